@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(coexec VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "One loop on the CPU and OpenCL devices at once")
+
+option(COEXEC_JOBS "Build the jobs, which need Highway, beside the runtime" ON)
+option(COEXEC_COMMAND "Build the coexec command" ${PROJECT_IS_TOP_LEVEL})
+option(COEXEC_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(COEXEC_BENCH "Build the benchmark programs" OFF)
+set(COEXEC_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+include(cmake/Targets.cmake)
+
+add_subdirectory(runtime)
+if(COEXEC_JOBS)
+  add_subdirectory(kernels)
+  add_subdirectory(apps)
+endif()
+if(COEXEC_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(COEXEC_BENCH)
+  add_subdirectory(bench)
+endif()

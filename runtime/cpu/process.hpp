@@ -1,0 +1,34 @@
+// Facts about the process that the runtime lives in.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+
+namespace coexec::detail {
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+inline Clock::time_point in_seconds(double seconds) {
+  return Clock::now() +
+         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+/// True in a process forked from one that had used the runtime. The threads of oneTBB and of the
+/// OpenCL drivers did not come with it, so any call into either may hang, destructors included.
+bool in_forked_child();
+
+/// The cores that the affinity mask and the container's CPU quota allow.
+unsigned usable_cores();
+
+/// The cores' worth of time that the control groups under `root` allow, or 0 for no limit.
+/// `membership` is the process's list of groups.
+unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::path& membership);
+
+/// The CPU time that the calling thread has used.
+double thread_cpu_seconds();
+
+}  // namespace coexec::detail

@@ -1,0 +1,110 @@
+#include "runtime/device/device.hpp"
+
+#include "runtime/device/session.hpp"
+
+namespace coexec::detail {
+
+Device::Device(Found found, const Options& options, Queue adopted)
+    : found_(std::move(found)),
+      options_{.memory = resolve(options.memory, found_.info),
+               .device_memory = options.device_memory,
+               .patience = options.patience,
+               .program_cache = options.program_cache},
+      adopted_(std::move(adopted)) {}
+
+Device::~Device() = default;
+
+void Device::guarded(const std::function<void()>& job) {
+  std::string reason;
+  try {
+    if (!lost()) job();
+    return;
+  } catch (const std::exception& error) {
+    reason = error.what();
+  } catch (...) {
+    reason = "had a body that threw";
+  }
+  // A kernel still running may be reading inputs that the caller frees once the pass returns.
+  std::unique_lock lock(session_mutex_);
+  const std::shared_ptr<Session> session = session_;
+  lock.unlock();
+  if (session) session->settle();
+  abandon(reason);
+}
+
+void Device::feed(std::function<void(Session&)> job, std::function<void()> after) {
+  feeder_.post([self = shared_from_this(), job = std::move(job), after = std::move(after)] {
+    self->guarded([&] {
+      if (!self->session_) {
+        self->expect(startup_patience * self->patience());
+        auto session = std::make_shared<Session>(self->found_, self->options_, self->adopted_.get());
+        const std::lock_guard lock(self->session_mutex_);
+        self->session_ = std::move(session);
+      }
+      self->expect(self->patience());
+      job(*self->session_);
+    });
+    self->feeding_.clear();
+    after();
+  });
+}
+
+bool Device::fetch(std::function<void(Session&)> job, const std::function<bool()>& cancelled) {
+  const auto done = std::make_shared<Bell>();
+  fetcher_.post([self = shared_from_this(), job = std::move(job), done] {
+    self->fetching_.set(self->patience());
+    self->guarded([&] {
+      std::unique_lock lock(self->session_mutex_);
+      const std::shared_ptr<Session> session = self->session_;
+      lock.unlock();
+      job(*session);
+    });
+    self->fetching_.clear();
+    done->ring();
+  });
+  while (done->rings() == 0 && !check_lost()) {
+    if (cancelled()) abandon("did not stop when cancelled");
+    done->wait(0, watch_seconds);
+  }
+  return !lost();
+}
+
+std::shared_lock<std::shared_mutex> Device::host_access() {
+  std::shared_lock access(gate_);
+  if (lost()) throw Error("was abandoned");
+  return access;
+}
+
+void Device::abandon(const std::string& reason) {
+  const std::unique_lock exclusive(gate_);
+  if (lost()) return;
+  reason_ = reason;
+  lost_ = true;
+}
+
+bool Device::check_lost() {
+  if (feeding_.passed() || fetching_.passed()) {
+    stuck_ = true;
+    abandon("stopped answering");
+  }
+  return lost();
+}
+
+void Device::close() {
+  // A device that failed may hang on the way out too, and is not worth a long wait.
+  constexpr double grace_seconds = 0.25;
+  const auto grace = lost() ? in_seconds(grace_seconds) : Clock::time_point::max();
+  abandon("was closed");
+  feeder_.post([self = shared_from_this()] {
+    self->expect(self->patience());
+    std::unique_lock lock(self->session_mutex_);
+    const std::shared_ptr<Session> last = std::move(self->session_);
+    lock.unlock();
+    self->adopted_.reset();
+  });
+  const auto give_up = [&] { return check_lost() && (stuck_ || Clock::now() > grace); };
+  fetcher_.stop(give_up);
+  feeder_.stop(give_up);
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,88 @@
+// One OpenCL device, as the rest of the runtime sees it.
+//
+// Every driver call is made on one of the device's own two threads, under a deadline. Whoever waits
+// for the device checks that deadline, and abandons the device if it passes. From then on its
+// threads cannot reach the caller's memory, however late the driver returns.
+#pragma once
+
+#include <shared_mutex>
+
+#include "runtime/cpu/process.hpp"
+#include "runtime/device/agent.hpp"
+#include "runtime/opencl/discovery.hpp"
+
+namespace coexec::detail {
+
+class Session;
+
+/// The time by which a thread should be out of the driver.
+class Deadline {
+ public:
+  void set(double seconds) { at_ = in_seconds(seconds); }
+  void clear() { at_ = Clock::time_point::max(); }
+  bool passed() const { return Clock::now() > at_.load(); }
+
+ private:
+  std::atomic<Clock::time_point> at_ = Clock::time_point::max();
+};
+
+/// Opening a device or building a program may take this many times Options::patience.
+constexpr double startup_patience = 6;
+
+class Device : public std::enable_shared_from_this<Device> {
+ public:
+  /// Opens nothing yet. `adopted` may be null.
+  Device(Found found, const Options& options, Queue adopted);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  const DeviceInfo& info() const { return found_.info; }
+  double patience() const { return options_.patience; }
+
+  /// Runs `job` on the feeding thread, opening the device first, and then `after`, whatever has
+  /// happened. If `job` throws, the device is abandoned.
+  void feed(std::function<void(Session&)> job, std::function<void()> after);
+  /// Runs `job` on the second thread, so that it need not wait for a launch, and waits for it.
+  /// False if the device is lost.
+  bool fetch(std::function<void(Session&)> job, const std::function<bool()>& cancelled);
+  /// For the feeding thread: what it does next should take no longer than this.
+  void expect(double seconds) { feeding_.set(seconds); }
+
+  /// Hold this to touch the caller's memory, and call no driver meanwhile. Throws if the device
+  /// has been abandoned.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> host_access();
+  void abandon(const std::string& reason);
+  /// Abandons the device if it has missed a deadline, and says whether it is lost.
+  bool check_lost();
+  bool lost() const { return lost_; }
+  /// Why it was lost.
+  const std::string& reason() const { return reason_; }
+
+  /// Whether its driver keeps a core busy while it waits.
+  bool spins() const { return spins_; }
+  void set_spins(bool spins) { spins_ = spins; }
+
+  /// Releases everything and ends the threads, unless they are stuck in the driver.
+  void close();
+
+ private:
+  void guarded(const std::function<void()>& job);
+
+  Found found_;
+  Options options_;
+  Queue adopted_;
+  std::shared_ptr<Session> session_;
+  std::mutex session_mutex_;
+  std::shared_mutex gate_;
+  std::atomic<bool> lost_ = false;
+  std::atomic<bool> stuck_ = false;
+  std::atomic<bool> spins_ = false;
+  std::string reason_;
+  Deadline feeding_;
+  Deadline fetching_;
+  Agent feeder_;
+  Agent fetcher_;
+};
+
+}  // namespace coexec::detail

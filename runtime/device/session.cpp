@@ -1,0 +1,170 @@
+#include "runtime/device/session.hpp"
+
+#include <bit>
+
+#include "runtime/device/device.hpp"
+
+namespace coexec::detail {
+namespace {
+
+constexpr std::size_t largest_segment = std::size_t{256} << 20;
+constexpr std::size_t usual_slot = std::size_t{16} << 20;
+/// A slot, a segment, and the room kept for the broadcasts and partials of later loops, are each
+/// at most this part of the budget.
+constexpr std::size_t budget_parts = 8;
+
+Context open_context(const Found& device, cl_command_queue adopted) {
+  if (adopted == nullptr) {
+    return create<Context>("opening", clCreateContext, nullptr, 1, &device.id, nullptr, nullptr);
+  }
+  auto* context = query<cl_context>(clGetCommandQueueInfo, adopted, CL_QUEUE_CONTEXT);
+  check(clRetainContext(context), "opening");
+  return Context(context);
+}
+
+Queue open_queue(cl_context context, const Found& device, cl_command_queue adopted) {
+  // The runtime relies on order, so beside an out-of-order queue it makes its own.
+  if (adopted == nullptr ||
+      (query<cl_command_queue_properties>(clGetCommandQueueInfo, adopted, CL_QUEUE_PROPERTIES) &
+       CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    return create<Queue>("making a queue", clCreateCommandQueue, context, device.id, 0);
+  }
+  check(clRetainCommandQueue(adopted), "opening");
+  return Queue(adopted);
+}
+
+std::size_t budget_for(const DeviceInfo& device, std::size_t limit) {
+  const std::size_t most = device.global_memory / 5 * 4;
+  return limit > 0 ? std::min(limit, most) : most;
+}
+
+[[noreturn]] void does_not_fit(std::size_t bytes) {
+  throw Unfit("it has no room for " + std::to_string(bytes) + " bytes that cannot be split");
+}
+
+}  // namespace
+
+Session::Session(const Found& device, const Options& options, cl_command_queue adopted)
+    : device_(device),
+      context_(open_context(device, adopted)),
+      queue_(open_queue(context(), device, adopted)),
+      fetch_queue_(open_queue(context(), device, nullptr)),
+      memory_(make_memory(options.memory, context(), device.id, queue())),
+      programs_(context(), device, ProgramCache(options.program_cache)),
+      budget_(budget_for(device.info, options.device_memory)),
+      slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})) {}
+
+void Session::settle() const { clFinish(queue()); }
+
+bool Session::spare(std::size_t bytes) const { return bytes + budget_ / budget_parts <= room(); }
+
+Replica& Session::replica(const std::shared_ptr<ArrayState>& array) {
+  if (const auto found = replicas_.find(array); found != replicas_.end()) return found->second;
+
+  Replica replica;
+  if (array->per_item()) {
+    const std::size_t segment =
+        std::min({largest_segment, budget_ / budget_parts, device_.info.largest_buffer});
+    replica.segment_items = std::bit_floor(std::max<std::size_t>(1, segment / array->item_bytes()));
+    replica.segments.resize(divide_up(array->items(), replica.segment_items));
+    if (array->role() == Role::cache) {
+      // All or nothing, so that no launch straddles the two kinds.
+      replica.streamed = !spare(array->bytes());
+      replica.charged = replica.streamed ? 0 : array->bytes();
+    }
+  } else {
+    replica.charged = std::max<std::size_t>(1, array->bytes());
+    if (replica.charged > std::min(room(), device_.info.largest_buffer)) {
+      does_not_fit(replica.charged);
+    }
+    replica.segments.push_back(memory_->allocate(replica.charged));
+  }
+  used_ += replica.charged;
+  const std::lock_guard lock(mutex_);
+  return replicas_.emplace(array, std::move(replica)).first->second;
+}
+
+bool Session::make_resident(const ArrayState& array, Replica& replica, Range items) {
+  if (replica.streamed) return false;
+  const std::size_t step = replica.segment_items;
+  for (std::size_t index = items.begin / step; index * step < items.end; ++index) {
+    Block& segment = replica.segments[index];
+    if (segment.buffer) continue;
+    const Range held{index * step, std::min(array.items(), (index + 1) * step)};
+    const std::size_t bytes = held.size() * array.item_bytes();
+    if (array.role() == Role::input) {
+      if (!spare(bytes)) return false;
+      used_ += bytes;
+      replica.charged += bytes;
+    }
+    if (array.role() == Role::input && memory_->shares_host()) {
+      segment = {create<Buffer>("sharing an input", clCreateBuffer, context(),
+                                CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, bytes,
+                                array.item(held.begin)),
+                 bytes};
+      replica.valid.add(held);
+    } else {
+      segment = memory_->allocate(bytes);
+    }
+  }
+  return true;
+}
+
+void Session::sweep() {
+  std::erase_if(kernels_, [](const auto& entry) { return entry.first.expired(); });
+  const std::lock_guard lock(mutex_);
+  for (auto entry = replicas_.begin(); entry != replicas_.end();) {
+    Replica& replica = entry->second;
+    const std::shared_ptr<ArrayState> array = entry->first.lock();
+    const bool stale = array && array->role() == Role::input && replica.version != array->version();
+    if (stale) replica.valid.clear();
+    // A driver may keep a copy of shared memory, which only a new buffer is sure to refresh.
+    const bool discard = !array || (stale && memory_->shares_host());
+    if (discard) used_ -= replica.charged;
+    entry = discard ? replicas_.erase(entry) : std::next(entry);
+  }
+}
+
+const Block& Session::slot(std::size_t turn) {
+  Block& slot = slots_[turn % slots_.size()];
+  if (slot.bytes < slot_bytes_) {
+    slot = {};
+    slot = memory_->allocate(slot_bytes_);
+  }
+  return slot;
+}
+
+void Session::widen_slots(std::size_t bytes) {
+  if (bytes <= slot_bytes_) return;
+  if (2 * (bytes - slot_bytes_) > room() || bytes > device_.info.largest_buffer) {
+    does_not_fit(bytes);
+  }
+  slot_bytes_ = bytes;
+}
+
+void Session::set_busy(Range items) {
+  const std::lock_guard lock(mutex_);
+  busy_ = items;
+}
+
+void Session::send_home(Device& device, const std::shared_ptr<ArrayState>& cache, Range items) {
+  const std::lock_guard lock(mutex_);
+  Intervals wanted = cache->held_by(device, items);
+  wanted.remove(busy_);
+  std::vector<std::byte> landing;
+  const std::size_t item_bytes = cache->item_bytes();
+  for (Range range : wanted.ranges()) {
+    replicas_.at(cache).for_parts(range, [&](const Block& block, std::size_t offset, Range part) {
+      landing.resize(part.size() * item_bytes);
+      check(clEnqueueReadBuffer(fetch_queue_.get(), block.buffer.get(), CL_TRUE,
+                                offset * item_bytes, landing.size(), landing.data(), 0, nullptr,
+                                nullptr),
+            "reading a cache");
+      const auto access = device.host_access();
+      std::ranges::copy(landing, cache->item(part.begin));
+      cache->move_home(part);
+    });
+  }
+}
+
+}  // namespace coexec::detail

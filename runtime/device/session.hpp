@@ -1,0 +1,75 @@
+// The OpenCL objects of an open device, and its memory budget.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "runtime/device/replica.hpp"
+#include "runtime/opencl/memory.hpp"
+#include "runtime/opencl/programs.hpp"
+
+namespace coexec::detail {
+
+/// Used by the feeding thread alone, except where it says otherwise.
+class Session {
+ public:
+  Session(const Found& device, const Options& options, cl_command_queue adopted);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { settle(); }
+
+  const Found& device() const { return device_; }
+  cl_context context() const { return context_.get(); }
+  cl_command_queue queue() const { return queue_.get(); }
+  Memory& memory() const { return *memory_; }
+  Programs& programs() { return programs_; }
+
+  /// Waits for whatever is running, and ignores how it ends.
+  void settle() const;
+
+  /// The kernel of the loop that `owner` stands for, which may be null so far.
+  Kernel& kernel(const std::shared_ptr<const void>& owner) { return kernels_[owner]; }
+  /// The device's copy of an array. Throws Unfit if one that cannot be streamed does not fit.
+  Replica& replica(const std::shared_ptr<ArrayState>& array);
+  /// Makes room for items of an input or a cache, or says that they must be streamed.
+  bool make_resident(const ArrayState& array, Replica& replica, Range items);
+  /// Frees what belonged to arrays and loops that are gone, and to inputs that have changed.
+  void sweep();
+
+  /// Streamed arrays pass through two slots in turn, so that one fills while the other runs.
+  const Block& slot(std::size_t turn);
+  std::size_t slot_bytes() const { return slot_bytes_; }
+  /// Throws Unfit if they cannot be made this large.
+  void widen_slots(std::size_t bytes);
+
+  /// For the fetching thread: copies a cache's items to the host, if they are here and idle.
+  void send_home(Device& device, const std::shared_ptr<ArrayState>& cache, Range items);
+  /// Keeps send_home() away from the items that are about to run.
+  void set_busy(Range items);
+
+ private:
+  template <class Key, class Value>
+  using ByOwner = std::map<std::weak_ptr<Key>, Value, std::owner_less<>>;
+
+  std::size_t room() const { return budget_ - used_ - 2 * slot_bytes_; }
+  bool spare(std::size_t bytes) const;
+
+  Found device_;
+  Context context_;
+  Queue queue_;
+  Queue fetch_queue_;
+  std::unique_ptr<Memory> memory_;
+  Programs programs_;
+  std::size_t budget_;
+  std::size_t used_ = 0;
+  std::size_t slot_bytes_;
+  std::array<Block, 2> slots_;
+  ByOwner<const void, Kernel> kernels_;
+
+  std::mutex mutex_;  ///< For what follows, between the two threads.
+  ByOwner<ArrayState, Replica> replicas_;
+  Range busy_;
+};
+
+}  // namespace coexec::detail

@@ -1,0 +1,159 @@
+// Runs one loop on the CPU and on OpenCL devices at once.
+//
+//   coexec::Runtime runtime;
+//   auto x = runtime.input(points, dims);
+//   auto y = runtime.output(labels);
+//   auto loop = runtime.loop(rows, [&](coexec::Range r) { /* C++ */ },
+//                            runtime.kernel(source, "classify", x, y));
+//   for (int i = 0; i < 100; ++i) loop.run();
+#pragma once
+
+#include <concepts>
+#include <ranges>
+
+#include <coexec/array.hpp>
+#include <coexec/device_body.hpp>
+#include <coexec/types.hpp>
+
+namespace coexec {
+namespace detail {
+struct LoopState;
+struct RuntimeState;
+}  // namespace detail
+
+/// Contiguous memory that outlives the call: a container held by the caller, or a view of one.
+template <class R>
+concept HostData = std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
+    std::ranges::borrowed_range<R> && Element<std::ranges::range_value_t<R>>;
+
+template <class R>
+concept WritableHostData = HostData<R> &&
+    !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
+
+/// Called from several threads at once, with a Chunk or just its Range.
+using CpuBody = std::function<void(const Chunk&)>;
+
+struct LoopOptions {
+  std::string name = "loop";   ///< For statistics and messages.
+  std::size_t grain = 1;       ///< Chunks and launches start at multiples of this.
+  std::size_t chunk = 0;       ///< The job's own choice, which Options::chunk overrides.
+  std::vector<Array> arrays;   ///< Caches and partials that only the CPU body uses.
+  /// Called before any item of a pass runs, and again if a lost cache makes it start over.
+  std::function<void(bool cold)> begin;
+};
+
+/// Learns from each pass how to share the next. One thread at a time may use a loop.
+class Loop {
+ public:
+  explicit Loop(std::shared_ptr<detail::LoopState> state) : state_(std::move(state)) {}
+
+  /// Runs every item once. Rethrows what a CPU body throws.
+  PassStats run();
+  /// The same for some of the items, starting at a multiple of the grain.
+  PassStats run(Range items);
+  /// Says how many more passes are likely, which decides whether a device is worth opening.
+  void expect(std::size_t passes);
+
+ private:
+  std::shared_ptr<detail::LoopState> state_;
+};
+
+class Runtime {
+ public:
+  /// Throws if a device that `options` names or needs is not there.
+  explicit Runtime(Options options = {});
+  /// Shares work with the device of the caller's queue, which it retains.
+  explicit Runtime(_cl_command_queue* queue, Options options = {});
+
+  /// Item i reads its `per_item` elements, and those of `halo` items on either side.
+  template <HostData R>
+  Array input(R&& data, std::size_t per_item = 1, std::size_t halo = 0) const {
+    return view(detail::Role::input, data, per_item, halo);
+  }
+  /// Every item reads all of it.
+  template <HostData R>
+  Array broadcast(R&& data) const {
+    return view(detail::Role::broadcast, data, 1, 0);
+  }
+  /// Item i writes all of its `per_item` elements.
+  template <WritableHostData R>
+  Array output(R&& data, std::size_t per_item = 1) const {
+    return view(detail::Role::output, data, per_item, 0);
+  }
+  /// Item i updates its `per_item` elements.
+  template <WritableHostData R>
+  Array inout(R&& data, std::size_t per_item = 1) const {
+    return view(detail::Role::inout, data, per_item, 0);
+  }
+  template <Element T>
+  Cache<T> cache(std::size_t items, std::size_t per_item = 1) const {
+    return Cache<T>(detail::make_array({.role = detail::Role::cache,
+                                        .elements = items * per_item,
+                                        .element_bytes = sizeof(T),
+                                        .per_item = per_item},
+                                       0));
+  }
+  /// `merge` combines two elements, in any order. The work-items of a device share one
+  /// accumulator, so a kernel updates it atomically.
+  template <Element T, std::regular_invocable<T, T> Merge = std::plus<T>>
+  Partial<T> partial(std::size_t size, const T& identity = {}, Merge merge = {}) const {
+    auto merge_all = [merge](void* into, const void* from, std::size_t elements) {
+      auto* total = static_cast<T*>(into);
+      const auto* part = static_cast<const T*>(from);
+      for (std::size_t i = 0; i < elements; ++i) total[i] = merge(total[i], part[i]);
+    };
+    return Partial<T>(detail::make_array({.role = detail::Role::partial,
+                                          .elements = size,
+                                          .element_bytes = sizeof(T),
+                                          .identity = &identity,
+                                          .merge = merge_all},
+                                         workers()));
+  }
+
+  /// A chunk kernel: `kernel void name(ulong first, ulong count, arguments...)`. Per-item buffers
+  /// start at item `first` (less the halo, where the array has that many items before it). There
+  /// may be more work-items than `count`, which may be 0.
+  template <class... Arguments>
+  static DeviceBody kernel(std::string source, std::string name, const Arguments&... arguments) {
+    return {.source = std::move(source),
+            .name = std::move(name),
+            .arguments = {argument(arguments)...}};
+  }
+  /// A body that enqueues whatever it likes.
+  static DeviceBody callback(std::vector<Array> arrays,
+                             std::function<_cl_event*(const Launch&)> enqueue) {
+    return {.enqueue = std::move(enqueue), .arguments = std::move(arrays)};
+  }
+
+  Loop loop(std::size_t items, CpuBody cpu, DeviceBody device, LoopOptions options = {}) const;
+  /// A loop for the CPU alone, in chunks of `chunk` items, with no statistics.
+  void for_each(std::size_t items, std::size_t chunk, const CpuBody& body) const;
+
+  unsigned workers() const;
+  /// Makes the running pass, or else the next, throw Cancelled. Safe in a signal handler.
+  void cancel() const noexcept;
+  /// Sends a job's message to Options::log.
+  void log(Severity severity, std::string_view message) const;
+
+ private:
+  template <class R>
+  static Array view(detail::Role role, R& data, std::size_t per_item, std::size_t halo) {
+    using T = std::ranges::range_value_t<R>;
+    return Array(detail::make_array({.role = role,
+                                     .data = const_cast<T*>(std::ranges::data(data)),
+                                     .elements = std::ranges::size(data),
+                                     .element_bytes = sizeof(T),
+                                     .per_item = per_item,
+                                     .halo = halo},
+                                    0));
+  }
+  static Array argument(const Array& array) { return array; }
+  template <Element T>
+  static Array argument(const T& value) {
+    return Scalar<T>(value);
+  }
+
+  std::shared_ptr<detail::RuntimeState> state_;
+};
+
+}  // namespace coexec

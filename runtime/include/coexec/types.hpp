@@ -1,0 +1,151 @@
+// The plain values of the runtime's API: ranges, errors, options and statistics.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// OpenCL's handles point at these. Declaring them leaves the header version to the caller.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+struct _cl_command_queue;
+struct _cl_event;
+struct _cl_mem;
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace coexec {
+
+/// The items from `begin` up to, and not including, `end`.
+struct Range {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+
+  std::size_t size() const { return end - begin; }
+  bool empty() const { return end <= begin; }
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
+/// What a CPU body is given.
+struct Chunk : Range {
+  unsigned worker = 0;  ///< Below Runtime::workers(). No two running bodies share one.
+  bool cold = false;    ///< The caches hold nothing: write them, do not read them.
+};
+
+/// Everything that the library throws, apart from std::bad_alloc and a body's own exceptions.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Thrown by the pass that Runtime::cancel() stops.
+class Cancelled : public Error {
+ public:
+  Cancelled() : Error("cancelled") {}
+};
+
+struct DeviceInfo {
+  enum class Type { gpu, accelerator, cpu };
+
+  std::string name;
+  std::string vendor;
+  std::string platform;
+  std::string driver;
+  Type type = Type::gpu;
+  unsigned compute_units = 0;
+  std::size_t largest_group = 0;   ///< Work-items.
+  std::size_t global_memory = 0;   ///< Bytes, as are the next three.
+  std::size_t local_memory = 0;    ///< Per work-group.
+  std::size_t largest_buffer = 0;  ///< One allocation.
+  std::size_t alignment = 0;       ///< Of a sub-buffer's start.
+  bool unified_memory = false;
+  bool fine_grained_svm = false;
+  bool doubles = false;
+  bool denormals = false;  ///< In float32.
+  bool atomics64 = false;
+};
+
+/// How a loop's items are shared between the CPU and the devices.
+struct Split {
+  enum class Policy { automatic, queue, fixed };
+
+  Policy policy = Policy::automatic;
+  double percent = 0;  ///< The devices' share under `fixed`.
+
+  static Split automatic() { return {}; }
+  static Split queue() { return {Policy::queue, 0}; }
+  static Split fixed(double percent) { return {Policy::fixed, percent}; }
+};
+
+enum class MemoryKind { automatic, svm, mapped, copy };
+enum class ExecutorKind { tbb, threads };
+enum class Severity { notice, warning };
+
+/// What the CPU, or one device, did in a pass.
+struct SideStats {
+  std::string name;
+  std::size_t items = 0;
+  std::size_t launches = 0;     ///< Calls of the side's body.
+  double busy_seconds = 0;      ///< For the CPU, the mean over its workers.
+  double transfer_seconds = 0;  ///< The part of that which the host spent moving data.
+  std::size_t bytes_to_device = 0;
+  std::size_t bytes_to_host = 0;
+  bool lost = false;  ///< It failed in this pass.
+};
+
+/// One bar of a timeline. Times are seconds since the runtime was made.
+struct Span {
+  enum class Kind { compute, upload, download };
+
+  Kind kind = Kind::compute;
+  std::size_t side = 0;  ///< Index into PassStats::sides.
+  unsigned worker = 0;
+  Range items;
+  double start = 0;
+  double seconds = 0;
+};
+
+struct PassStats {
+  std::string loop;
+  std::size_t items = 0;
+  double start = 0;              ///< Seconds since the runtime was made.
+  double seconds = 0;            ///< Without `startup_seconds`.
+  double startup_seconds = 0;    ///< Spent waiting for devices to open and build.
+  double planned_share = 0;      ///< The percentage of items that the devices were meant to do.
+  double device_share = 0;       ///< The percentage that they did.
+  bool cold = false;             ///< See Chunk::cold.
+  std::vector<SideStats> sides;  ///< The CPU, then each device.
+  std::vector<Span> spans;       ///< Only with Options::trace.
+};
+
+struct Options {
+  Split split;
+  /// "auto", "none", or a comma-separated list of numbers from devices() and parts of names.
+  std::string device = "auto";
+  /// CPU workers. 0 is as many as the arena, the affinity mask and the container's quota allow.
+  unsigned threads = 0;
+  /// Items in a chunk, rounded up to each loop's grain. 0 leaves it to the runtime.
+  std::size_t chunk = 0;
+  MemoryKind memory = MemoryKind::automatic;
+  /// The most bytes to allocate on each device. 0 is most of its memory.
+  std::size_t device_memory = 0;
+  ExecutorKind executor = ExecutorKind::tbb;
+  /// Makes the automatic split wait for devices to open, as the other two always do.
+  bool wait_for_devices = false;
+  /// A launch is abandoned after this many seconds, or 20 times its prediction if that is more.
+  double patience = 10;
+  /// Where built programs are kept. Unset is the user's cache directory; empty is nowhere.
+  std::optional<std::string> program_cache;
+  /// Fills PassStats::spans.
+  bool trace = false;
+  /// These two are called on the thread that runs the pass. Without `log` the library is silent.
+  std::function<void(Severity, std::string_view)> log;
+  std::function<void(const PassStats&)> on_pass;
+};
+
+/// Every OpenCL device: GPUs, then accelerators, then CPUs. Empty where there is no driver.
+std::vector<DeviceInfo> devices();
+
+}  // namespace coexec

@@ -1,0 +1,135 @@
+#include "runtime/loop/array_state.hpp"
+
+#include "runtime/device/device.hpp"
+
+namespace coexec {
+namespace detail {
+
+ArrayState::ArrayState(ArraySpec spec, unsigned workers) : spec_(std::move(spec)) {
+  if (spec_.per_item == 0 || spec_.elements % spec_.per_item != 0) {
+    throw Error("an array of " + std::to_string(spec_.elements) +
+                " elements cannot be cut into items of " + std::to_string(spec_.per_item));
+  }
+  if (role() == Role::partial) {
+    const auto* identity = static_cast<const std::byte*>(spec_.identity);
+    identity_.assign(identity, identity + spec_.element_bytes);
+    accumulators_.resize(workers + 1);
+  } else if (role() == Role::cache || role() == Role::scalar) {
+    owned_ = allocate_pages(spec_.elements, spec_.element_bytes);
+    spec_.data = owned_.get();
+  }
+}
+
+bool ArrayState::per_item() const {
+  return role() != Role::broadcast && role() != Role::partial && role() != Role::scalar;
+}
+
+Range ArrayState::window(Range items) const {
+  return {items.begin - std::min(items.begin, halo()), std::min(this->items(), items.end + halo())};
+}
+
+void ArrayState::changed() {
+  ++version_;
+  drop();
+}
+
+bool ArrayState::warm(Range items) const {
+  const std::lock_guard lock(mutex_);
+  return filled_.covers(items) && std::ranges::none_of(away_, [](const Away& away) {
+           return !away.items.empty() && (away.device->lost() || in_forked_child());
+         });
+}
+
+void ArrayState::fill(Range items) {
+  const std::lock_guard lock(mutex_);
+  filled_.add(items);
+}
+
+void ArrayState::drop() {
+  const std::lock_guard lock(mutex_);
+  filled_.clear();
+  for (Away& away : away_) away.items.clear();
+}
+
+void ArrayState::move_to(const std::shared_ptr<Device>& device, Range items) {
+  const std::lock_guard lock(mutex_);
+  auto away = std::ranges::find(away_, device, &Away::device);
+  if (away == away_.end()) away = away_.insert(away, {device, {}});
+  away->items.add(items);
+}
+
+void ArrayState::move_home(Range items) {
+  const std::lock_guard lock(mutex_);
+  for (Away& away : away_) away.items.remove(items);
+}
+
+Intervals ArrayState::held_by(const Device& device, Range items) const {
+  const std::lock_guard lock(mutex_);
+  Intervals held;
+  for (const Away& away : away_) {
+    if (away.device.get() != &device) continue;
+    for (Range part : away.items.within(items)) held.add(part);
+  }
+  return held;
+}
+
+std::vector<std::shared_ptr<Device>> ArrayState::holders(Range items) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Device>> devices;
+  for (const Away& away : away_) {
+    if (away.items.count(items) > 0) devices.push_back(away.device);
+  }
+  return devices;
+}
+
+std::span<std::byte> ArrayState::accumulator(unsigned worker) {
+  Accumulator& own = accumulators_.at(worker);
+  if (!own.memory) own.memory = allocate_pages(spec_.elements, spec_.element_bytes);
+  const std::span memory(static_cast<std::byte*>(own.memory.get()), bytes());
+  if (!own.in_use) repeat(identity_, 0, memory);
+  own.in_use = true;
+  return memory;
+}
+
+void ArrayState::reset_accumulators() {
+  for (Accumulator& accumulator : accumulators_) accumulator.in_use = false;
+}
+
+void ArrayState::merge(const std::byte* contribution) {
+  const std::lock_guard lock(mutex_);
+  spec_.merge(accumulator(workers()).data(), contribution, spec_.elements);
+}
+
+void ArrayState::merge_workers() {
+  for (unsigned worker = 0; worker < workers(); ++worker) {
+    if (accumulators_[worker].in_use) merge(accumulator(worker).data());
+  }
+}
+
+void repeat(std::span<const std::byte> pattern, std::size_t skip,
+            std::span<std::byte> destination) {
+  std::size_t done = std::min(pattern.size(), destination.size());
+  for (std::size_t i = 0; i < done; ++i) destination[i] = pattern[(skip + i) % pattern.size()];
+  for (; done < destination.size(); done *= 2) {
+    std::memcpy(&destination[done], destination.data(), std::min(done, destination.size() - done));
+  }
+}
+
+std::shared_ptr<ArrayState> make_array(ArraySpec spec, unsigned workers) {
+  return std::make_shared<ArrayState>(std::move(spec), workers);
+}
+
+}  // namespace detail
+
+void Array::changed() const { state_->changed(); }
+
+std::span<std::byte> Array::bytes() const {
+  if (state_->role() == detail::Role::partial) return state_->accumulator(state_->workers());
+  return {state_->item(0), state_->bytes()};
+}
+
+std::span<std::byte> Array::worker_bytes(unsigned worker) const {
+  return state_->accumulator(worker);
+}
+
+}  // namespace coexec

@@ -1,0 +1,81 @@
+// What an Array handle refers to: the host's side of an array, and where a cache's items live.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include <coexec/array.hpp>
+
+#include "runtime/schedule/intervals.hpp"
+
+namespace coexec::detail {
+
+class Device;
+
+struct ArrayState {
+ public:
+  ArrayState(ArraySpec spec, unsigned workers);
+
+  Role role() const { return spec_.role; }
+  bool per_item() const;
+  std::size_t items() const { return spec_.elements / spec_.per_item; }
+  std::size_t item_bytes() const { return spec_.per_item * spec_.element_bytes; }
+  std::size_t bytes() const { return spec_.elements * spec_.element_bytes; }
+  std::size_t halo() const { return spec_.halo; }
+  std::byte* item(std::size_t index) const {
+    return static_cast<std::byte*>(spec_.data) + index * item_bytes();
+  }
+  /// The items that a chunk of `items` reads.
+  Range window(Range items) const;
+
+  /// From 1.
+  std::uint64_t version() const { return version_; }
+  void changed();
+
+  // A cache. Each filled item is on the host or on exactly one device.
+
+  /// Whether all of `items` are filled, and nothing was lost with a device.
+  bool warm(Range items) const;
+  void fill(Range items);
+  void drop();
+  void move_to(const std::shared_ptr<Device>& device, Range items);
+  void move_home(Range items);
+  Intervals held_by(const Device& device, Range items) const;
+  /// The devices that hold any of `items`.
+  std::vector<std::shared_ptr<Device>> holders(Range items) const;
+
+  // A partial. Accumulators are made and reset when first asked for, so unused ones cost nothing.
+
+  unsigned workers() const { return static_cast<unsigned>(accumulators_.size()) - 1; }
+  std::span<const std::byte> identity() const { return identity_; }
+  /// The merged value is that of worker workers().
+  std::span<std::byte> accumulator(unsigned worker);
+  void reset_accumulators();
+  void merge(const std::byte* contribution);
+  void merge_workers();
+
+ private:
+  struct Away {
+    std::shared_ptr<Device> device;
+    Intervals items;
+  };
+  struct alignas(64) Accumulator {
+    std::shared_ptr<void> memory;
+    bool in_use = false;
+  };
+
+  ArraySpec spec_;
+  std::shared_ptr<void> owned_;
+  std::atomic<std::uint64_t> version_ = 1;
+  mutable std::mutex mutex_;
+  Intervals filled_;
+  std::vector<Away> away_;
+  std::vector<std::byte> identity_;
+  std::vector<Accumulator> accumulators_;
+};
+
+/// Fills `destination` with copies of `pattern`, starting `skip` bytes into the sequence.
+void repeat(std::span<const std::byte> pattern, std::size_t skip, std::span<std::byte> destination);
+
+}  // namespace coexec::detail

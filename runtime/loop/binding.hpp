@@ -1,0 +1,43 @@
+// A loop's device body on one device.
+#pragma once
+
+#include <coexec/device_body.hpp>
+
+#include "runtime/device/device.hpp"
+#include "runtime/loop/array_state.hpp"
+
+namespace coexec::detail {
+
+struct Binding {
+  enum class Status { preparing, ready, unfit };
+
+  bool ready() const { return status == Status::ready && !device->lost(); }
+  bool out() const { return status == Status::unfit || device->lost(); }
+
+  std::shared_ptr<Device> device;
+  std::shared_ptr<const DeviceBody> body;
+  std::size_t grain = 1;
+  std::atomic<Status> status = Status::preparing;
+  std::string unfit_because;
+
+  // The feeding thread's own.
+  Tuning tuning;
+  double seconds_per_item = 0;  ///< An upper estimate, for deadlines and to keep launches short.
+  std::size_t largest_launch = 0;
+  double waited_seconds = 0;
+  double waited_cpu_seconds = 0;
+};
+
+/// Builds the kernel, finds room for what cannot be streamed, and launches once on no items, since
+/// drivers leave work for the first launch. Leaves the binding ready or unfit.
+void prepare(const std::shared_ptr<Binding>& binding, Session& session);
+
+/// Enqueues the body on `items`. `arguments` has a buffer, or null for a scalar, for each of the
+/// body's arguments, and `scalars` the values of the latter.
+Event launch(const std::shared_ptr<Binding>& binding, Session& session, Range items,
+             std::span<const cl_mem> arguments, std::span<const std::vector<std::byte>> scalars);
+
+/// The most that a launch of `items` items can need of a slot.
+std::size_t slot_need(const Binding& binding, std::size_t items);
+
+}  // namespace coexec::detail

@@ -1,0 +1,199 @@
+#include "runtime/loop/feeder.hpp"
+
+#include <bit>
+
+#include "runtime/loop/stager.hpp"
+
+namespace coexec::detail {
+namespace {
+
+/// A display GPU kills long kernels, and cancellation waits for the running one.
+constexpr double longest_launch_seconds = 0.1;
+constexpr std::size_t launch_growth = 16;
+constexpr double deadline_factor = 20;
+
+class Feeder {
+ public:
+  Feeder(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass, std::size_t side)
+      : binding_(binding),
+        device_(*binding->device),
+        session_(session),
+        pass_(pass),
+        side_(side),
+        stager_(binding, session, pass, stats_),
+        has_partials_(has(Role::partial)),
+        updates_in_place_(has(Role::inout)) {}
+
+  void run() {
+    std::optional<Claim> claim = pass_.queue().next(side_, std::nullopt, pass_.now());
+    if (!claim) return;
+    transfer(Span::Kind::upload, {}, [&] { stager_.begin_pass(); });
+    claim->started = pass_.now();
+    for (; claim; claim = pass_.queue().next(side_, claim, pass_.now())) {
+      run_claim(pass_.setup().items_of(claim->chunks));
+    }
+    if (!unconfirmed_.empty() && !pass_.stopped()) {
+      Piece last;
+      last.launched = pass_.now();
+      stager_.download_partials(last);
+      finish(last, true);
+    }
+    const auto access = device_.host_access();
+    pass_.record(side_, stats_, spans_);
+    pass_.queue().retire(side_, pass_.now());
+  }
+
+ private:
+  bool has(Role role) const {
+    return std::ranges::any_of(binding_->body->arguments,
+                               [role](const Array& array) { return array.state()->role() == role; });
+  }
+
+  /// Two pieces are in flight: the next is uploaded and enqueued while the last one runs.
+  void run_claim(Range items) {
+    const double started = pass_.now();
+    session_.set_busy(items);
+    // The wait is on another device, whose own deadline covers it.
+    device_.expect(2 * startup_patience * device_.patience());
+    const bool recalled = pass_.recall(items, &device_);
+    device_.expect(device_.patience());
+
+    // Partials normally stay on the device until the pass ends, and a loss runs all its chunks
+    // again. An update in place cannot be repeated, so there they are committed with each piece.
+    const bool lockstep = has_partials_ && updates_in_place_;
+    Piece running;
+    const auto drain = [&] {
+      if (!running.items.empty()) finish(running, lockstep || !has_partials_);
+      running = {};
+    };
+    while (recalled && !items.empty() && !pass_.stopped()) {
+      Piece piece = stager_.cut({items.begin, items.begin + timely(items.size())});
+      items.begin = piece.items.end;
+      if (piece.writes_resident_cache || binding_->largest_launch < piece.items.size()) drain();
+      expect(piece.items.size() + running.items.size());
+      transfer(Span::Kind::upload, piece.items, [&] { stager_.upload(piece); });
+      piece.launched = pass_.now();
+      piece.done = launch(binding_, session_, piece.items, piece.arguments, stager_.scalars());
+      ++stats_.launches;
+      stager_.download(piece, !items.empty());
+      if (lockstep) stager_.download_partials(piece);
+      drain();
+      running = std::move(piece);
+      if (lockstep || binding_->largest_launch < running.items.size()) drain();
+      if (lockstep) stager_.reset_partials();
+    }
+    drain();
+    session_.set_busy({});
+    stats_.busy_seconds += pass_.now() - started;
+  }
+
+  /// How many of `count` items make a launch that is sure to be short.
+  std::size_t timely(std::size_t count) const {
+    const Binding& binding = *binding_;
+    double most = static_cast<double>(
+        std::max(pass_.setup().chunk, launch_growth * binding.largest_launch));
+    if (binding.seconds_per_item > 0) {
+      most = std::min(most, longest_launch_seconds / binding.seconds_per_item);
+    }
+    if (static_cast<double>(count) <= most) return count;
+    const std::size_t rounded = std::bit_floor(static_cast<std::size_t>(most));
+    // Below a chunk a launch may not fill the device, and would take as long.
+    const std::size_t least = std::max(rounded, pass_.setup().chunk);
+    return std::min(count, round_up(least, binding.grain));
+  }
+
+  void expect(std::size_t items) {
+    const double predicted = binding_->seconds_per_item * static_cast<double>(items);
+    // A callback builds its programs when it is first called.
+    const bool starting = binding_->largest_launch == 0;
+    device_.expect(std::max((starting ? startup_patience : 1) * device_.patience(),
+                            deadline_factor * predicted));
+  }
+
+  void finish(Piece& piece, bool confirm) {
+    await(piece);
+    const double began = std::max(piece.launched, last_finished_);
+    last_finished_ = pass_.now();
+    if (!piece.items.empty()) {
+      if (2 * piece.items.size() >= binding_->largest_launch) {
+        binding_->seconds_per_item =
+            (last_finished_ - began) / static_cast<double>(piece.items.size());
+      }
+      binding_->largest_launch = std::max(binding_->largest_launch, piece.items.size());
+      trace(Span::Kind::compute, piece.items, began);
+    }
+
+    transfer(Span::Kind::download, piece.items, [&] {
+      const auto access = device_.host_access();
+      stager_.deliver(piece);
+      unconfirmed_.add(piece.items);
+      if (!confirm) return;
+      for (const Range items : unconfirmed_.ranges()) {
+        pass_.commit(items);
+        pass_.record(side_, {.items = items.size()}, {});
+      }
+      unconfirmed_.clear();
+    });
+    for (const Piece::Result& result : piece.results) result.reading.release();
+  }
+
+  /// Also learns whether the driver spins.
+  void await(const Piece& piece) {
+    constexpr double telling_wait = 0.5e-3;
+    constexpr double enough_seconds = 5e-3;
+    Binding& binding = *binding_;
+    const bool timed = binding.waited_seconds < enough_seconds;
+    const double began = pass_.now();
+    const double cpu_began = timed ? thread_cpu_seconds() : 0;
+    // The last command first: the others are then done, and the thread sleeps only once.
+    for (auto result = piece.results.rbegin(); result != piece.results.rend(); ++result) {
+      wait_for(result->reading.arrived);
+    }
+    wait_for(piece.done);
+    if (const double waited = pass_.now() - began; timed && waited > telling_wait) {
+      binding.waited_seconds += waited;
+      binding.waited_cpu_seconds += thread_cpu_seconds() - cpu_began;
+      device_.set_spins(binding.waited_cpu_seconds > 0.4 * binding.waited_seconds);
+    }
+  }
+
+  template <class Move>
+  void transfer(Span::Kind kind, Range items, Move move) {
+    const double began = pass_.now();
+    const std::size_t sent = stats_.bytes_to_device;
+    move();
+    stats_.transfer_seconds += pass_.now() - began;
+    const bool moved = kind == Span::Kind::upload ? stats_.bytes_to_device > sent
+                                                  : stats_.bytes_to_host > traced_to_host_;
+    if (kind == Span::Kind::download) traced_to_host_ = stats_.bytes_to_host;
+    if (moved) trace(kind, items, began);
+  }
+
+  void trace(Span::Kind kind, Range items, double began) {
+    if (pass_.setup().trace) spans_.push_back({kind, side_, 0, items, began, pass_.now() - began});
+  }
+
+  std::shared_ptr<Binding> binding_;
+  Device& device_;
+  Session& session_;
+  Pass& pass_;
+  std::size_t side_;
+  SideStats stats_;
+  std::vector<Span> spans_;
+  Stager stager_;
+  bool has_partials_;
+  bool updates_in_place_;
+  Intervals unconfirmed_;  ///< Items that have run, whose partials are still on the device.
+  double last_finished_ = 0;
+  std::size_t traced_to_host_ = 0;
+};
+
+}  // namespace
+
+void feed(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass, std::size_t side) {
+  if (!pass.join(side)) return;
+  Feeder(binding, session, pass, side).run();
+  pass.leave(side);
+}
+
+}  // namespace coexec::detail

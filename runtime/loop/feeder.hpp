@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/loop/binding.hpp"
+#include "runtime/loop/pass.hpp"
+
+namespace coexec::detail {
+
+/// Runs a device's part of a pass, on its feeding thread: claims chunks, launches them in pieces,
+/// and commits the results.
+void feed(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass, std::size_t side);
+
+}  // namespace coexec::detail

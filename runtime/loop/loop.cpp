@@ -1,0 +1,336 @@
+#include <bit>
+
+#include "runtime/loop/feeder.hpp"
+#include "runtime/loop/loop_state.hpp"
+
+namespace coexec {
+namespace detail {
+namespace {
+
+/// A driver takes about a second to open and build, so less work than this cannot repay it.
+constexpr double seconds_worth_a_device = 2;
+
+std::size_t choose_chunk(const RuntimeState& runtime, std::size_t items,
+                         const LoopOptions& options) {
+  // Enough chunks to balance with, and a power of two so that they start on aligned addresses.
+  constexpr std::size_t chunks_per_worker = 128;
+  constexpr std::size_t largest = 4096;
+  std::size_t chunk = runtime.options.chunk > 0 ? runtime.options.chunk : options.chunk;
+  if (chunk == 0) {
+    chunk = std::min(largest, std::bit_floor(items / (chunks_per_worker * runtime.workers)));
+  }
+  return round_up(std::clamp<std::size_t>(chunk, 1, std::max<std::size_t>(1, items)),
+                  options.grain);
+}
+
+LoopOptions validated(LoopOptions options, std::size_t items, const DeviceBody& body,
+                      unsigned workers) {
+  if (options.grain == 0) throw Error(options.name + ": the grain must be at least 1");
+  for (const Array& array : body.arguments) options.arrays.push_back(array);
+  std::vector<Array> distinct;
+  for (const Array& handle : options.arrays) {
+    const ArrayState& array = *handle.state();
+    if (array.per_item() && array.items() < items) {
+      throw Error(options.name + " has " + std::to_string(items) +
+                  " items, but one of its arrays has only " + std::to_string(array.items()));
+    }
+    if (array.role() == Role::partial && array.workers() < workers) {
+      throw Error(options.name + " has a partial that another runtime made");
+    }
+    const auto same = [&](const Array& other) { return other.state() == handle.state(); };
+    const bool written = array.role() != Role::input && array.role() != Role::broadcast &&
+                         array.role() != Role::scalar;
+    if (written && std::ranges::count_if(body.arguments, same) > 1) {
+      throw Error(options.name + " passes an array that it writes as two arguments");
+    }
+    if (std::ranges::none_of(distinct, same)) distinct.push_back(handle);
+  }
+  options.arrays = std::move(distinct);
+  return options;
+}
+
+}  // namespace
+
+LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, CpuBody cpu,
+                     DeviceBody device, LoopOptions options)
+    : runtime_(std::move(runtime)),
+      items_(items),
+      cpu_(std::move(cpu)),
+      body_(std::make_shared<DeviceBody>(std::move(device))),
+      options_(validated(std::move(options), items, *body_, runtime_->workers)),
+      chunk_(choose_chunk(*runtime_, items, options_)),
+      caches_(with_role(Role::cache)),
+      partials_(with_role(Role::partial)),
+      repeatable_(with_role(Role::inout).empty()),
+      has_device_body_(body_->enqueue || !body_->source.empty()),
+      policy_(make_policy(runtime_->options.split)) {
+  if (!cpu_) throw Error(options_.name + " has no CPU body");
+}
+
+Arrays LoopState::with_role(Role role) const {
+  Arrays found;
+  for (const Array& array : options_.arrays) {
+    if (array.state()->role() == role) found.push_back(array.state());
+  }
+  return found;
+}
+
+void LoopState::drop_caches() const {
+  for (const auto& cache : caches_) cache->drop();
+}
+
+bool LoopState::waits_for_devices() const {
+  const Options& options = runtime_->options;
+  return options.split.policy != Split::Policy::automatic || options.wait_for_devices;
+}
+
+/// Starts preparing on devices that the fleet has gained. They join `running` when they are ready.
+void LoopState::bind_new_devices(const std::shared_ptr<Pass>& running) {
+  if (!has_device_body_ || bindings_.size() == runtime_->fleet->size()) return;
+  const Devices devices = runtime_->fleet->devices();
+  while (bindings_.size() < devices.size()) {
+    const auto binding = std::make_shared<Binding>();
+    binding->device = devices[bindings_.size()];
+    binding->body = body_;
+    binding->grain = options_.grain;
+    bindings_.push_back(binding);
+    // Weakly, so that a loop that has come and gone is not built for.
+    binding->device->feed(
+        [weak = std::weak_ptr(binding)](Session& session) {
+          if (const auto alive = weak.lock()) prepare(alive, session);
+        },
+        [prepared = prepared_] { prepared->ring(); });
+    if (running) invite(running, bindings_.size());
+  }
+}
+
+void LoopState::await_devices() {
+  for (const auto& binding : bindings_) {
+    for (;;) {
+      const unsigned seen = prepared_->rings();
+      if (binding->status != Binding::Status::preparing || binding->device->check_lost()) break;
+      runtime_->throw_if_cancelled();
+      prepared_->wait(seen, watch_seconds);
+    }
+  }
+}
+
+void LoopState::consider_opening(double seconds_left) {
+  // A program that has been busy this long is likely to be busy as long again.
+  if (has_device_body_ &&
+      std::max(seconds_left, runtime_->seconds_in_passes.load()) > seconds_worth_a_device) {
+    runtime_->fleet->wake();
+  }
+}
+
+void LoopState::invite(const std::shared_ptr<Pass>& pass, std::size_t side) {
+  const auto& binding = bindings_[side - 1];
+  binding->device->feed(
+      [weak_binding = std::weak_ptr(binding), weak_pass = std::weak_ptr(pass), side](Session& on) {
+        const auto binding = weak_binding.lock();
+        const auto pass = weak_pass.lock();
+        if (binding && pass && binding->ready()) feed(binding, on, *pass, side);
+      },
+      [weak_pass = std::weak_ptr(pass), device = binding->device.get()] {
+        const auto pass = weak_pass.lock();
+        if (pass && device->lost()) pass->changed().ring();
+      });
+}
+
+PassStats LoopState::run(Range items) {
+  if (items.begin > items.end || items.end > items_ || items.begin % options_.grain != 0) {
+    throw Error(options_.name + ": a pass must lie within the loop's " + std::to_string(items_) +
+                " items and start at a multiple of its grain");
+  }
+  if (running_.test_and_set()) throw Error(options_.name + " is already running");
+  PassStats stats{.loop = options_.name, .items = items.size()};
+  try {
+    runtime_->throw_if_cancelled();
+    if (in_forked_child()) {
+      has_device_body_ = false;
+      if (!bindings_.empty()) policy_ = make_policy(runtime_->options.split);
+      bindings_.clear();
+    }
+    const double called = runtime_->now();
+    bind_new_devices(nullptr);
+    if (waits_for_devices()) await_devices();
+    stats.start = runtime_->now();
+    stats.startup_seconds = stats.start - called;
+    while (!attempt(items, stats)) drop_caches();
+    stats.seconds = runtime_->now() - stats.start;
+  } catch (...) {
+    drop_caches();
+    running_.clear();
+    throw;
+  }
+  running_.clear();
+
+  runtime_->seconds_in_passes += stats.seconds;
+  expected_passes_ -= expected_passes_ > 0 ? 1 : 0;
+  consider_opening(stats.seconds * static_cast<double>(expected_passes_));
+  for (const auto& binding : bindings_) {
+    if (binding->status != Binding::Status::unfit) continue;
+    runtime_->fleet->warn(binding->device->info().name + " sits out: " + binding->unfit_because);
+  }
+  runtime_->give_warnings();
+  if (runtime_->options.on_pass) runtime_->options.on_pass(stats);
+  return stats;
+}
+
+bool LoopState::attempt(Range items, PassStats& stats) {
+  // Decided before the caches are judged: a device that is lost after this counts as lost in this
+  // pass.
+  std::vector<bool> alive{true};
+  std::vector<Offer> offers(1);
+  for (const auto& binding : bindings_) {
+    alive.push_back(!binding->device->check_lost());
+    offers.push_back({binding->ready(), binding->device->spins() && runtime_->workers > 1 &&
+                                            runtime_->workers >= runtime_->cores});
+  }
+  const auto warm = [&](Range range) {
+    return std::ranges::all_of(caches_, [&](const auto& cache) { return cache->warm(range); });
+  };
+  stats.cold = !warm(items);
+  if (!warm({})) drop_caches();
+  for (const auto& cache : caches_) {
+    if (stats.cold) cache->move_home(items);
+  }
+  for (const auto& partial : partials_) partial->reset_accumulators();
+  if (options_.begin) options_.begin(stats.cold);
+
+  PassSetup setup{items, chunk_, stats.cold, runtime_->options.trace, runtime_->now(), caches_};
+  if (items.empty()) setup.items = {};
+  const Plan plan = policy_->plan(setup.chunks(), offers, runtime_->workers);
+  const auto pass = std::make_shared<Pass>(std::move(setup), *policy_, plan);
+  try {
+    const Range cpu_stretch = pass->setup().items_of(pass->queue().stretch(cpu_side));
+    for (std::size_t side = 1; side < offers.size(); ++side) {
+      if (plan.invited[side] && !bindings_[side - 1]->out()) invite(pass, side);
+    }
+    // Under the queue policy the CPU's stretch is everything, and says nothing of who will run it.
+    if (runtime_->options.split.policy != Split::Policy::queue) pass->recall(cpu_stretch, nullptr);
+    if (plan.invited[cpu_side]) {
+      const auto workers = std::min<std::size_t>(plan.workers, pass->setup().chunks().size());
+      executor(runtime_->options.executor).run(workers, [&](unsigned worker) {
+        work(pass, worker);
+      });
+    }
+  } catch (...) {
+    pass->stop(std::current_exception());
+  }
+  const std::vector<std::size_t> lost = watch(*pass, alive);
+  if (pass->failure()) std::rethrow_exception(pass->failure());
+
+  const std::vector<Range> undone = pass->committed().missing(items);
+  const bool caches_lost = !caches_.empty() && (!undone.empty() || !warm({}));
+  describe(*pass, plan, lost, stats);
+  if (caches_lost && repeatable_) return false;
+
+  if (caches_lost) drop_caches();
+  stats.cold |= caches_lost;
+  runtime_->run_on_cpu(undone, chunk_, stats.cold, cpu_);
+  for (const Range range : undone) stats.sides[cpu_side].items += range.size();
+  for (const auto& partial : partials_) partial->merge_workers();
+  for (const auto& cache : caches_) {
+    if (!caches_lost) cache->fill(items);
+  }
+  if (lost.empty() && undone.empty() && !items.empty()) policy_->learn(pass->now());
+  return true;
+}
+
+void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
+  const PassSetup& setup = pass->setup();
+  SideStats stats;
+  std::vector<Span> spans;
+  std::vector<Range> done;
+  try {
+    std::optional<Claim> claim;
+    while ((claim = pass->queue().next(cpu_side, claim, pass->now()))) {
+      const Range items = setup.items_of(claim->chunks);
+      runtime_->throw_if_cancelled();
+      if (!pass->recall(claim->stolen.empty() ? items : setup.items_of(claim->stolen), nullptr)) {
+        break;
+      }
+      claim->started = pass->now();
+      for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk) {
+        cpu_({setup.items_of({chunk, chunk + 1}), worker, setup.cold});
+      }
+      const double now = pass->now();
+      done.push_back(items);
+      stats.items += items.size();
+      stats.launches += claim->chunks.size();
+      stats.busy_seconds += now - claim->started;
+      if (setup.trace) {
+        spans.push_back({Span::Kind::compute, cpu_side, worker, items, claim->started,
+                         now - claim->started});
+      }
+      if (worker == 0) look_for_help(pass, now);
+    }
+    for (const Range items : done) pass->commit(items);
+    pass->record(cpu_side, stats, spans);
+    pass->queue().retire(cpu_side, pass->now());
+  } catch (...) {
+    pass->stop(std::current_exception());
+  }
+}
+
+void LoopState::look_for_help(const std::shared_ptr<Pass>& pass, double now) {
+  // The first chunks include waking the workers and touching memory.
+  constexpr double telling_seconds = 0.02;
+  if (now < telling_seconds || !has_device_body_) return;
+  if (runtime_->fleet->dormant()) {
+    const auto chunks = static_cast<double>(pass->setup().chunks().size());
+    const double whole = now * chunks / (chunks - static_cast<double>(pass->queue().unclaimed()));
+    consider_opening(whole * static_cast<double>(std::max<std::size_t>(1, expected_passes_)) - now);
+  }
+  bind_new_devices(pass);
+}
+
+std::vector<std::size_t> LoopState::watch(Pass& pass, const std::vector<bool>& alive) {
+  std::vector<std::size_t> lost;
+  for (;;) {
+    const unsigned seen = pass.changed().rings();
+    if (runtime_->cancelled.exchange(false)) pass.stop(std::make_exception_ptr(Cancelled()));
+    for (std::size_t side = 1; side <= bindings_.size(); ++side) {
+      Device& device = *bindings_[side - 1]->device;
+      if (pass.out_of_grace() && pass.present(side)) device.abandon("did not stop when asked");
+      if (!device.check_lost()) continue;
+      pass.queue().withdraw(side);
+      pass.leave(side);
+      const bool news = side >= alive.size() || alive[side];
+      if (news && std::ranges::count(lost, side) == 0) lost.push_back(side);
+    }
+    if (pass.try_to_end()) return lost;
+    pass.changed().wait(seen, watch_seconds);
+  }
+}
+
+void LoopState::describe(Pass& pass, const Plan& plan, std::span<const std::size_t> lost,
+                         PassStats& stats) const {
+  const std::vector<SideStats> earlier = std::move(stats.sides);
+  pass.report(stats);
+  stats.sides.resize(bindings_.size() + 1);
+  stats.sides[cpu_side].name = "CPU";
+  stats.sides[cpu_side].busy_seconds /= plan.workers;
+  std::size_t on_devices = 0;
+  for (std::size_t side = 1; side < stats.sides.size(); ++side) {
+    stats.sides[side].name = bindings_[side - 1]->device->info().name;
+    stats.sides[side].lost =
+        std::ranges::count(lost, side) > 0 || (side < earlier.size() && earlier[side].lost);
+    on_devices += stats.sides[side].items;
+  }
+  if (stats.items == 0) return;
+  const auto chunks = static_cast<double>(pass.setup().chunks().size());
+  stats.planned_share = 100 * (chunks - static_cast<double>(plan.shares[cpu_side])) / chunks;
+  stats.device_share = 100 * static_cast<double>(on_devices) / static_cast<double>(stats.items);
+}
+
+}  // namespace detail
+
+PassStats Loop::run() { return state_->run({0, state_->items()}); }
+
+PassStats Loop::run(Range items) { return state_->run(items); }
+
+void Loop::expect(std::size_t passes) { state_->expect(passes); }
+
+}  // namespace coexec

@@ -1,0 +1,105 @@
+#include "runtime/loop/pass.hpp"
+
+#include "runtime/device/session.hpp"
+
+namespace coexec::detail {
+
+void Pass::stop(std::exception_ptr failure) {
+  // Launches are kept to about a tenth of this.
+  constexpr double grace_seconds = 0.7;
+  {
+    const std::lock_guard lock(mutex_);
+    if (failure && !failure_) {
+      failure_ = std::move(failure);
+      grace_ = in_seconds(grace_seconds);
+    }
+    stopped_ = true;
+  }
+  queue_.close();
+  changed_.ring();
+}
+
+std::exception_ptr Pass::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+bool Pass::out_of_grace() const {
+  const std::lock_guard lock(mutex_);
+  return Clock::now() > grace_;
+}
+
+bool Pass::recall(Range items, const Device* keep) {
+  if (setup_.cold) return true;
+  for (const auto& cache : setup_.caches) {
+    for (const auto& device : cache->holders(items)) {
+      if (device.get() == keep) continue;
+      const auto send = [holder = device.get(), cache, items](Session& session) {
+        session.send_home(*holder, cache, items);
+      };
+      if (!device->fetch(send, [this] { return out_of_grace(); })) {
+        stop();
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool Pass::join(std::size_t side) {
+  const std::lock_guard lock(mutex_);
+  if (!ended_) present_.push_back(side);
+  return !ended_;
+}
+
+void Pass::leave(std::size_t side) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::erase(present_, side) == 0) return;
+  }
+  changed_.ring();
+}
+
+bool Pass::present(std::size_t side) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count(present_, side) > 0;
+}
+
+bool Pass::try_to_end() {
+  const std::lock_guard lock(mutex_);
+  ended_ = present_.empty() && queue_.unclaimed() == 0;
+  if (ended_) queue_.close();
+  return ended_;
+}
+
+void Pass::commit(Range items) {
+  const std::lock_guard lock(mutex_);
+  committed_.add(items);
+}
+
+Intervals Pass::committed() const {
+  const std::lock_guard lock(mutex_);
+  return committed_;
+}
+
+void Pass::record(std::size_t side, const SideStats& stats, std::span<const Span> spans) {
+  const std::lock_guard lock(mutex_);
+  sides_.resize(std::max(sides_.size(), side + 1));
+  SideStats& total = sides_[side];
+  total.items += stats.items;
+  total.launches += stats.launches;
+  total.busy_seconds += stats.busy_seconds;
+  total.transfer_seconds += stats.transfer_seconds;
+  total.bytes_to_device += stats.bytes_to_device;
+  total.bytes_to_host += stats.bytes_to_host;
+  spans_.insert(spans_.end(), spans.begin(), spans.end());
+}
+
+void Pass::report(PassStats& stats) {
+  const std::lock_guard lock(mutex_);
+  stats.sides = std::move(sides_);
+  for (Span& span : spans_) span.start += setup_.start;
+  stats.spans.insert(stats.spans.end(), spans_.begin(), spans_.end());
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,80 @@
+// What the workers and the feeders of one pass share. A feeder that was left behind may keep it
+// alive long after the loop has gone.
+#pragma once
+
+#include "runtime/device/device.hpp"
+#include "runtime/loop/array_state.hpp"
+#include "runtime/schedule/chunk_queue.hpp"
+
+namespace coexec::detail {
+
+using Arrays = std::vector<std::shared_ptr<ArrayState>>;
+
+struct PassSetup {
+  Range items;
+  std::size_t chunk = 1;
+  bool cold = false;
+  bool trace = false;
+  double start = 0;  ///< On the runtime's clock.
+  Arrays caches;
+
+  /// Chunks are numbered from item 0, so that they mean the same in a pass over a sub-range.
+  Range chunks() const { return {items.begin / chunk, divide_up(items.end, chunk)}; }
+  Range items_of(Range chunks) const {
+    return overlap(items, {chunks.begin * chunk, chunks.end * chunk});
+  }
+};
+
+class Pass {
+ public:
+  Pass(PassSetup setup, Policy& policy, const Plan& plan)
+      : setup_(std::move(setup)), queue_(policy, setup_.chunks(), plan) {}
+
+  const PassSetup& setup() const { return setup_; }
+  ChunkQueue& queue() { return queue_; }
+  double now() const { return seconds_since(began_); }
+
+  /// Starts no more chunks. The first failure is the one that the caller sees.
+  void stop(std::exception_ptr failure = nullptr);
+  bool stopped() const { return stopped_; }
+  std::exception_ptr failure() const;
+  /// Whether it has been stopped for so long that a device should no longer be waited for.
+  bool out_of_grace() const;
+
+  /// Brings the caches of `items` to the host from every device but `keep`. If that fails, stops
+  /// the pass and returns false.
+  bool recall(Range items, const Device* keep);
+
+  /// False if the pass is over. Otherwise it is not over until the side leaves or is lost.
+  bool join(std::size_t side);
+  void leave(std::size_t side);
+  bool present(std::size_t side) const;
+  /// Ends the pass if nothing is unclaimed and every device has left.
+  bool try_to_end();
+  Bell& changed() { return changed_; }
+
+  /// These items' results are with the host for good.
+  void commit(Range items);
+  Intervals committed() const;
+  void record(std::size_t side, const SideStats& stats, std::span<const Span> spans);
+  /// Moves what was recorded into `stats`.
+  void report(PassStats& stats);
+
+ private:
+  const PassSetup setup_;
+  const Clock::time_point began_ = Clock::now();
+  ChunkQueue queue_;
+  std::atomic<bool> stopped_ = false;
+  Bell changed_;
+
+  mutable std::mutex mutex_;
+  std::exception_ptr failure_;
+  Clock::time_point grace_ = Clock::time_point::max();
+  bool ended_ = false;
+  std::vector<std::size_t> present_;
+  Intervals committed_;
+  std::vector<SideStats> sides_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace coexec::detail

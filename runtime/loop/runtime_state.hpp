@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/cpu/executor.hpp"
+#include "runtime/device/fleet.hpp"
+
+namespace coexec::detail {
+
+/// What a Runtime and its loops share.
+struct RuntimeState {
+  RuntimeState(Options given, cl_command_queue adopted);
+  RuntimeState(const RuntimeState&) = delete;
+  RuntimeState& operator=(const RuntimeState&) = delete;
+  ~RuntimeState();
+
+  double now() const { return seconds_since(born); }
+  /// Throws Cancelled, once for each request.
+  void throw_if_cancelled();
+  void give_warnings() const;
+  /// Runs `body` on the CPU over each of `ranges`, in chunks.
+  void run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold, const CpuBody& body);
+
+  const Options options;
+  const Clock::time_point born = Clock::now();
+  const unsigned cores;
+  const unsigned workers;
+  std::atomic<bool> cancelled = false;
+  std::atomic<double> seconds_in_passes = 0;
+  std::unique_ptr<Fleet> fleet;
+};
+
+}  // namespace coexec::detail

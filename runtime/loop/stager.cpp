@@ -1,0 +1,230 @@
+#include "runtime/loop/stager.hpp"
+
+#include <bit>
+
+namespace coexec::detail {
+
+using Route = Piece::Route;
+
+void Stager::send(const Block& block, std::size_t offset, const std::byte* source,
+                  std::size_t bytes) {
+  if (bytes == 0) return;
+  session_.memory().write(block, offset, bytes, [&](std::span<std::byte> stage, std::size_t done) {
+    const auto access = binding_->device->host_access();
+    std::memcpy(stage.data(), source + done, stage.size());
+  });
+  stats_.bytes_to_device += bytes;
+}
+
+void Stager::begin_pass() {
+  session_.sweep();
+  for (const Array& argument : binding_->body->arguments) {
+    const auto& array = argument.state();
+    scalars_.emplace_back();
+    if (array->role() == Role::scalar) {
+      const auto access = binding_->device->host_access();
+      scalars_.back().assign(array->item(0), array->item(1));
+    } else if (array->role() == Role::broadcast || array->role() == Role::input) {
+      Replica& replica = session_.replica(array);
+      if (array->role() == Role::broadcast && replica.version != array->version()) {
+        send(replica.segments[0], 0, array->item(0), array->bytes());
+      }
+      replica.version = array->version();
+    }
+  }
+  reset_partials();
+}
+
+void Stager::reset_partials() {
+  constexpr std::size_t longest_pattern = 128;
+  for (const Array& argument : binding_->body->arguments) {
+    const auto& array = argument.state();
+    if (array->role() != Role::partial || array->bytes() == 0) continue;
+    const Block& block = session_.replica(array).segments[0];
+    const std::span identity = array->identity();
+    // Under SVM a write is a plain store, far quicker than a command.
+    if (block.shared == nullptr && std::has_single_bit(identity.size()) &&
+        identity.size() <= longest_pattern) {
+      enqueue("clearing memory", nullptr, clEnqueueFillBuffer, session_.queue(), block.buffer.get(),
+              identity.data(), identity.size(), 0, block.bytes);
+    } else {
+      session_.memory().write(block, 0, block.bytes, [&](std::span<std::byte> stage, auto done) {
+        repeat(identity, done, stage);
+      });
+    }
+  }
+}
+
+/// The items of a resident input or cache that the device must be sent.
+std::vector<Range> Stager::absent(const std::shared_ptr<ArrayState>& array, Range items) {
+  if (array->role() == Role::input) return session_.replica(array).valid.missing(items);
+  if (pass_.setup().cold) return {};
+  return array->held_by(*binding_->device, items).missing(items);
+}
+
+Piece Stager::cut(Range items) {
+  const std::size_t grain = binding_->grain;
+  const auto shorten = [&](std::size_t count) {
+    if (count < items.size()) {
+      items.end = std::min(items.end, items.begin + std::max(grain, count / grain * grain));
+    }
+  };
+  Piece piece;
+  for (const Array& argument : binding_->body->arguments) {
+    const auto& array = argument.state();
+    if (!array->per_item()) continue;
+    piece.windows.push_back({array, Route::streamed});
+    if (array->role() != Role::input && array->role() != Role::cache) continue;
+    const std::size_t step = session_.replica(array).segment_items;
+    shorten(step - items.begin % step);
+  }
+
+  const std::size_t alignment = session_.device().info.alignment;
+  std::size_t slot_bytes = 0;  // These two for each item.
+  std::size_t traffic = 0;
+  std::size_t padding = 0;
+  for (Piece::Window& window : piece.windows) {
+    const ArrayState& array = *window.array;
+    const Range wanted = array.window(items);
+    if (array.role() == Role::input || array.role() == Role::cache) {
+      Replica& replica = session_.replica(window.array);
+      if (session_.make_resident(array, replica, wanted)) {
+        const std::size_t offset = wanted.begin % replica.segment_items;
+        const bool direct = offset * array.item_bytes() % alignment == 0 &&
+                            offset + wanted.size() <= replica.segment_items;
+        window.route = direct ? Route::direct : Route::gathered;
+        if (!absent(window.array, wanted).empty()) {
+          traffic += array.item_bytes();
+          piece.writes_resident_cache |= array.role() == Role::cache;
+        }
+      }
+    }
+    if (window.route == Route::direct) continue;
+    slot_bytes += array.item_bytes();
+    padding += 2 * array.halo() * array.item_bytes() + alignment;
+  }
+  // Uploads to resident segments are cut as short, so that they overlap the piece before. A power
+  // of two keeps the next piece aligned.
+  if (const std::size_t per_item = std::max(slot_bytes, traffic); per_item > 0) {
+    const std::size_t room = session_.slot_bytes() - std::min(session_.slot_bytes(), padding);
+    if (items.size() > room / per_item) shorten(std::bit_floor(room / per_item));
+  }
+  piece.items = items;
+  if (slot_bytes > 0) piece.slot = &session_.slot(turn_++);
+  return piece;
+}
+
+void Stager::refresh(const std::shared_ptr<ArrayState>& array, Range items) {
+  Replica& replica = session_.replica(array);
+  const std::size_t item_bytes = array->item_bytes();
+  for (const Range gap : absent(array, items)) {
+    replica.for_parts(gap, [&](const Block& block, std::size_t offset, Range part) {
+      send(block, offset * item_bytes, array->item(part.begin), part.size() * item_bytes);
+    });
+    if (array->role() == Role::input) replica.valid.add(gap);
+  }
+}
+
+cl_mem Stager::view(Piece& piece, const Block& block, std::size_t offset, std::size_t bytes) {
+  if (offset == 0) return block.buffer.get();
+  const cl_buffer_region region{offset, bytes};
+  piece.views.push_back(create<Buffer>("making a sub-buffer", clCreateSubBuffer, block.buffer.get(),
+                                       0, CL_BUFFER_CREATE_TYPE_REGION, &region));
+  return piece.views.back().get();
+}
+
+void Stager::copy_on_device(Piece& piece, const Piece::Window& window, bool to_slot) {
+  const std::size_t item_bytes = window.array->item_bytes();
+  const Range wanted = window.array->window(piece.items);
+  session_.replica(window.array).for_parts(wanted, [&](const Block& block, auto offset, Range part) {
+    std::pair from{block.buffer.get(), offset * item_bytes};
+    std::pair to{piece.slot->buffer.get(),
+                 window.slot_offset + (part.begin - wanted.begin) * item_bytes};
+    if (!to_slot) std::swap(from, to);
+    piece.done = enqueue("copying", nullptr, clEnqueueCopyBuffer, session_.queue(), from.first,
+                         to.first, from.second, to.second, part.size() * item_bytes);
+  });
+}
+
+void Stager::upload(Piece& piece) {
+  std::size_t slot_used = 0;
+  auto window = piece.windows.begin();
+  for (const Array& argument : binding_->body->arguments) {
+    const auto& array = argument.state();
+    if (!array->per_item()) {
+      piece.arguments.push_back(array->role() == Role::scalar
+                                    ? nullptr
+                                    : session_.replica(array).segments[0].buffer.get());
+      continue;
+    }
+    const Range wanted = array->window(piece.items);
+    const std::size_t bytes = wanted.size() * array->item_bytes();
+    if (window->route != Route::streamed) refresh(array, wanted);
+    if (window->route == Route::direct) {
+      session_.replica(array).for_parts(wanted, [&](const Block& block, auto offset, Range) {
+        piece.arguments.push_back(view(piece, block, offset * array->item_bytes(), bytes));
+      });
+    } else {
+      window->slot_offset = slot_used;
+      slot_used += round_up(bytes, session_.device().info.alignment);
+      piece.arguments.push_back(view(piece, *piece.slot, window->slot_offset, bytes));
+      const bool blank =
+          array->role() == Role::output || (array->role() == Role::cache && pass_.setup().cold);
+      if (window->route == Route::streamed && !blank) {
+        send(*piece.slot, window->slot_offset, array->item(wanted.begin), bytes);
+      }
+    }
+    ++window;
+  }
+  session_.memory().publish();
+  for (const Piece::Window& gathered : piece.windows) {
+    if (gathered.route == Route::gathered) copy_on_device(piece, gathered, true);
+  }
+}
+
+void Stager::read(Piece& piece, const std::shared_ptr<ArrayState>& array, const Block& block,
+                  std::size_t offset, std::size_t bytes, bool more_to_come) {
+  piece.results.push_back(
+      {array, session_.memory().read(block, offset, bytes, piece.done.get(), more_to_come)});
+  stats_.bytes_to_host += bytes;
+}
+
+void Stager::download(Piece& piece, bool more_to_come) {
+  for (const Piece::Window& window : piece.windows) {
+    if (window.route == Route::gathered && window.array->role() == Role::cache) {
+      copy_on_device(piece, window, false);
+    }
+  }
+  check(clFlush(session_.queue()), "launching");
+  for (const Piece::Window& window : piece.windows) {
+    if (window.route != Route::streamed || window.array->role() == Role::input) continue;
+    read(piece, window.array, *piece.slot, window.slot_offset,
+         piece.items.size() * window.array->item_bytes(), more_to_come);
+  }
+}
+
+void Stager::download_partials(Piece& piece) {
+  for (const Array& argument : binding_->body->arguments) {
+    const auto& array = argument.state();
+    if (array->role() != Role::partial || array->bytes() == 0) continue;
+    read(piece, array, session_.replica(array).segments[0], 0, array->bytes(), false);
+  }
+}
+
+void Stager::deliver(const Piece& piece) {
+  for (const auto& [array, reading] : piece.results) {
+    if (array->role() == Role::partial) {
+      array->merge(reading.data);
+    } else {
+      std::memcpy(array->item(piece.items.begin), reading.data,
+                  piece.items.size() * array->item_bytes());
+    }
+  }
+  for (const Piece::Window& window : piece.windows) {
+    if (window.array->role() == Role::cache && window.route != Route::streamed) {
+      window.array->move_to(binding_->device, piece.items);
+    }
+  }
+}
+
+}  // namespace coexec::detail

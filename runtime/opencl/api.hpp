@@ -1,0 +1,78 @@
+// The OpenCL 1.2 API (and SVM from 2.0), with owning handles and errors as exceptions.
+#pragma once
+
+#include <CL/cl.h>
+
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include <coexec/types.hpp>
+
+namespace coexec::detail {
+
+template <class Raw, cl_int (*release)(Raw)>
+struct Release {
+  void operator()(Raw handle) const { release(handle); }
+};
+template <class Raw, cl_int (*release)(Raw)>
+using Handle = std::unique_ptr<std::remove_pointer_t<Raw>, Release<Raw, release>>;
+
+using Context = Handle<cl_context, clReleaseContext>;
+using Queue = Handle<cl_command_queue, clReleaseCommandQueue>;
+using Program = Handle<cl_program, clReleaseProgram>;
+using Kernel = Handle<cl_kernel, clReleaseKernel>;
+using Buffer = Handle<cl_mem, clReleaseMemObject>;
+using Event = Handle<cl_event, clReleaseEvent>;
+
+/// A sound device cannot run this loop. It stays in use for others.
+class Unfit : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Throws unless `status` is success. `doing` completes "failed while ...".
+void check(cl_int status, const char* doing);
+
+/// Calls a function that returns a handle and reports through its last argument.
+template <class Owner, class Function, class... Arguments>
+Owner create(const char* doing, Function function, Arguments... arguments) {
+  cl_int status = CL_SUCCESS;
+  Owner handle(function(arguments..., &status));
+  check(status, doing);
+  return handle;
+}
+
+/// Enqueues a command after `after`, which may be null, and returns its event.
+template <class Function, class... Arguments>
+Event enqueue(const char* doing, cl_event after, Function function, Arguments... arguments) {
+  cl_event event = nullptr;
+  check(function(arguments..., after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr,
+                 &event),
+        doing);
+  return Event(event);
+}
+
+/// Errors often arrive here, long after the call that caused them.
+void wait_for(const Event& event);
+
+/// One of the clGet*Info functions, for a value of fixed size.
+template <class T, class Function, class... Arguments>
+T query(Function function, Arguments... arguments) {
+  T value{};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+  check(function(arguments..., sizeof(T), &value, nullptr), "answering a query");
+  return value;
+}
+
+template <class Function, class... Arguments>
+std::string query_text(Function function, Arguments... arguments) {
+  std::size_t size = 0;
+  check(function(arguments..., 0, nullptr, &size), "answering a query");
+  std::string text(size, '\0');
+  check(function(arguments..., size, text.data(), nullptr), "answering a query");
+  text.erase(text.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
+  return text.erase(0, text.find_first_not_of(' '));
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,148 @@
+#include "runtime/opencl/discovery.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+
+#include "runtime/cpu/process.hpp"
+
+namespace coexec {
+namespace detail {
+namespace {
+
+constexpr std::string_view driver_advice =
+    "Install the OpenCL driver for your GPU (on Debian and Ubuntu: nvidia-opencl-icd, "
+    "intel-opencl-icd or mesa-opencl-icd)";
+
+template <class Id, class Function, class... Arguments>
+std::vector<Id> list(Function function, Arguments... arguments) {
+  cl_uint count = 0;
+  if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS) return {};
+  std::vector<Id> ids(count);
+  if (count == 0 || function(arguments..., count, ids.data(), nullptr) != CL_SUCCESS) return {};
+  return ids;
+}
+
+bool mentions(std::string_view text, std::string_view part) {
+  const auto fold = [](unsigned char letter) { return std::tolower(letter); };
+  return !std::ranges::search(text, part, {}, fold, fold).empty();
+}
+
+std::vector<std::size_t> matching(std::span<const DeviceInfo> present, std::string_view word) {
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  if (error == std::errc() && end == word.data() + word.size() && number < present.size()) {
+    return {number};
+  }
+  // A longer number may be part of a name, as in 4090; a digit is a position or a mistake.
+  if (error == std::errc() && word.size() < 3) return {};
+  std::vector<std::size_t> matches;
+  for (std::size_t i = 0; i < present.size(); ++i) {
+    if (mentions(present[i].name, word) || mentions(present[i].platform, word)) matches.push_back(i);
+  }
+  return matches;
+}
+
+std::string catalogue(std::span<const DeviceInfo> present) {
+  if (present.empty()) return "No OpenCL device was found. " + std::string(driver_advice) + ".";
+  std::string text = "The devices are";
+  for (std::size_t i = 0; i < present.size(); ++i) {
+    text += (i > 0 ? ", " : " ") + std::to_string(i) + " (" + present[i].name + ")";
+  }
+  return text + ".";
+}
+
+}  // namespace
+
+Found describe(cl_device_id id) {
+  const auto text = [id](cl_device_info what) { return query_text(clGetDeviceInfo, id, what); };
+  const auto size = [id](cl_device_info what) { return query<cl_ulong>(clGetDeviceInfo, id, what); };
+  const auto word = [id](cl_device_info what) { return query<cl_uint>(clGetDeviceInfo, id, what); };
+  const std::string extensions = text(CL_DEVICE_EXTENSIONS);
+  const cl_device_type type = size(CL_DEVICE_TYPE);
+  // A 1.2 driver rejects this question, which is the same as "none".
+  cl_device_svm_capabilities svm = 0;
+  clGetDeviceInfo(id, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, nullptr);
+  auto* platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
+  return {id,
+          {.name = text(CL_DEVICE_NAME),
+           .vendor = text(CL_DEVICE_VENDOR),
+           .platform = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+           .driver = text(CL_DRIVER_VERSION),
+           .type = (type & CL_DEVICE_TYPE_CPU) != 0   ? DeviceInfo::Type::cpu
+                   : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceInfo::Type::gpu
+                                                      : DeviceInfo::Type::accelerator,
+           .compute_units = word(CL_DEVICE_MAX_COMPUTE_UNITS),
+           .largest_group = query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+           .global_memory = size(CL_DEVICE_GLOBAL_MEM_SIZE),
+           .local_memory = size(CL_DEVICE_LOCAL_MEM_SIZE),
+           .largest_buffer = size(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+           .alignment = std::max(1U, word(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8),
+           .unified_memory = word(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+           .fine_grained_svm = (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0,
+           .doubles = mentions(extensions, "cl_khr_fp64"),
+           .denormals = (size(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0,
+           .atomics64 = mentions(extensions, "cl_khr_int64_base_atomics")}};
+}
+
+std::vector<Found> discover() {
+  std::vector<Found> found;
+  if (in_forked_child()) return found;
+  for (cl_platform_id platform : list<cl_platform_id>(clGetPlatformIDs)) {
+    for (cl_device_id id : list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {
+      try {
+        found.push_back(describe(id));
+      } catch (const Error&) {
+        continue;
+      }
+    }
+  }
+  // The loader's order of platforms is arbitrary.
+  std::ranges::stable_sort(found, {}, [](const Found& device) {
+    return std::tie(device.info.type, device.info.platform);
+  });
+  return found;
+}
+
+std::vector<std::size_t> select_devices(std::span<const DeviceInfo> present,
+                                        std::string_view request, bool required) {
+  std::vector<std::size_t> chosen;
+  if (request == "auto") {
+    for (std::size_t i = 0; i < present.size(); ++i) {
+      // One GPU can be listed by two drivers. Using it twice would only make it compete with itself.
+      const bool twin = std::ranges::any_of(chosen, [&](std::size_t other) {
+        return present[other].name == present[i].name &&
+               present[other].platform != present[i].platform;
+      });
+      if (present[i].type != DeviceInfo::Type::cpu && !twin) chosen.push_back(i);
+    }
+    if (chosen.empty() && required) {
+      throw Error("a device share above 0 needs a GPU, and none was found. " +
+                  std::string(driver_advice) +
+                  (present.empty() ? "."
+                                   : ", or choose --device 0 to use " + present[0].platform +
+                                         " (PoCL and its like run on the CPU)."));
+    }
+    return chosen;
+  }
+
+  std::istringstream words{std::string(request) + ","};
+  for (std::string word; std::getline(words, word, ',');) {
+    const std::vector<std::size_t> matches = matching(present, word);
+    if (matches.empty()) throw Error("there is no device \"" + word + "\". " + catalogue(present));
+    for (const std::size_t match : matches) {
+      if (std::ranges::count(chosen, match) == 0) chosen.push_back(match);
+    }
+  }
+  return chosen;
+}
+
+}  // namespace detail
+
+std::vector<DeviceInfo> devices() {
+  std::vector<DeviceInfo> infos;
+  for (detail::Found& device : detail::discover()) infos.push_back(std::move(device.info));
+  return infos;
+}
+
+}  // namespace coexec

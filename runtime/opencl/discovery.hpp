@@ -1,0 +1,25 @@
+// Finding devices, and choosing among them.
+#pragma once
+
+#include <span>
+
+#include "runtime/opencl/api.hpp"
+
+namespace coexec::detail {
+
+struct Found {
+  cl_device_id id = nullptr;
+  DeviceInfo info;
+};
+
+Found describe(cl_device_id id);
+
+/// In the order of coexec::devices(). A platform that cannot answer is left out.
+std::vector<Found> discover();
+
+/// The positions of the devices that Options::device asks for. Throws if it names one that is not
+/// there, or if `required` and there is none.
+std::vector<std::size_t> select_devices(std::span<const DeviceInfo> present,
+                                        std::string_view request, bool required);
+
+}  // namespace coexec::detail

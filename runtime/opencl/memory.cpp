@@ -1,0 +1,226 @@
+#include "runtime/opencl/memory.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <list>
+
+namespace coexec::detail {
+namespace {
+
+Buffer new_buffer(cl_context context, cl_mem_flags flags, std::size_t bytes, void* host = nullptr) {
+  return create<Buffer>("allocating memory", clCreateBuffer, context, flags, bytes, host);
+}
+
+std::byte* map(cl_command_queue queue, cl_mem buffer, cl_map_flags flags, std::size_t offset,
+               std::size_t bytes, Event* arrived = nullptr) {
+  cl_int status = CL_SUCCESS;
+  cl_event event = nullptr;
+  void* pointer = clEnqueueMapBuffer(queue, buffer, arrived == nullptr ? CL_TRUE : CL_FALSE, flags,
+                                     offset, bytes, 0, nullptr,
+                                     arrived == nullptr ? nullptr : &event, &status);
+  check(status, "mapping memory");
+  if (arrived != nullptr) arrived->reset(event);
+  return static_cast<std::byte*>(pointer);
+}
+
+/// Fine-grained SVM: one pointer for both sides.
+class SharedMemory final : public Memory {
+ public:
+  explicit SharedMemory(cl_context context) : context_(context) {}
+
+  Block allocate(std::size_t bytes) override {
+    auto owner = std::make_unique<Allocation>(context_, bytes);
+    Block block{new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, owner->pointer),
+                bytes, static_cast<std::byte*>(owner->pointer)};
+    // Unlike a buffer, SVM is freed at once even under a running kernel. The buffer's end is safe.
+    const auto free = [](cl_mem /*buffer*/, void* held) { delete static_cast<Allocation*>(held); };
+    check(clSetMemObjectDestructorCallback(block.buffer.get(), free, owner.get()),
+          "allocating memory");
+    std::ignore = owner.release();
+    return block;
+  }
+
+  bool shares_host() const override { return true; }
+
+  void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
+    fill({block.shared + offset, bytes}, 0);
+  }
+
+  Reading read(const Block& block, std::size_t offset, std::size_t /*bytes*/, cl_event /*after*/,
+               bool /*more_to_come*/) override {
+    return {block.shared + offset, {}, [] {}};
+  }
+
+ private:
+  struct Allocation {
+    Allocation(cl_context context, std::size_t bytes)
+        : context(context),
+          pointer(clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, bytes, 0)) {
+      check(pointer == nullptr ? CL_MEM_OBJECT_ALLOCATION_FAILURE : CL_SUCCESS,
+            "allocating memory");
+    }
+    Allocation(const Allocation&) = delete;
+    Allocation& operator=(const Allocation&) = delete;
+    ~Allocation() { clSVMFree(context, pointer); }
+
+    cl_context context;
+    void* pointer;
+  };
+
+  cl_context context_;
+};
+
+/// Host memory that the sides take turns to own. There is no bus to overlap, so one queue serves.
+class MappedMemory final : public Memory {
+ public:
+  MappedMemory(cl_context context, cl_command_queue queue) : context_(context), queue_(queue) {}
+
+  Block allocate(std::size_t bytes) override {
+    return {new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes), bytes};
+  }
+
+  bool shares_host() const override { return true; }
+
+  void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
+    std::byte* pointer =
+        map(queue_, block.buffer.get(), CL_MAP_WRITE_INVALIDATE_REGION, offset, bytes);
+    fill({pointer, bytes}, 0);
+    unmap(block.buffer.get(), pointer);
+  }
+
+  Reading read(const Block& block, std::size_t offset, std::size_t bytes, cl_event /*after*/,
+               bool /*more_to_come*/) override {
+    Reading reading;
+    cl_mem buffer = block.buffer.get();
+    std::byte* pointer = map(queue_, buffer, CL_MAP_READ, offset, bytes, &reading.arrived);
+    reading.data = pointer;
+    reading.release = [this, buffer, pointer] { unmap(buffer, pointer); };
+    return reading;
+  }
+
+ private:
+  void unmap(cl_mem buffer, void* pointer) const {
+    check(clEnqueueUnmapMemObject(queue_, buffer, pointer, 0, nullptr, nullptr),
+          "unmapping memory");
+  }
+
+  cl_context context_;
+  cl_command_queue queue_;
+};
+
+/// Copies through pinned buffers, which a bus moves about ten times as fast as pageable memory.
+/// Pinning is slower still, so they are small and reused.
+class CopiedMemory final : public Memory {
+ public:
+  CopiedMemory(cl_context context, cl_device_id device, cl_command_queue compute)
+      : context_(context),
+        compute_(compute),
+        up_(create<Queue>("making a queue", clCreateCommandQueue, context, device, 0)),
+        down_(create<Queue>("making a queue", clCreateCommandQueue, context, device, 0)) {}
+
+  CopiedMemory(const CopiedMemory&) = delete;
+  CopiedMemory& operator=(const CopiedMemory&) = delete;
+  ~CopiedMemory() override {
+    clFinish(down_.get());
+    for (Pinned& pinned : ring_) unpin(pinned);
+    for (Pinned& pinned : landings_) unpin(pinned);
+    clFinish(up_.get());
+  }
+
+  Block allocate(std::size_t bytes) override {
+    return {new_buffer(context_, CL_MEM_READ_WRITE, bytes), bytes};
+  }
+
+  bool shares_host() const override { return false; }
+
+  void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
+    for (std::size_t done = 0; done < bytes; done += stage_bytes) {
+      Pinned& stage = ring_[turn_++ % ring_.size()];
+      if (!stage.buffer) pin(stage, stage_bytes);
+      wait_for(stage.sent);
+      const std::size_t part = std::min(stage_bytes, bytes - done);
+      fill({stage.data, part}, done);
+      stage.sent = enqueue("uploading", nullptr, clEnqueueWriteBuffer, up_.get(),
+                           block.buffer.get(), CL_FALSE, offset + done, part, stage.data);
+      check(clFlush(up_.get()), "uploading");
+      unpublished_ = stage.sent.get();
+    }
+  }
+
+  void publish() override {
+    if (unpublished_ == nullptr) return;
+    enqueue("uploading", unpublished_, clEnqueueBarrierWithWaitList, compute_);
+    unpublished_ = nullptr;
+  }
+
+  Reading read(const Block& block, std::size_t offset, std::size_t bytes, cl_event after,
+               bool more_to_come) override {
+    auto landing = std::ranges::find_if(
+        landings_, [bytes](const Pinned& pinned) { return !pinned.lent && pinned.bytes >= bytes; });
+    if (landing == landings_.end()) {
+      landing = landings_.emplace(landings_.end());
+      pin(*landing, std::bit_ceil(std::max(bytes, smallest_landing)));
+    }
+    landing->lent = true;
+    cl_command_queue queue = more_to_come ? down_.get() : compute_;
+    Event arrived = enqueue("reading results", more_to_come ? after : nullptr, clEnqueueReadBuffer,
+                            queue, block.buffer.get(), CL_FALSE, offset, bytes, landing->data);
+    check(clFlush(queue), "reading results");
+    return {landing->data, std::move(arrived), [landing] { landing->lent = false; }};
+  }
+
+ private:
+  static constexpr std::size_t stage_bytes = std::size_t{2} << 20;
+  static constexpr std::size_t smallest_landing = std::size_t{64} << 10;
+
+  struct Pinned {
+    Buffer buffer;
+    std::byte* data = nullptr;
+    std::size_t bytes = 0;
+    Event sent;
+    bool lent = false;
+  };
+
+  void pin(Pinned& pinned, std::size_t bytes) const {
+    pinned.buffer = new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes);
+    pinned.data = map(up_.get(), pinned.buffer.get(), CL_MAP_READ | CL_MAP_WRITE, 0, bytes);
+    pinned.bytes = bytes;
+  }
+
+  void unpin(const Pinned& pinned) const {
+    if (pinned.data == nullptr) return;
+    clEnqueueUnmapMemObject(up_.get(), pinned.buffer.get(), pinned.data, 0, nullptr, nullptr);
+  }
+
+  cl_context context_;
+  cl_command_queue compute_;
+  Queue up_;
+  Queue down_;
+  std::array<Pinned, 4> ring_;
+  std::list<Pinned> landings_;
+  std::size_t turn_ = 0;
+  cl_event unpublished_ = nullptr;
+};
+
+}  // namespace
+
+MemoryKind resolve(MemoryKind kind, const DeviceInfo& device) {
+  if (kind == MemoryKind::svm && !device.fine_grained_svm) {
+    throw Error(device.name + " has no fine-grained shared virtual memory. Choose auto, mapped or "
+                              "copy memory.");
+  }
+  if (kind != MemoryKind::automatic) return kind;
+  // Discrete GPUs that offer fine-grained SVM reach it across the bus on every access.
+  if (!device.unified_memory) return MemoryKind::copy;
+  return device.fine_grained_svm ? MemoryKind::svm : MemoryKind::mapped;
+}
+
+std::unique_ptr<Memory> make_memory(MemoryKind kind, cl_context context, cl_device_id device,
+                                    cl_command_queue compute) {
+  if (kind == MemoryKind::svm) return std::make_unique<SharedMemory>(context);
+  if (kind == MemoryKind::mapped) return std::make_unique<MappedMemory>(context, compute);
+  return std::make_unique<CopiedMemory>(context, device, compute);
+}
+
+}  // namespace coexec::detail

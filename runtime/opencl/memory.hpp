@@ -1,0 +1,56 @@
+// How bytes reach a device and come back: shared virtual memory, mapping, or copies.
+//
+// The caller's memory is never handed to a command that writes, and is read only inside a `Fill`,
+// which makes no driver call. So a driver that hangs cannot touch it later.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "runtime/opencl/api.hpp"
+
+namespace coexec::detail {
+
+/// Device memory that the runtime owns.
+struct Block {
+  Buffer buffer;
+  std::size_t bytes = 0;
+  std::byte* shared = nullptr;  ///< Where the host sees it, under SVM.
+};
+
+/// Writes the bytes that belong `done` bytes into a transfer.
+using Fill = std::function<void(std::span<std::byte> destination, std::size_t done)>;
+
+/// Bytes on their way to the host. They can be read once `arrived` completes.
+struct Reading {
+  const std::byte* data = nullptr;
+  Event arrived;
+  std::function<void()> release;  ///< To be called when they have been.
+};
+
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  virtual Block allocate(std::size_t bytes) = 0;
+  /// Whether the device reads inputs where they lie.
+  virtual bool shares_host() const = 0;
+  /// No running command may be using this part of the block.
+  virtual void write(const Block& block, std::size_t offset, std::size_t bytes,
+                     const Fill& fill) = 0;
+  /// Makes later commands on the compute queue wait for the writes so far.
+  virtual void publish() {}
+  /// Reads after `after`, the last command on the compute queue. `more_to_come` says that another
+  /// kernel follows at once, which the transfer should not hold up.
+  virtual Reading read(const Block& block, std::size_t offset, std::size_t bytes, cl_event after,
+                       bool more_to_come) = 0;
+};
+
+/// Throws Error if `kind` is svm and the device has no fine-grained SVM.
+MemoryKind resolve(MemoryKind kind, const DeviceInfo& device);
+
+std::unique_ptr<Memory> make_memory(MemoryKind kind, cl_context context, cl_device_id device,
+                                    cl_command_queue compute);
+
+}  // namespace coexec::detail

@@ -1,0 +1,64 @@
+#include "runtime/opencl/programs.hpp"
+
+namespace coexec::detail {
+
+cl_program Programs::get(const std::string& source, const std::string& options) {
+  const DeviceInfo& info = device_.info;
+  const std::string key =
+      info.platform + '\n' + info.name + '\n' + info.driver + '\n' + options + '\n' + source + '\0';
+  auto found = built_.find(key);
+  if (found == built_.end()) {
+    Built built{from_cache(key, options), {}};
+    if (!built.program) {
+      built = from_source(source, options);
+      if (built.program) save(key, built.program.get());
+    }
+    found = built_.emplace(key, std::move(built)).first;
+  }
+  if (!found->second.program) throw Unfit(found->second.failure);
+  return found->second.program.get();
+}
+
+Program Programs::from_cache(const std::string& key, const std::string& options) const {
+  const std::optional<std::string> binary = cache_.load(key);
+  if (!binary) return {};
+  const std::size_t size = binary->size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary->data());
+  Program program(
+      clCreateProgramWithBinary(context_, 1, &device_.id, &size, &bytes, nullptr, nullptr));
+  if (program && clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr) ==
+                     CL_SUCCESS) {
+    return program;
+  }
+  return {};
+}
+
+Programs::Built Programs::from_source(const std::string& source, const std::string& options) const {
+  const char* text = source.c_str();
+  auto program =
+      create<Program>("loading a program", clCreateProgramWithSource, context_, 1, &text, nullptr);
+  const cl_int status =
+      clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr);
+  if (status == CL_SUCCESS) return {std::move(program), {}};
+  return {{},
+          "the kernel does not build (OpenCL error " + std::to_string(status) + "): " +
+              query_text(clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG)};
+}
+
+void Programs::save(const std::string& key, cl_program program) const {
+  if (!cache_.enabled()) return;
+  // In an adopted context of several devices the first question fails, and nothing is kept.
+  std::size_t size = 0;
+  if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) !=
+          CL_SUCCESS ||
+      size == 0) {
+    return;
+  }
+  std::string binary(size, '\0');
+  char* bytes = binary.data();
+  if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr) == CL_SUCCESS) {
+    cache_.store(key, binary);
+  }
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,35 @@
+// Builds each program once for a device, from the disk cache where it can.
+#pragma once
+
+#include <map>
+
+#include "runtime/opencl/discovery.hpp"
+#include "runtime/opencl/program_cache.hpp"
+
+namespace coexec::detail {
+
+class Programs {
+ public:
+  Programs(cl_context context, Found device, ProgramCache cache)
+      : context_(context), device_(std::move(device)), cache_(std::move(cache)) {}
+
+  /// Throws Unfit, with the compiler's log, if the source does not build.
+  cl_program get(const std::string& source, const std::string& options);
+
+ private:
+  struct Built {
+    Program program;
+    std::string failure;
+  };
+
+  Program from_cache(const std::string& key, const std::string& options) const;
+  Built from_source(const std::string& source, const std::string& options) const;
+  void save(const std::string& key, cl_program program) const;
+
+  cl_context context_;
+  Found device_;
+  ProgramCache cache_;
+  std::map<std::string, Built> built_;
+};
+
+}  // namespace coexec::detail

@@ -1,0 +1,43 @@
+// The automatic policy. Between passes it plans shares that finish together. Within a pass, a side
+// that runs dry takes from another what it would finish sooner than the owner.
+#pragma once
+
+#include "runtime/schedule/lineup.hpp"
+#include "runtime/schedule/policy.hpp"
+#include "runtime/schedule/side_model.hpp"
+
+namespace coexec::detail {
+
+class AutoPolicy final : public Policy {
+ public:
+  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override;
+  std::size_t bite(std::size_t side, Stretches left, double now) override;
+  Steal steal(std::size_t side, Stretches left, double now) override;
+  void ran(std::size_t side, Range chunks, double started, double now) override;
+  void retired(std::size_t side, double now) override;
+  void learn(double now) override;
+
+ private:
+  struct Side {
+    SideModel model;
+    bool invited = true;
+    bool whole_bite = false;  ///< Its stretch was sized as one launch when it was stolen.
+    unsigned idle_passes = 0;
+  };
+  using Team = std::vector<bool>;
+
+  Side& side_at(std::size_t side);
+  double balanced_seconds(const Team& team) const;
+  void share_out(const Team& team, Plan& plan);
+  void probe_idle(const Team& team, Plan& plan);
+  std::size_t worth_stealing(const SideModel& thief, std::size_t victim, Range left,
+                             double now) const;
+
+  std::vector<Side> sides_;
+  LineupTrials trials_;
+  Range chunks_;
+  double expected_seconds_ = 0;
+  bool on_trial_ = false;  ///< Whether `trials_` chose this pass's line-up.
+};
+
+}  // namespace coexec::detail

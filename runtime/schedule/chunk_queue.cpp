@@ -1,0 +1,80 @@
+#include "runtime/schedule/chunk_queue.hpp"
+
+#include <algorithm>
+
+namespace coexec::detail {
+namespace {
+
+Range cut(Range& stretch, std::size_t chunks, bool from_back) {
+  chunks = std::min(chunks, stretch.size());
+  if (from_back) {
+    stretch.end -= chunks;
+    return {stretch.end, stretch.end + chunks};
+  }
+  stretch.begin += chunks;
+  return {stretch.begin - chunks, stretch.begin};
+}
+
+}  // namespace
+
+ChunkQueue::ChunkQueue(Policy& policy, Range chunks, const Plan& plan)
+    : policy_(&policy), left_(plan.shares.size()), withdrawn_(plan.shares.size()) {
+  for (std::size_t side = 1; side < left_.size(); ++side) {
+    left_[side] = cut(chunks, plan.shares[side], false);
+  }
+  left_[cpu_side] = chunks;
+}
+
+std::optional<Claim> ChunkQueue::next(std::size_t side, const std::optional<Claim>& last,
+                                      double now) {
+  const std::lock_guard lock(mutex_);
+  if (side >= left_.size()) {
+    left_.resize(side + 1);
+    withdrawn_.resize(side + 1);
+  }
+  if (policy_ == nullptr || withdrawn_[side]) return std::nullopt;
+  if (last) policy_->ran(side, last->chunks, last->started, now);
+
+  Claim claim{.started = now};
+  if (left_[side].empty()) {
+    const Steal steal = policy_->steal(side, left_, now);
+    claim.stolen = cut(left_[steal.victim], steal.chunks, steal.victim != cpu_side);
+    if (claim.stolen.empty()) return std::nullopt;
+    left_[side] = claim.stolen;
+  }
+  claim.chunks = cut(left_[side], policy_->bite(side, left_, now), side == cpu_side);
+  return claim;
+}
+
+void ChunkQueue::retire(std::size_t side, double now) {
+  const std::lock_guard lock(mutex_);
+  if (policy_ != nullptr) policy_->retired(side, now);
+}
+
+void ChunkQueue::withdraw(std::size_t side) {
+  const std::lock_guard lock(mutex_);
+  left_.resize(std::max(left_.size(), side + 1));
+  withdrawn_.resize(left_.size());
+  withdrawn_[side] = true;
+  left_[side] = {};
+}
+
+void ChunkQueue::close() {
+  const std::lock_guard lock(mutex_);
+  policy_ = nullptr;
+  std::ranges::fill(left_, Range{});
+}
+
+Range ChunkQueue::stretch(std::size_t side) const {
+  const std::lock_guard lock(mutex_);
+  return side < left_.size() ? left_[side] : Range{};
+}
+
+std::size_t ChunkQueue::unclaimed() const {
+  const std::lock_guard lock(mutex_);
+  std::size_t total = 0;
+  for (Range stretch : left_) total += stretch.size();
+  return total;
+}
+
+}  // namespace coexec::detail
