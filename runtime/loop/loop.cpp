@@ -10,6 +10,8 @@ namespace {
 /// A driver takes about a second to open and build, so less work than this cannot repay it.
 constexpr double seconds_worth_a_device = 2;
 
+bool has_body(const DeviceBody& body) { return body.enqueue || !body.source.empty(); }
+
 std::size_t choose_chunk(const RuntimeState& runtime, std::size_t items,
                          const LoopOptions& options) {
   // Enough chunks to balance with, and a power of two so that they start on aligned addresses.
@@ -62,7 +64,7 @@ LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, C
       caches_(with_role(Role::cache)),
       partials_(with_role(Role::partial)),
       repeatable_(with_role(Role::inout).empty()),
-      has_device_body_(body_->enqueue || !body_->source.empty()),
+      has_device_body_(has_body(*body_)),
       policy_(make_policy(runtime_->options.split)) {
   if (!cpu_) throw Error(options_.name + " has no CPU body");
 }
@@ -173,7 +175,7 @@ PassStats LoopState::run(Range items) {
     runtime_->fleet->warn(binding->device->info().name + " sits out: " + binding->unfit_because);
   }
   runtime_->give_warnings();
-  if (runtime_->options.on_pass) runtime_->options.on_pass(stats);
+  if (runtime_->options.on_pass && has_body(*body_)) runtime_->options.on_pass(stats);
   return stats;
 }
 

@@ -142,7 +142,7 @@ struct Options {
   bool trace = false;
   /// These two are called on the thread that runs the pass. Without `log` the library is silent.
   std::function<void(Severity, std::string_view)> log;
-  std::function<void(const PassStats&)> on_pass;
+  std::function<void(const PassStats&)> on_pass;  ///< For loops that have a device body.
 };
 
 /// Every OpenCL device: GPUs, then accelerators, then CPUs. Empty where there is no driver.

@@ -1,0 +1,40 @@
+add_library(coexec_kmeans STATIC
+  kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/plus_plus.cpp
+  kmeans/sampler.cpp kmeans/search.cpp kmeans/seeding.cpp kmeans/stop_rule.cpp kmeans/totals.cpp)
+coexec_defaults(coexec_kmeans)
+target_link_libraries(coexec_kmeans PUBLIC coexec_kernels)
+
+if(NOT COEXEC_COMMAND)
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(FastFloat REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(COEXEC_LIBCSV csv REQUIRED)
+
+add_library(coexec_table STATIC
+  table/binary.cpp table/binary_layout.cpp table/cell.cpp table/census.cpp table/columns.cpp
+  table/dialect.cpp table/output_file.cpp table/records.cpp table/sample.cpp table/scaling.cpp
+  table/source.cpp table/table.cpp table/text.cpp table/write.cpp)
+coexec_defaults(coexec_table)
+target_link_libraries(coexec_table PUBLIC coexec_kernels PRIVATE
+  FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV})
+
+add_executable(coexec
+  cli/arguments.cpp cli/console.cpp cli/devices.cpp cli/generate.cpp cli/job.cpp cli/main.cpp
+  cli/trace.cpp cli/values.cpp
+  kmeans/command/command.cpp kmeans/command/glimpse.cpp kmeans/command/model.cpp
+  kmeans/command/report_page.cpp kmeans/command/summary.cpp
+  page/chart.cpp page/page.cpp
+  sweep/command.cpp sweep/config.cpp sweep/report_page.cpp sweep/results.cpp)
+coexec_defaults(coexec)
+set_target_properties(coexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_definitions(coexec PRIVATE COEXEC_VERSION="${PROJECT_VERSION}")
+# No loop here is hot, and its libraries take three times as long to build at -O3.
+target_compile_options(coexec PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(coexec PRIVATE coexec_kmeans coexec_table
+  CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)

@@ -1,0 +1,157 @@
+#include "apps/kmeans/assignment.hpp"
+
+#include "kernels/distance/distance.hpp"
+#include "kernels/float_mode.hpp"
+
+namespace coexec::kmeans {
+namespace {
+
+template <class Use>
+void for_batches(Range rows, Use use) {
+  for (std::size_t first = rows.begin; first < rows.end; first += batch_rows) {
+    use(Range{first, std::min(rows.end, first + batch_rows)});
+  }
+}
+
+}  // namespace
+
+template <Real T>
+Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& options, Totals<T>* totals)
+    : data_(data),
+      k_(k),
+      totals_(totals),
+      centroids_(k * data.rows().dims),
+      search_(data, k, options, totals != nullptr),
+      centroids_array_(data.runtime().broadcast(centroids_)),
+      labels_(data.runtime().template cache<Label>(data.rows().count)) {}
+
+template <Real T>
+void Assignment<T>::restart(std::span<const T> centroids) {
+  std::ranges::copy(centroids, centroids_.begin());
+  labels_.changed();
+}
+
+template <Real T>
+void Assignment<T>::begin(bool cold, bool searching) {
+  cold_.set(cold ? 1 : 0);
+  if (!searching) return;
+  centroids_array_.changed();
+  delicate_.set(delicate<T>(centroids_) ? 1 : 0);
+  search_.begin(centroid_rows(), cold);
+}
+
+template <Real T>
+void Assignment<T>::assign_chunk(const Chunk& chunk) {
+  std::vector<Move> moves;
+  for_batches(chunk, [&](Range rows) {
+    Label* labels = labels_.data() + rows.begin;
+    std::array<Label, batch_rows> before;
+    if (chunk.cold) {
+      std::fill_n(before.begin(), rows.size(), no_label);
+    } else {
+      std::copy_n(labels, rows.size(), before.begin());
+    }
+    search_.label(rows, labels);
+    moves.clear();
+    list_moves(rows.begin, {before.data(), rows.size()}, labels, moves);
+    totals_->record(chunk.worker, moves);
+  });
+}
+
+template <Real T>
+Loop Assignment<T>::make_assign_loop() {
+  LoopOptions options = search_.loop_options("assign");
+  options.arrays.insert(options.arrays.end(), {labels_, totals_->changes()});
+  options.begin = [this](bool cold) {
+    begin(cold, true);
+    totals_->begin(cold);
+  };
+  return data_.runtime().loop(
+      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
+      data_.kernel("assign", data_.shape(k_).summing(data_.layout()), data_.rows_array(),
+                   data_.weights_array(), centroids_array_, static_cast<std::uint32_t>(k_),
+                   delicate_, cold_, labels_, data_.runtime().broadcast(data_.layout().units),
+                   totals_->changes()),
+      std::move(options));
+}
+
+template <Real T>
+void Assignment<T>::assign(std::size_t more) {
+  if (!assign_) assign_ = make_assign_loop();
+  assign_->expect(more + 1);
+  totals_->finish(assign_->run().device_share > 0);
+}
+
+template <Real T>
+void Assignment<T>::measure_chunk(const Chunk& chunk) {
+  for_batches(chunk, [&](Range rows) {
+    Label* labels = labels_.data() + rows.begin;
+    if (chunk.cold) search_.label(rows, labels);
+    std::copy_n(labels, rows.size(), &labels_out_[rows.begin]);
+    distance_kernels<T>().paired(data_.rows().slice(rows), centroid_rows(), labels,
+                                 &distances_[rows.begin]);
+  });
+}
+
+template <Real T>
+Loop Assignment<T>::make_measure_loop() {
+  const Runtime& runtime = data_.runtime();
+  labels_out_ = SharedArray<Label>(data_.rows().count);
+  distances_ = SharedArray<T>(data_.rows().count);
+  LoopOptions options = search_.loop_options("measure");
+  options.arrays.push_back(labels_);
+  options.begin = [this](bool cold) { begin(cold, cold); };
+  // The same options as assign's, so that one program serves both.
+  const ProgramShape shape =
+      totals_ != nullptr ? data_.shape(k_).summing(data_.layout()) : data_.shape(k_);
+  return runtime.loop(
+      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
+      data_.kernel("measure", shape, data_.rows_array(), centroids_array_,
+                   static_cast<std::uint32_t>(k_), delicate_, cold_, labels_,
+                   runtime.output(labels_out_), runtime.output(distances_)),
+      std::move(options));
+}
+
+template <Real T>
+Measured<T> Assignment<T>::measure() {
+  if (!measure_) measure_ = make_measure_loop();
+  measure_->run();
+  return {labels_out_, distances_};
+}
+
+template <Real T>
+Labelling Assignment<T>::summarise() {
+  struct alignas(64) Part {
+    ExactSum inertia;
+    std::vector<std::size_t> sizes;
+  };
+  const Measured<T> measured = measure();
+  std::vector<Part> parts(data_.runtime().workers());
+  data_.runtime().for_each(data_.rows().count, light_chunk(8), in_standard_mode([&](const Chunk& chunk) {
+    Part& part = parts[chunk.worker];
+    part.sizes.resize(k_);
+    for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
+      part.inertia.add_product(data_.weight(row), measured.distances[row]);
+      ++part.sizes[measured.labels[row]];
+    }
+  }));
+
+  // The labels leave with the result, so another measure() makes a new loop with new ones.
+  Labelling result{std::move(labels_out_), std::vector<std::size_t>(k_)};
+  measure_.reset();
+  ExactSum inertia;
+  for (const Part& part : parts) {
+    inertia += part.inertia;
+    for (std::size_t label = 0; label < part.sizes.size(); ++label) {
+      result.sizes[label] += part.sizes[label];
+    }
+  }
+  result.inertia = inertia.rounded();
+  if (std::isinf(result.inertia)) throw Error("the inertia overflows float64. Rescale the data.");
+  return result;
+}
+
+template class Assignment<float>;
+template class Assignment<double>;
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,59 @@
+// The passes that give each row to its nearest centroid, shared between the CPU and the devices.
+#pragma once
+
+#include "apps/kmeans/search.hpp"
+#include "apps/kmeans/totals.hpp"
+
+namespace coexec::kmeans {
+
+/// Each row's label, and its distance to that centroid.
+template <Real T>
+struct Measured {
+  std::span<const Label> labels;
+  std::span<const T> distances;
+};
+
+template <Real T>
+class Assignment {
+ public:
+  /// Without `totals`, it only labels, and assign() is not to be called.
+  Assignment(Dataset<T>& data, std::size_t k, const Options& options, Totals<T>* totals);
+  Assignment(const Assignment&) = delete;
+  Assignment& operator=(const Assignment&) = delete;
+
+  /// May be rewritten between passes.
+  std::span<T> centroids() { return centroids_; }
+  /// Forgets the labels, and starts from these centroids.
+  void restart(std::span<const T> centroids);
+
+  /// Labels the rows, and brings the totals up to date. `more` passes are expected after it.
+  void assign(std::size_t more);
+  /// Valid until the next call. The centroids must be those of the last assign() or restart().
+  Measured<T> measure();
+  /// Measures, and sums up.
+  Labelling summarise();
+
+ private:
+  Rows<T> centroid_rows() const { return {centroids_.data(), k_, data_.rows().dims}; }
+  void begin(bool cold, bool searching);
+  void assign_chunk(const Chunk& chunk);
+  void measure_chunk(const Chunk& chunk);
+  Loop make_assign_loop();
+  Loop make_measure_loop();
+
+  Dataset<T>& data_;
+  std::size_t k_;
+  Totals<T>* totals_;
+  std::vector<T> centroids_;
+  Search<T> search_;
+  Array centroids_array_;
+  Cache<Label> labels_;
+  Scalar<std::int32_t> cold_{0};
+  Scalar<std::int32_t> delicate_{0};
+  SharedArray<Label> labels_out_;
+  SharedArray<T> distances_;
+  std::optional<Loop> assign_;
+  std::optional<Loop> measure_;
+};
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,28 @@
+// A sample of the rows, for judging a clustering and drawing it.
+#pragma once
+
+#include "apps/kmeans/kmeans.hpp"
+#include "apps/table/table.hpp"
+
+namespace coexec::kmeans {
+
+class Glimpse {
+ public:
+  Glimpse(const table::Table& table, const Options& options);
+
+  const std::vector<std::size_t>& picks() const { return picks_; }
+  /// The mean silhouette of the sample. None if it has only one cluster.
+  std::optional<double> silhouette(const Runtime& runtime, const Labelling& labelling);
+  /// The sample along its two main axes, or as it is if it has no more than two columns.
+  std::vector<std::array<double, 2>> project() const;
+
+ private:
+  Rows<double> rows() const { return {values_.data(), picks_.size(), dims_}; }
+
+  std::vector<std::size_t> picks_;
+  std::size_t dims_;
+  std::vector<double> values_;
+  std::vector<double> distances_;  ///< Between all pairs, once they are needed.
+};
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,32 @@
+// A fitted model and its file. The format is in docs/files.md.
+#pragma once
+
+#include "apps/kmeans/kmeans.hpp"
+#include "apps/table/output_file.hpp"
+#include "apps/table/scaling.hpp"
+
+namespace coexec::kmeans {
+
+struct Model {
+  table::Precision precision = table::Precision::f32;
+  Metric metric = Metric::euclidean;
+  table::Expected source;
+  std::optional<table::Scaling> scaling;
+  std::vector<double> centroids;  ///< After scaling.
+  std::size_t iterations = 0;
+  double inertia = 0;
+
+  std::size_t dims() const { return source.columns.size(); }
+  std::size_t k() const { return centroids.size() / dims(); }
+  /// In the input's units.
+  template <Real T>
+  std::vector<T> plain_centroids() const {
+    std::vector<T> values(centroids.begin(), centroids.end());
+    return scaling ? scaling->restore(std::move(values)) : values;
+  }
+};
+
+void write_model(table::OutputFile& file, const Model& model);
+Model read_model(const std::string& path);
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,80 @@
+// k-means. The result is defined to the bit (docs/definitions.md), whatever runs it.
+#pragma once
+
+#include <optional>
+
+#include <coexec/runtime.hpp>
+
+#include "kernels/rows.hpp"
+
+namespace coexec::kmeans {
+
+enum class Init { automatic, plus_plus, parallel, random, first };
+enum class Metric { euclidean, cosine };
+/// `plain` is the definition alone: no filter and no bounds.
+enum class Kernel { automatic, plain };
+
+struct Progress {
+  std::size_t start = 0;
+  std::size_t iteration = 0;
+  double movement = 0;  ///< The centroids' summed squared movement.
+};
+
+struct Options {
+  std::size_t k = 8;
+  Init init = Init::automatic;
+  std::uint64_t seed = 0;
+  std::size_t starts = 1;  ///< The one with the least inertia is kept.
+  std::size_t max_iterations = 300;
+  double tolerance = 1e-4;
+  std::optional<std::size_t> iterations;  ///< Runs exactly this many.
+  std::size_t sample = 0;                 ///< Above 0, fits on this many rows and then labels all.
+  Metric metric = Metric::euclidean;
+  Kernel kernel = Kernel::automatic;
+  bool prune = true;
+  std::function<void(const Progress&)> on_iteration;
+};
+
+template <Real T>
+struct Problem {
+  Rows<T> rows;
+  std::span<const T> weights;  ///< Empty, or one for each row.
+  Rows<T> start;               ///< Empty, or k centroids to use in place of Options::init.
+};
+
+struct Labelling {
+  SharedArray<Label> labels;
+  std::vector<std::size_t> sizes;
+  double inertia = 0;
+};
+
+template <Real T>
+struct Result : Labelling {
+  std::vector<T> centroids;
+  std::size_t iterations = 0;
+  bool converged = false;
+};
+
+/// Values that cannot be clustered. It says where, for a caller that has better names.
+class BadData : public Error {
+ public:
+  BadData(std::optional<std::size_t> row, std::optional<std::size_t> column, std::string reason);
+
+  std::optional<std::size_t> row;
+  std::optional<std::size_t> column;
+  std::string reason;
+};
+
+template <Real T>
+Result<T> fit(const Runtime& runtime, const Problem<T>& problem, const Options& options);
+
+/// Fits each of `ks` in place of Options::k, on data that is checked, packed and uploaded once.
+template <Real T>
+void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
+              std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take);
+
+/// Labels the rows by the centroids in `problem.start`. Uses the options' metric and kernel.
+template <Real T>
+Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options);
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,174 @@
+// Greedy k-means++: each step draws a few candidates by squared distance, and keeps the one that
+// lowers the inertia most.
+#include "apps/kmeans/sampler.hpp"
+#include "apps/kmeans/seeding.hpp"
+#include "kernels/distance/distance.hpp"
+#include "kernels/float_mode.hpp"
+
+namespace coexec::kmeans {
+namespace {
+
+/// 2 + ⌊ln k⌋. No power of e is near enough to an integer for a library's logarithm to matter.
+std::size_t trials_for(std::size_t k) {
+  return 2 + static_cast<std::size_t>(std::log(static_cast<double>(k)));
+}
+
+template <Real T>
+class PlusPlus {
+ public:
+  PlusPlus(Dataset<T>& data, std::size_t k, const Options& options)
+      : data_(data),
+        rows_(data.rows()),
+        k_(k),
+        trials_(trials_for(k)),
+        prune_(options.prune && options.kernel != Kernel::plain),
+        nearest_(data, 0),
+        owners_(rows_.count),
+        marks_(rows_.count),
+        candidates_(trials_ * rows_.dims),
+        nearest_array_(data.runtime().input(nearest_.values())),
+        candidates_array_(data.runtime().broadcast(candidates_)),
+        gains_(data.runtime().template partial<Word>(trials_ * ExactSum::word_count)),
+        loop_(data.runtime().loop(
+            rows_.count, in_standard_mode([this](const Chunk& chunk) { try_candidates(chunk); }),
+            data.kernel("try_candidates", data.shape(trials_).seeding(), data.rows_array(),
+                        data.weights_array(), nearest_array_, candidates_array_,
+                        static_cast<std::uint32_t>(trials_), delicate_,
+                        data.runtime().output(marks_), gains_),
+            {.name = "seed", .chunk = data.chunk(trials_), .arrays = {gains_}})) {}
+
+  std::vector<std::size_t> run(Random random) {
+    std::ranges::fill(marks_, 1);
+    accept(pick_by_weight(data_, random.step(0)), 0);
+    while (picks_.size() < k_) {
+      const std::vector<std::size_t> drawn = nearest_.pick(random.step(picks_.size()), trials_);
+      std::ranges::copy(gather(rows_, drawn), candidates_.begin());
+      candidates_array_.changed();
+      delicate_.set(delicate<T>(candidates_) ? 1 : 0);
+      find_safe_distances();
+      loop_.expect(k_ - picks_.size());
+      loop_.run();
+      const std::size_t best = best_trial();
+      accept(drawn[best], best);
+    }
+    return picks_;
+  }
+
+ private:
+  Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }
+
+  // By the triangle inequality, no candidate is nearer to a row that is within half the way from its
+  // centroid to the nearest candidate. The factor covers the relative error of the three distances,
+  // and the term their underflow.
+  void find_safe_distances() {
+    safe_.assign(picks_.size(), -1);
+    const auto dims = static_cast<T>(rows_.dims);
+    const T factor = T(0.25) * (1 - 4 * (dims + 2) * std::numeric_limits<T>::epsilon());
+    if (!prune_ || factor < T(0.2)) return;
+    data_.runtime().for_each(picks_.size(), light_chunk(trials_ * rows_.dims),
+                             in_standard_mode([&](Range some) {
+      std::vector<Label> labels(some.size());
+      distance_kernels<T>().nearest(Rows<T>{chosen_.data(), k_, rows_.dims}.slice(some),
+                                    candidates(), labels.data(), &safe_[some.begin]);
+    }));
+    for (T& safe : safe_) safe = safe * factor - dims * std::numeric_limits<T>::min();
+  }
+
+  void try_candidates(const Chunk& chunk) {
+    const std::span nearest = nearest_.values();
+    std::vector<ExactSum> gains(trials_);
+    std::vector<std::uint32_t> open(std::min(batch_rows, chunk.size()));
+    std::vector<T> distances;
+    for (std::size_t first = chunk.begin; first < chunk.end; first += batch_rows) {
+      const Range batch{first, std::min(chunk.end, first + batch_rows)};
+      std::size_t count = 0;
+      for (std::size_t row = batch.begin; row < batch.end; ++row) {
+        open[count] = static_cast<std::uint32_t>(row - first);
+        count += nearest[row] > safe_[owners_[row]] ? 1 : 0;
+      }
+      std::fill_n(&marks_[first], batch.size(), 0);
+      distances.resize(trials_ * count);
+      distance_kernels<T>().all_pairs({rows_.slice(batch), {open.data(), count}}, candidates(),
+                                      distances.data());
+      for (std::size_t trial = 0; trial < trials_; ++trial) {
+        for (std::size_t i = 0; i < count; ++i) {
+          const std::size_t row = first + open[i];
+          const T distance = distances[trial * count + i];
+          if (distance >= nearest[row]) continue;
+          marks_[row] |= 1U << trial;
+          gains[trial].add_product(data_.weight(row), nearest[row]);
+          gains[trial].add_product(data_.weight(row), -distance);
+        }
+      }
+    }
+    for (std::size_t trial = 0; trial < trials_; ++trial) {
+      gains[trial].add_to(gains_.local(chunk.worker).subspan(trial * ExactSum::word_count));
+    }
+  }
+
+  /// Ties go to the first drawn.
+  std::size_t best_trial() const {
+    const auto gain = [&](std::size_t trial) {
+      return ExactSum(gains_.result().subspan(trial * ExactSum::word_count));
+    };
+    std::size_t best = 0;
+    for (std::size_t trial = 1; trial < trials_; ++trial) {
+      if ((gain(trial) -= gain(best)).sign() > 0) best = trial;
+    }
+    return best;
+  }
+
+  /// Makes `pick` a centroid, and gives it the rows that `trial` marked.
+  void accept(std::size_t pick, std::size_t trial) {
+    const auto label = static_cast<Label>(picks_.size());
+    picks_.push_back(pick);
+    chosen_.insert(chosen_.end(), rows_[pick].begin(), rows_[pick].end());
+    if (picks_.size() == k_) return;
+    data_.runtime().for_each(rows_.count, 16 * Sampler<T>::block, in_standard_mode([&](Range some) {
+      std::vector<std::uint32_t> won;
+      for (std::size_t row = some.begin; row < some.end; ++row) {
+        if ((marks_[row] >> trial & 1) != 0) won.push_back(static_cast<std::uint32_t>(row - some.begin));
+      }
+      if (won.empty()) return;
+      std::vector<T> distances(won.size());
+      distance_kernels<T>().all_pairs({rows_.slice(some), won}, rows_.slice({pick, pick + 1}),
+                                      distances.data());
+      for (std::size_t i = 0; i < won.size(); ++i) {
+        nearest_.set(some.begin + won[i], distances[i]);
+        owners_[some.begin + won[i]] = label;
+      }
+    }));
+    nearest_array_.changed();
+  }
+
+  Dataset<T>& data_;
+  Rows<T> rows_;
+  std::size_t k_;
+  std::size_t trials_;
+  bool prune_;
+  std::vector<std::size_t> picks_;
+  std::vector<T> chosen_;
+  std::vector<T> safe_;  ///< For each centroid, a distance within which its rows need no trial.
+  Sampler<T> nearest_;   ///< Each row's distance to its nearest centroid,
+  SharedArray<Label> owners_;         ///< and which that is.
+  SharedArray<std::uint32_t> marks_;  ///< A bit for each candidate that is nearer.
+  std::vector<T> candidates_;
+  Array nearest_array_;
+  Array candidates_array_;
+  Scalar<std::int32_t> delicate_{0};
+  Partial<Word> gains_;
+  Loop loop_;
+};
+
+}  // namespace
+
+template <Real T>
+std::vector<std::size_t> plus_plus(Dataset<T>& data, std::size_t k, const Options& options,
+                                   Random random) {
+  return PlusPlus<T>(data, k, options).run(random);
+}
+
+template std::vector<std::size_t> plus_plus(Dataset<float>&, std::size_t, const Options&, Random);
+template std::vector<std::size_t> plus_plus(Dataset<double>&, std::size_t, const Options&, Random);
+
+}  // namespace coexec::kmeans

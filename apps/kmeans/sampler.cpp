@@ -1,0 +1,65 @@
+#include "apps/kmeans/sampler.hpp"
+
+#include <utility>
+
+#include "kernels/float_mode.hpp"
+
+namespace coexec::kmeans {
+
+template <Real T>
+Sampler<T>::Sampler(const Dataset<T>& data, T value)
+    : data_(data), values_(data.rows().count), sums_((data.rows().count + block - 1) / block) {
+  data.runtime().for_each(values_.size(), 64 * block, in_standard_mode([&](Range rows) {
+    std::fill_n(&values_[rows.begin], rows.size(), value);
+    for (std::size_t row = rows.begin; value != 0 && row < rows.end; ++row) {
+      sums_[row / block].add_product(data.weight(row), value);
+    }
+  }));
+}
+
+template <Real T>
+std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) const {
+  ExactSum total;
+  for (const ExactSum& sum : sums_) total += sum;
+  if (total.sign() == 0) return Sampler(data_, 1).pick(random, count);
+
+  // In order of size, so that one walk over the blocks serves all the draws.
+  std::vector<std::pair<std::uint64_t, std::size_t>> draws(count);
+  for (std::size_t i = 0; i < count; ++i) draws[i] = {random(i), i};
+  std::ranges::sort(draws);
+
+  std::vector<std::size_t> picks(count);
+  ExactSum ahead;  // The target, less the rows before `row`.
+  std::uint64_t reached = 0;
+  std::size_t row = 0;
+  for (const auto& [draw, index] : draws) {
+    ahead.add_multiple(total, draw - std::exchange(reached, draw), -64);
+    for (;; ++row) {
+      while (row % block == 0) {
+        if ((ahead -= sums_[row / block]).sign() < 0) {
+          ahead += sums_[row / block];
+          break;
+        }
+        row += block;
+      }
+      ahead.add_product(data_.weight(row), -values_[row]);
+      if (ahead.sign() < 0) break;
+    }
+    ahead.add_product(data_.weight(row), values_[row]);
+    picks[index] = row;
+  }
+  return picks;
+}
+
+template <Real T>
+std::size_t pick_by_weight(const Dataset<T>& data, Random random) {
+  if (data.weights().empty()) return random.below(0, data.rows().count);
+  return Sampler<T>(data, 1).pick(random, 1)[0];
+}
+
+template class Sampler<float>;
+template class Sampler<double>;
+template std::size_t pick_by_weight(const Dataset<float>&, Random);
+template std::size_t pick_by_weight(const Dataset<double>&, Random);
+
+}  // namespace coexec::kmeans

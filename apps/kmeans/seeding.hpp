@@ -1,0 +1,22 @@
+// The first centroids. Each method picks k rows, and is defined in docs/definitions.md.
+#pragma once
+
+#include "apps/kmeans/dataset.hpp"
+
+namespace coexec::kmeans {
+
+template <Real T>
+std::vector<T> seed(Dataset<T>& data, std::size_t k, const Options& options, Random random);
+
+/// Greedy k-means++.
+template <Real T>
+std::vector<std::size_t> plus_plus(Dataset<T>& data, std::size_t k, const Options& options,
+                                   Random random);
+
+/// What Init::automatic means for a job of this size.
+Init choose_init(std::size_t rows, std::size_t dims, std::size_t k);
+
+/// `count` different rows, all equally likely, in order.
+std::vector<std::size_t> sample_rows(std::size_t rows, std::size_t count, Random random);
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,91 @@
+#include "apps/kmeans/stop_rule.hpp"
+
+#include <mutex>
+
+#include "kernels/float_mode.hpp"
+#include "kernels/moments.hpp"
+
+namespace coexec::kmeans {
+
+// No value is farther from its column's mean than the column is wide.
+template <Real T>
+StopRule<T>::StopRule(const Dataset<T>& data, double tolerance)
+    : data_(data), tolerance_(tolerance) {
+  for (std::size_t column = 0; column < data.rows().dims; ++column) {
+    const double width =
+        static_cast<double>(data.extent().greatest[column]) - data.extent().least[column];
+    high_ += 1.01 * width * width / static_cast<double>(data.rows().dims);
+  }
+}
+
+template <Real T>
+bool StopRule<T>::settled(double movement) {
+  if (tolerance_ == 0) return movement == 0;
+  for (;;) {
+    if (movement <= tolerance_ * low_) return true;
+    if (movement > tolerance_ * high_) return false;
+    if (knowledge_ == Knowledge::ranges) {
+      estimate();
+    } else {
+      compute();
+    }
+  }
+}
+
+// Sums about the first row in ordinary doubles. A sum of n terms errs by at most n roundings of the
+// sum of their sizes, and the definition's rounded mean adds at most the square of its ulp.
+template <Real T>
+void StopRule<T>::estimate() {
+  const Rows<T> rows = data_.rows();
+  const std::vector<double> origin(rows[0].begin(), rows[0].end());
+  std::vector<double> sums(rows.dims);
+  std::vector<double> squares(rows.dims);
+  std::mutex mutex;
+  data_.runtime().for_each(rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {
+    std::vector<double> own_sums(rows.dims);
+    std::vector<double> own_squares(rows.dims);
+    for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
+      const T* values = rows[row].data();
+      for (std::size_t j = 0; j < rows.dims; ++j) {
+        const double offset = values[j] - origin[j];
+        own_sums[j] += offset;
+        own_squares[j] += offset * offset;
+      }
+    }
+    const std::lock_guard lock(mutex);
+    for (std::size_t j = 0; j < rows.dims; ++j) {
+      sums[j] += own_sums[j];
+      squares[j] += own_squares[j];
+    }
+  }));
+
+  constexpr double epsilon = std::numeric_limits<double>::epsilon();
+  const auto count = static_cast<double>(rows.count);
+  const auto dims = static_cast<double>(rows.dims);
+  double variance = 0;
+  double error = std::numeric_limits<double>::min();
+  for (std::size_t j = 0; j < rows.dims; ++j) {
+    const double shift = sums[j] / count;
+    const double ulp = squares[j] > 0 ? 2 * epsilon * (std::abs(origin[j]) + std::abs(shift)) : 0;
+    variance += (squares[j] / count - shift * shift) / dims;
+    error += (4 * (count + dims + 8) * epsilon * squares[j] / count + ulp * ulp) / dims;
+  }
+  if (std::isfinite(variance + error)) {
+    low_ = std::max(0.0, variance - error);
+    high_ = variance + error;
+  }
+  knowledge_ = Knowledge::estimate;
+}
+
+template <Real T>
+void StopRule<T>::compute() {
+  ExactSum total;
+  for (const ExactSum& column : moments(data_.runtime(), data_.rows()).squares) total += column;
+  low_ = high_ = total.over<double>(ExactSum(static_cast<double>(data_.rows().values().size())));
+  knowledge_ = Knowledge::exact;
+}
+
+template class StopRule<float>;
+template class StopRule<double>;
+
+}  // namespace coexec::kmeans

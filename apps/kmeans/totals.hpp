@@ -1,0 +1,56 @@
+// Each cluster's exact sums, kept up to date from the rows that move.
+#pragma once
+
+#include "apps/kmeans/dataset.hpp"
+
+namespace coexec::kmeans {
+
+/// How far the centroids moved.
+struct Shift {
+  double squares = 0;
+  bool any = false;  ///< A step can be too small to square.
+};
+
+template <Real T>
+class Totals {
+ public:
+  Totals(const Dataset<T>& data, std::size_t k);
+
+  /// Where a device adds its changes.
+  const Partial<Word>& changes() const { return changes_; }
+
+  // A pass.
+  void begin(bool cold);
+  void record(unsigned worker, std::span<const Move> moves);
+  void finish(bool devices_worked);
+
+  /// Moves a few rows at once.
+  void apply(std::span<const Move> moves);
+  bool weightless(std::size_t cluster) const;
+  /// Moves the centroids of the clusters that have changed to their means.
+  Shift update(std::span<T> centroids);
+
+ private:
+  struct alignas(64) Lists {
+    std::vector<std::vector<Move>> by_bucket;
+  };
+
+  std::span<Word> words(std::size_t cluster) const {
+    return {&words_[cluster * data_.layout().stride()], data_.layout().stride()};
+  }
+  void mark(std::span<const Move> moves);
+
+  const Dataset<T>& data_;
+  std::size_t k_;
+  SharedArray<Word> words_;
+  std::vector<std::uint8_t> stale_;  ///< Whether a centroid is not the mean of its sums.
+  Partial<Word> changes_;
+  bool cold_ = true;
+  /// Where a set of sums for each worker would be large, workers list their moves by bucket of
+  /// clusters, and each bucket is then summed by one worker.
+  bool listing_;
+  std::size_t bucket_size_;
+  std::vector<Lists> lists_;
+};
+
+}  // namespace coexec::kmeans

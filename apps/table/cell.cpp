@@ -1,0 +1,60 @@
+#include "apps/table/cell.hpp"
+
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace coexec::table {
+namespace {
+
+bool parse(std::string_view text, char mark, double& value) {
+  const char* end = text.data() + text.size();
+  const auto result = fast_float::from_chars_advanced(
+      text.data(), end, value, fast_float::parse_options(fast_float::chars_format::general, mark));
+  return result.ptr == end && result.ec != std::errc::invalid_argument;
+}
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Digits in threes after a first group, then perhaps decimals after the other mark.
+bool in_thousands(std::string_view text) {
+  const std::size_t head = text.find_first_not_of("0123456789");
+  if (head == 0 || head > 3 || text[0] == '0') return false;
+  const char mark = text[head];
+  if (mark != ',' && mark != '.' && mark != '\'') return false;
+  text.remove_prefix(head);
+  const std::size_t whole = text.size();
+  while (text.size() >= 4 && text[0] == mark && std::ranges::all_of(text.substr(1, 3), is_digit)) {
+    text.remove_prefix(4);
+  }
+  return text.empty() || (text.size() < whole && text[0] != mark && (text[0] == '.' || text[0] == ',') &&
+                          std::ranges::all_of(text.substr(1), is_digit));
+}
+
+}  // namespace
+
+Cell classify(std::string_view field) {
+  static constexpr std::array<std::string_view, 12> blanks{
+      "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "?", "\\N", "."};
+  if (field.empty()) return {Cell::missing};
+  if (field.size() > 1 && field[0] == '+' && field[1] != '-') field.remove_prefix(1);
+  const std::string_view digits = field.substr(field[0] == '-' ? 1 : 0);
+
+  Cell cell;
+  if (parse(field, '.', cell.value)) {
+    const auto* mark = std::ranges::find_if_not(digits, is_digit);
+    cell.kind = mark != digits.end() && *mark == '.' ? Cell::point : Cell::unmarked;
+  } else if (parse(field, ',', cell.value)) {
+    cell.kind = in_thousands(digits) ? Cell::either : Cell::comma;
+  } else if (!digits.empty() && in_thousands(digits)) {
+    return {Cell::grouped};
+  } else {
+    return {std::ranges::count(blanks, field) > 0 ? Cell::missing : Cell::word};
+  }
+  if (!std::isfinite(cell.value)) return {std::isnan(cell.value) ? Cell::missing : Cell::infinite};
+  return cell;
+}
+
+}  // namespace coexec::table

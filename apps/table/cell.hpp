@@ -1,0 +1,30 @@
+// What one field of text is.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace coexec::table {
+
+struct Cell {
+  enum Kind : std::uint8_t {
+    unmarked,  ///< 12, or 1e-3: no decimal mark
+    point,     ///< 1.5
+    comma,     ///< 1,5: the comma can only be a decimal mark
+    either,    ///< 1,234: the comma may be a decimal mark or may group thousands
+    grouped,   ///< 1,234,567 or 1.234,5, which has no value here
+    infinite,
+    missing,
+    word,
+    kinds,
+  };
+
+  bool numeric() const { return kind < missing; }
+
+  Kind kind = word;
+  double value = 0;  ///< A comma is read as a decimal mark.
+};
+
+Cell classify(std::string_view field);
+
+}  // namespace coexec::table

@@ -1,0 +1,170 @@
+#include "apps/table/census.hpp"
+
+#include <numeric>
+
+#include "apps/table/text.hpp"
+
+namespace coexec::table {
+namespace {
+
+/// Fewer rows than this count up by chance.
+constexpr std::size_t fewest_for_an_id = 20;
+
+struct Place {
+  std::size_t row = ColumnCensus::never;
+  std::size_t column = 0;
+  Cell::Kind kind = Cell::word;
+
+  bool found() const { return row != ColumnCensus::never; }
+  auto operator<=>(const Place&) const = default;
+};
+
+Place first_of(const Census& census, const Picks& picks, std::initializer_list<Cell::Kind> kinds) {
+  Place first;
+  for (const std::size_t column : picks) {
+    for (const Cell::Kind kind : kinds) {
+      const Place place{census[column].first_row[kind], column, kind};
+      if (place.found()) first = std::min(first, place);
+    }
+  }
+  return first;
+}
+
+std::string quote(const TextFile& file, Place place) {
+  constexpr std::size_t room = 40;
+  Splitter splitter(file.dialect.delimiter);
+  const std::string_view text = splitter.split(file.record(place.row).text).at(place.column);
+  if (text.empty()) return "an empty cell";
+  return '"' + std::string(text.substr(0, room)) + (text.size() > room ? "...\"" : "\"");
+}
+
+bool looks_like_an_id(const std::string& name) {
+  std::string lower = name;
+  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+  for (const std::string_view word : {"id", "index", "key", "no", "number", "row"}) {
+    const bool leads = lower.starts_with(word) && !is_letter(lower[word.size()]);
+    if (leads) return true;
+    if (!lower.ends_with(word)) continue;
+    const std::size_t at = lower.size() - word.size();
+    if (!is_letter(lower[at - 1]) || (name[at] != lower[at] && name[at - 1] == lower[at - 1])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void ColumnCensus::include(const ColumnCensus& other) {
+  for (std::size_t kind = 0; kind < Cell::kinds; ++kind) {
+    counts[kind] += other.counts[kind];
+    first_row[kind] = std::min(first_row[kind], other.first_row[kind]);
+  }
+  least_offset = std::min(least_offset, other.least_offset);
+  greatest_offset = std::max(greatest_offset, other.greatest_offset);
+  narrowing.include(other.narrowing);
+}
+
+std::size_t ColumnCensus::numbers() const {
+  return std::reduce(counts.begin(), counts.begin() + Cell::missing);
+}
+
+Verdict choose_columns(const TextFile& file, const Census& census, const Request& request) {
+  if (request.exact) return {request.picks};
+  const std::vector<std::string>& names = file.dialect.names;
+  Verdict verdict;
+  Picks text;
+  Picks empty;
+  std::size_t last = 0;
+  for (const std::size_t column : request.picks) {
+    const ColumnCensus& found = census[column];
+    const bool blank = found.counts[Cell::missing] == file.rows;
+    if (!blank) last = std::max(last, column);
+    if (blank) {
+      // A delimiter at the end of each line makes one that nobody meant.
+      if (column + 1 < names.size() || !names[column].empty()) empty.push_back(column);
+    } else {
+      (found.numbers() < found.counts[Cell::word] ? text : verdict.picks).push_back(column);
+    }
+  }
+  const auto note = [&](const Picks& columns, const std::string& what) {
+    if (columns.empty()) return;
+    verdict.notices.push_back(file.source.name + ": left out column" + (columns.size() > 1 ? "s " : " ") +
+                              list_columns(describe_columns(names, columns)) + " (" + what + ")");
+  };
+  note(text, "text");
+  note(empty, "no values");
+  if (verdict.picks.empty()) throw Error(file.source.name + " has no columns of numbers");
+
+  for (const std::size_t column : {std::size_t{0}, last}) {
+    const ColumnCensus& found = census[column];
+    const bool counts_up = found.numbers() == file.rows &&
+                           found.least_offset == found.greatest_offset &&
+                           found.least_offset == std::floor(found.least_offset);
+    if (counts_up && file.rows >= fewest_for_an_id && verdict.picks.size() > 1 &&
+        std::erase(verdict.picks, column) > 0) {
+      note({column}, "a row id: it counts up by one. Name it in --columns to use it");
+    }
+  }
+  return verdict;
+}
+
+void check_cells(const TextFile& file, const Census& census, const Picks& picks,
+                 const ReadOptions& options) {
+  const auto refuse = [&](Place place, const std::string& why) {
+    if (!place.found()) return;
+    throw Error(file.source.name + " line " + std::to_string(file.line_of(place.row)) + ", column " +
+                describe_columns(file.dialect.names, {place.column})[0].label() + ": " +
+                quote(file, place) + " " + why);
+  };
+  const auto first = [&](std::initializer_list<Cell::Kind> kinds) {
+    return first_of(census, picks, kinds);
+  };
+  refuse(first({Cell::word}), "is not a number. Correct it, or leave the column out with --ignore.");
+  refuse(first({Cell::infinite}), "is not a finite number.");
+  refuse(first({Cell::grouped}), "has thousands separators. Save the numbers without them.");
+
+  const Place comma = first({Cell::comma, Cell::either});
+  if (options.decimal == '.') refuse(comma, "has a comma, but the decimal mark is a point.");
+  if (comma.found() || options.decimal == ',') {
+    // Where commas are decimal marks, a point may group thousands.
+    const Place point = first({Cell::point});
+    refuse(options.decimal == ',' ? point : Place{}, "has a point, but the decimal mark is a comma.");
+    if (point.found()) {
+      refuse(comma, "has a comma, but " + quote(file, point) + " on line " +
+                        std::to_string(file.line_of(point.row)) +
+                        " has a point. Use one decimal mark, and no thousands separators.");
+    }
+    if (options.decimal != ',' && !first({Cell::comma}).found()) {
+      refuse(comma,
+             "is ambiguous: its comma may be a decimal mark or may group thousands. Use --decimal ',' "
+             "for the first, or save the numbers without separators.");
+    }
+  }
+  if (!options.drop_missing) {
+    refuse(first({Cell::missing}), "is not a number. Use --drop-missing to skip such rows.");
+  }
+}
+
+void warn_of_ids(const Runtime& runtime, const Table& table, const Census& census) {
+  for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
+    const Column& column = table.columns[j];
+    const ColumnCensus& found = census[column.number - 1];
+    if (table.rows < 2 || found.counts[Cell::unmarked] != found.numbers() ||
+        !looks_like_an_id(column.name)) {
+      continue;
+    }
+    std::vector<double> values(table.rows);
+    table.visit([&](auto rows) {
+      for (std::size_t row = 0; row < rows.count; ++row) values[row] = rows[row][j];
+    });
+    std::ranges::sort(values);
+    if (std::ranges::adjacent_find(values) != values.end()) continue;
+    runtime.log(Severity::warning, table.name + ": column " + column.label() +
+                                       " looks like an id, but is used as data. Leave it out with "
+                                       "--ignore.");
+  }
+}
+
+}  // namespace coexec::table

@@ -1,0 +1,168 @@
+#include "apps/table/columns.hpp"
+
+#include <charconv>
+#include <map>
+#include <numeric>
+
+#include <nlohmann/json.hpp>
+
+namespace coexec::table {
+namespace {
+
+using Names = std::span<const std::string>;
+
+Picks all_of(Names names) {
+  Picks picks(names.size());
+  std::iota(picks.begin(), picks.end(), 0);
+  return picks;
+}
+
+bool has_names(Names names) { return !std::ranges::all_of(names, &std::string::empty); }
+
+std::string catalogue(Names names) {
+  return has_names(names)
+             ? "Its columns are " + list_columns(describe_columns(names, all_of(names))) + "."
+             : "It has no header, and " + std::to_string(names.size()) + " columns, numbered from 1.";
+}
+
+std::optional<std::size_t> named(const std::string& file, Names names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  if (name.empty() || found == names.end()) return std::nullopt;
+  if (std::find(found + 1, names.end(), name) != names.end()) {
+    throw Error(file + " has two columns named \"" + std::string(name) + "\". Choose by number.");
+  }
+  return found - names.begin();
+}
+
+/// A number means a position even where a header has that number as a name, unless it is too large.
+std::optional<std::size_t> position(const std::string& file, Names names, std::string_view word) {
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  if (error == std::errc() && end == word.data() + word.size() && number >= 1 &&
+      number <= names.size()) {
+    return number - 1;
+  }
+  return named(file, names, word);
+}
+
+bool append(const std::string& file, Names names, std::string_view item, Picks& picks) {
+  if (const auto single = position(file, names, item)) {
+    picks.push_back(*single);
+    return true;
+  }
+  for (std::size_t dash = item.find('-'); dash != std::string_view::npos && item.size() > 1;
+       dash = item.find('-', dash + 1)) {
+    const auto first = dash == 0 ? 0 : position(file, names, item.substr(0, dash));
+    const auto last =
+        dash + 1 == item.size() ? names.size() - 1 : position(file, names, item.substr(dash + 1));
+    if (!first || !last || *first > *last) continue;
+    for (std::size_t column = *first; column <= *last; ++column) picks.push_back(column);
+    return true;
+  }
+  return false;
+}
+
+Picks parse_list(const std::string& file, Names names, std::string_view list) {
+  Picks picks;
+  while (!list.empty()) {
+    list.remove_prefix(std::min(list.size(), list.find_first_not_of(' ')));
+    const std::string_view word = list.substr(0, list.find(','));
+    // A name may have commas in it.
+    std::size_t end = word.size();
+    while (!append(file, names, list.substr(0, end), picks)) {
+      if (end == list.size()) {
+        throw Error(file + " has no column \"" + std::string(word) + "\". " + catalogue(names));
+      }
+      end = std::min(list.size(), list.find(',', end + 1));
+    }
+    list.remove_prefix(std::min(list.size(), end + 1));
+  }
+  return picks;
+}
+
+std::optional<Picks> match_model(const std::string& file, Names names, const Expected& model) {
+  Picks picks;
+  if (has_names(names) &&
+      std::ranges::none_of(model.columns, &std::string::empty, &Column::name)) {
+    // Columns of one name are matched in order.
+    std::multimap<std::string, std::size_t> unused;
+    for (std::size_t i = 0; i < names.size(); ++i) unused.emplace(as_utf8(names[i]), i);
+    for (const Column& column : model.columns) {
+      const auto found = unused.lower_bound(column.name);
+      if (found == unused.end() || found->first != column.name) {
+        throw Error(file + " has no column " + column.label() + ", which the model uses. " +
+                    catalogue(names));
+      }
+      picks.push_back(found->second);
+      unused.erase(found);
+    }
+    return picks;
+  }
+  if (names.size() == model.columns.size() && names.size() != model.file_columns) {
+    return all_of(names);
+  }
+  if (names.size() != model.file_columns) return std::nullopt;
+  for (const Column& column : model.columns) picks.push_back(column.number - 1);
+  return picks;
+}
+
+}  // namespace
+
+Request requested_columns(const std::string& file, Names names, const ReadOptions& options) {
+  if (options.expected && options.columns.empty() && options.ignore.empty()) {
+    if (std::optional<Picks> picks = match_model(file, names, *options.expected)) {
+      return {std::move(*picks), true};
+    }
+  }
+  const bool listed = !options.columns.empty();
+  std::vector<bool> skip(names.size());
+  for (const std::size_t column : parse_list(file, names, options.ignore)) skip[column] = true;
+  Request request{{}, listed};
+  for (const std::size_t column : listed ? parse_list(file, names, options.columns) : all_of(names)) {
+    if (!skip[column]) request.picks.push_back(column);
+    skip[column] = true;
+  }
+  if (request.picks.empty()) throw Error(file + ": no columns are left to use");
+  return request;
+}
+
+std::vector<Column> describe_columns(Names names, const Picks& picks) {
+  std::vector<Column> columns;
+  for (const std::size_t pick : picks) columns.push_back({names[pick], pick + 1});
+  return columns;
+}
+
+std::string list_columns(std::span<const Column> columns) {
+  constexpr std::size_t room = 300;
+  std::string text;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (text.size() > room) return text + " and " + std::to_string(columns.size() - i) + " more";
+    text += (i > 0 ? ", " : "") + columns[i].label();
+    const std::size_t first = i;
+    while (i + 1 < columns.size() && columns[i].name.empty() && columns[i + 1].name.empty() &&
+           columns[i + 1].number == columns[i].number + 1) {
+      ++i;
+    }
+    if (i > first) text += "-" + columns[i].label();
+  }
+  return text;
+}
+
+std::string as_utf8(const std::string& bytes) {
+  using nlohmann::json;
+  return json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace));
+}
+
+Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked) {
+  if (asked == Precision::automatic) {
+    return std::ranges::all_of(columns, &Narrowing::harmless) ? Precision::f32 : Precision::f64;
+  }
+  const auto huge = std::ranges::find_if(columns, &Narrowing::overflows);
+  if (asked == Precision::f32 && huge != columns.end()) {
+    throw Error(table.locate({}, huge - columns.begin()) +
+                ": it has a value too large for float32. Use --precision f64.");
+  }
+  return asked;
+}
+
+}  // namespace coexec::table

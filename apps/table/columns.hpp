@@ -1,0 +1,73 @@
+// Which of a file's columns to use, and in what precision.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "apps/table/table.hpp"
+
+namespace coexec::table {
+
+/// Positions in the file, from 0.
+using Picks = std::vector<std::size_t>;
+
+struct Request {
+  Picks picks;
+  bool exact = false;  ///< Otherwise the reader may leave out columns of text and row ids.
+};
+
+/// `names` has an entry, perhaps empty, for every column of the file.
+Request requested_columns(const std::string& file, std::span<const std::string> names,
+                          const ReadOptions& options);
+
+std::vector<Column> describe_columns(std::span<const std::string> names, const Picks& picks);
+
+/// Such as `"x", "y"` or `1-4, 7`, cut to fit a line.
+std::string list_columns(std::span<const Column> columns);
+
+/// A name as a model file holds it: JSON has no place for bytes that are not UTF-8.
+std::string as_utf8(const std::string& bytes);
+
+/// Decides whether float32 can hold a column.
+class Narrowing {
+ public:
+  void include(double value) {
+    least_ = std::min(least_, value);
+    greatest_ = std::max(greatest_, value);
+    loss_ = std::max(loss_, std::abs(static_cast<float>(value) - value));
+  }
+  void include(const Narrowing& other) {
+    least_ = std::min(least_, other.least_);
+    greatest_ = std::max(greatest_, other.greatest_);
+    loss_ = std::max(loss_, other.loss_);
+  }
+
+  bool overflows() const { return std::isinf(loss_); }
+  /// No value moves by more than a millionth of the column's range.
+  bool harmless() const { return loss_ == 0 || (!overflows() && loss_ <= 1e-6 * (greatest_ - least_)); }
+
+ private:
+  double least_ = std::numeric_limits<double>::infinity();
+  double greatest_ = -std::numeric_limits<double>::infinity();
+  double loss_ = 0;
+};
+
+/// The precision for these columns. Throws if float32 was asked for and cannot reach their values.
+Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked);
+
+/// Removes the rows of `values` that `missing` marks, and notes in the table which are left.
+template <Real T>
+void drop_rows(Table& table, T* values, std::span<const std::uint8_t> missing) {
+  table.rows = table.file_rows;
+  if (std::ranges::count(missing, 1) == 0) return;
+  const std::size_t dims = table.columns.size();
+  for (std::size_t row = 0; row < missing.size(); ++row) {
+    if (missing[row] != 0) continue;
+    std::memmove(values + table.kept.size() * dims, values + row * dims, dims * sizeof(T));
+    table.kept.push_back(row);
+  }
+  table.rows = table.kept.size();
+}
+
+}  // namespace coexec::table

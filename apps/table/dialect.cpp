@@ -1,0 +1,223 @@
+#include "apps/table/dialect.hpp"
+
+#include <algorithm>
+
+#include "apps/table/sample.hpp"
+
+namespace coexec::table {
+namespace {
+
+/// Reads down from the top of a sample, to find what is a title, what the header, and where the
+/// data starts.
+class Preamble {
+ public:
+  Preamble(const std::string& name, const Sample& sample) : name_(name), sample_(sample) {
+    std::vector<std::ptrdiff_t> balance(sample.columns);
+    numeric.resize(sample.columns);
+    for (const SampledRecord& record : sample.records) {
+      if (record.comment || record.fields.size() != sample.columns || record.numbers == 0) continue;
+      for (std::size_t column = 0; column < sample.columns; ++column) {
+        const Cell& cell = record.cells[column];
+        balance[column] += cell.numeric() ? 1 : cell.kind == Cell::word ? -1 : 0;
+        if (cell.numeric()) numeric[column] = true;
+      }
+    }
+    for (std::size_t column = 0; column < sample.columns; ++column) {
+      if (balance[column] < 0) numeric[column] = false;
+    }
+  }
+
+  /// Returns the position of the first row of data.
+  std::size_t read(std::optional<bool> has_header) {
+    const std::vector<SampledRecord>& records = sample_.records;
+    std::size_t at = 0;
+    for (; at < records.size(); ++at) {
+      const SampledRecord& record = records[at];
+      const bool fits = record.fields.size() == sample_.columns;
+      if (record.comment) {
+        if (fits && record.numbers == 0 && record.words > 0) comment_ = &record;
+      } else if (!fits) {
+        if (header != nullptr || record.words <= record.numbers) break;
+        take_misfit(record);
+      } else if (has_header.has_value()) {
+        if (!*has_header || header != nullptr) break;
+        header = &record;
+      } else if (!take(at)) {
+        break;
+      }
+    }
+    if (header == nullptr && has_header != false) header = comment_;
+    return at;
+  }
+
+  std::vector<bool> numeric;
+  const SampledRecord* header = nullptr;
+  std::vector<std::size_t> title_lines;
+
+ private:
+  struct Tally {
+    std::size_t words = 0;
+    std::size_t numbers = 0;
+  };
+
+  /// Of the columns that hold numbers.
+  Tally tally(const SampledRecord& record) const {
+    Tally found;
+    for (std::size_t column = 0; column < std::min(numeric.size(), record.cells.size()); ++column) {
+      if (!numeric[column]) continue;
+      found.words += record.cells[column].kind == Cell::word ? 1 : 0;
+      found.numbers += record.cells[column].numeric() ? 1 : 0;
+    }
+    return found;
+  }
+
+  bool is_heading(std::size_t at) const {
+    if (at >= sample_.records.size()) return false;
+    const SampledRecord& record = sample_.records[at];
+    return record.fields.size() == sample_.columns && tally(record).words > 0 &&
+           tally(record).numbers == 0;
+  }
+
+  /// A record of words with the wrong number of fields.
+  void take_misfit(const SampledRecord& record) {
+    const bool one_short = record.fields.size() + 1 == sample_.columns && record.numbers == 0;
+    if (one_short && sample_.columns == 2 && sample_.delimiter == ',' && all_integers() &&
+        record.fields[0].find(' ') == std::string::npos) {
+      throw Error(name_ + " has one name above two columns. If its commas are decimal marks, use "
+                          "--delimiter ';' --decimal ','; if that line is a title, start it with #.");
+    }
+    // R names no column for its row names, and some programs end only the data's lines with a
+    // delimiter.
+    const bool plausible = record.record.text.starts_with('"') || sample_.delimiter != spaces;
+    if (one_short && record.fields.size() > 1 && plausible) {
+      header = &record;
+    } else {
+      title_lines.push_back(record.record.line);
+    }
+  }
+
+  bool all_integers() const {
+    return std::ranges::all_of(sample_.records, [](const SampledRecord& record) {
+      return record.numbers == 0 || std::ranges::all_of(record.cells, [](const Cell& cell) {
+               return cell.kind == Cell::unmarked;
+             });
+    });
+  }
+
+  /// False if the record is data.
+  bool take(std::size_t at) {
+    const SampledRecord& record = sample_.records[at];
+    const auto [words, numbers] = tally(record);
+    if (is_heading(at)) return take_heading(record);
+    if (header != nullptr && header->words > 1) return false;
+    if (record.words > record.numbers && is_heading(at + 1) && header == nullptr) {
+      title_lines.push_back(record.record.line);
+      return true;
+    }
+    if (header != nullptr) return false;
+    if (counts_columns(at)) {
+      header = &record;
+      return true;
+    }
+    if (words > 0 || lists_years(record)) {
+      const auto odd = std::ranges::find(record.cells, Cell::word, &Cell::kind) - record.cells.begin();
+      throw Error(name_ + " line " + std::to_string(record.record.line) + ", column " +
+                  std::to_string(odd + 1) + ": \"" + record.fields[odd].substr(0, 40) +
+                  "\" is not a number, but others on the line are. Use --header if the line names "
+                  "the columns, or --no-header if it is data.");
+    }
+    return false;
+  }
+
+  /// Of two lines of words, one is a title or gives units.
+  bool take_heading(const SampledRecord& record) {
+    if (header == nullptr) {
+      header = &record;
+      return true;
+    }
+    // In one column a second word is more likely a bad value, unless the first was a sentence.
+    if (sample_.columns == 1 && header->fields[0].find(' ') == std::string::npos) return false;
+    const bool later = record.words > header->words || sample_.columns == 1 ||
+                       (record.words == header->words && sample_.delimiter == spaces);
+    title_lines.push_back((later ? header : &record)->record.line);
+    if (later) header = &record;
+    return true;
+  }
+
+  /// pandas names columns 0, 1, 2 when they have no names.
+  bool counts_columns(std::size_t at) const {
+    const SampledRecord& record = sample_.records[at];
+    const std::size_t first = record.fields[0].empty() ? 1 : 0;
+    for (std::size_t column = first; column < record.fields.size(); ++column) {
+      if (record.fields[column] != std::to_string(column - first)) return false;
+    }
+    if (first == 1) return true;
+    // It could be data, unless whole numbers are written no other place.
+    const std::span rest = std::span(sample_.records).subspan(at + 1);
+    return rest.size() * record.fields.size() >= 20 &&
+           std::ranges::none_of(rest, [](const SampledRecord& row) {
+             return std::ranges::all_of(row.cells, [](Cell cell) { return cell.kind == Cell::unmarked; });
+           });
+  }
+
+  /// As in "country,2019,2020".
+  static bool lists_years(const SampledRecord& record) {
+    if (record.words == 0 || record.numbers < 2) return false;
+    double last = 1800;
+    for (const Cell& cell : record.cells) {
+      if (!cell.numeric()) continue;
+      const bool follows = last == 1800 ? cell.value < 2200 : cell.value <= last + 10;
+      if (cell.kind != Cell::unmarked || cell.value <= last || !follows) return false;
+      last = cell.value;
+    }
+    return true;
+  }
+
+  const std::string& name_;
+  const Sample& sample_;
+  const SampledRecord* comment_ = nullptr;  ///< NumPy writes its header as one.
+};
+
+}  // namespace
+
+Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& options) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string_view text = source.bytes;
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  const std::string_view head = text.substr(0, std::size_t{1} << 20);
+  const bool returns_only = std::ranges::count(head, '\r') > 4 * std::ranges::count(head, '\n');
+  const char newline = returns_only ? '\r' : '\n';
+
+  const Sample sample = take_sample(source.name, text, newline, options.delimiter);
+  if (sample.columns > most_columns) {
+    throw Error(source.name + " has more columns than the limit of " + std::to_string(most_columns));
+  }
+  Preamble preamble(source.name, sample);
+  const std::size_t start = sample.columns > 0 ? preamble.read(options.header) : sample.records.size();
+  if (start == sample.records.size()) throw Error(source.name + " has no rows of numbers");
+
+  const Record& first = sample.records[start].record;
+  Dialect dialect{sample.delimiter, newline, {}, preamble.numeric,
+                  text.substr(first.text.data() - text.data()), first.line};
+  if (preamble.header != nullptr) dialect.names = preamble.header->fields;
+  const bool unnamed_first = dialect.names.size() + 1 == sample.columns &&
+                             !sample.records[start].fields.back().empty();
+  if (unnamed_first) dialect.names.emplace(dialect.names.begin());
+  dialect.names.resize(sample.columns);
+
+  if (preamble.header != nullptr && preamble.header->words == 0 && !options.header.has_value()) {
+    runtime.log(Severity::notice, source.name + ": took line " +
+                                      std::to_string(preamble.header->record.line) +
+                                      ", which numbers the columns, as a header (see --no-header)");
+  }
+  if (!preamble.title_lines.empty()) {
+    std::string lines;
+    for (const std::size_t line : preamble.title_lines) {
+      lines += (lines.empty() ? "" : ", ") + std::to_string(line);
+    }
+    runtime.log(Severity::notice, source.name + ": skipped the text on line " + lines);
+  }
+  return dialect;
+}
+
+}  // namespace coexec::table

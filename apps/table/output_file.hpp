@@ -1,0 +1,53 @@
+// Outputs are written whole or not at all: to a draft beside the file, which then takes its name.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <list>
+#include <span>
+#include <string>
+
+namespace coexec::table {
+
+class OutputFile {
+ public:
+  /// A device or a pipe, such as /dev/stdout, is written directly.
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  /// Removes the draft, unless it has been committed.
+  ~OutputFile();
+
+  const std::string& path() const { return path_; }
+  void write(std::string_view bytes);
+  /// Throws if any of it could not be written.
+  void finish();
+  void commit();
+
+ private:
+  [[noreturn]] void fail(int code) const;
+
+  std::string path_;
+  std::filesystem::path target_;
+  std::string draft_;
+  std::FILE* file_ = nullptr;
+};
+
+/// A command's outputs. None replaces an old file until all have been written.
+class Outputs {
+ public:
+  /// Throws unless each of `paths` can be written, and is neither an input nor another output.
+  /// Empty paths are ignored.
+  static void check(std::span<const std::string> paths, std::span<const std::string> inputs);
+
+  OutputFile& open(const std::string& path) { return files_.emplace_back(path); }
+  void commit();
+
+ private:
+  std::list<OutputFile> files_;
+};
+
+/// For a signal handler that is about to end the process.
+void remove_drafts() noexcept;
+
+}  // namespace coexec::table

@@ -1,0 +1,63 @@
+// Cuts text into records, and records into fields.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct csv_parser;
+
+namespace coexec::table {
+
+/// A delimiter that stands for any run of spaces and tabs.
+constexpr char spaces = ' ';
+
+struct Record {
+  std::string_view text;
+  std::size_t line = 0;
+};
+
+/// Skips blank records, and comments that start with "# ". A quoted field may span lines.
+class Records {
+ public:
+  /// `text` starts on line `line` of the file called `name`.
+  Records(std::string_view name, std::string_view text, char delimiter, char newline,
+          std::size_t line = 1)
+      : name_(name), rest_(text), delimiter_(delimiter), newline_(newline), line_(line) {}
+
+  /// False at the end. Throws at a line that is too long, or a quote that is never closed.
+  bool next(Record& record, bool keep_comments = false);
+
+ private:
+  std::size_t end_of_line(std::size_t from) const;
+  std::size_t end_of_quoted_record(std::size_t end) const;
+  bool blank(std::string_view text) const;
+
+  std::string_view name_;
+  std::string_view rest_;
+  char delimiter_;
+  char newline_;
+  std::size_t line_;
+};
+
+class Splitter {
+ public:
+  explicit Splitter(char delimiter);
+
+  /// The fields, unquoted and trimmed. They are valid until the next call. Stops soon after
+  /// `most_columns`.
+  const std::vector<std::string_view>& split(std::string_view record);
+
+ private:
+  void split_quoted(std::string_view record);
+
+  char delimiter_;
+  std::vector<std::string_view> fields_;
+  std::string unquoted_;
+  std::shared_ptr<csv_parser> parser_;
+};
+
+std::string_view trimmed(std::string_view text);
+
+}  // namespace coexec::table

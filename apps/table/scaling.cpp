@@ -1,0 +1,83 @@
+#include "apps/table/scaling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/moments.hpp"
+
+namespace coexec::table {
+
+void require_finite(const Table& table) {
+  table.visit([&](auto rows) {
+    const std::span values = rows.values();
+    const auto bad = std::ranges::find_if_not(values, [](auto x) { return std::isfinite(x); });
+    if (bad == values.end()) return;
+    const auto at = static_cast<std::size_t>(bad - values.begin());
+    throw Error(table.locate(at / rows.dims, at % rows.dims) +
+                (std::isnan(*bad) ? ": NaN is not a number. Use --drop-missing to skip such rows."
+                                  : ": infinity is not a finite number."));
+  });
+}
+
+Scaling Scaling::of(const Runtime& runtime, const Table& table) {
+  require_finite(table);
+  Moments found = table.visit([&](auto rows) { return moments(runtime, rows); });
+  Scaling scaling{std::move(found.means)};
+  const ExactSum count(static_cast<double>(table.rows));
+  for (const ExactSum& squares : found.squares) {
+    if (squares.rounded() >= std::numeric_limits<double>::max()) {
+      throw Error(table.locate({}, scaling.scales.size()) +
+                  ": its values are so far apart that their variance overflows float64. Rescale it.");
+    }
+    const double deviation = std::sqrt(squares.over<double>(count));
+    scaling.scales.push_back(deviation > 0 ? deviation : 1);
+  }
+  return scaling;
+}
+
+void Scaling::apply(const Runtime& runtime, Table& table) const {
+  table.visit([&]<class T>(Rows<T> rows) {
+    const std::shared_ptr<T> scaled = allocate_values<T>(table.name, rows.count, rows.dims);
+    runtime.for_each(rows.count, (std::size_t{1} << 16) / rows.dims, [&](Range chunk) {
+      for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
+        T* out = scaled.get() + row * rows.dims;
+        for (std::size_t j = 0; j < rows.dims; ++j) {
+          out[j] = static_cast<T>((rows[row][j] - means[j]) / scales[j]);
+        }
+      }
+    });
+    table.values = scaled;
+  });
+}
+
+void note_dominant_column(const Runtime& runtime, const Table& table) {
+  constexpr double nearly_all = 0.95;
+  const std::size_t dims = table.columns.size();
+  if (dims < 2) return;
+  const std::size_t step = 1 + table.rows / std::max<std::size_t>(64, (std::size_t{1} << 16) / dims);
+  std::vector<double> means(dims);
+  std::vector<double> spreads(dims);
+  table.visit([&](auto rows) {
+    double seen = 0;
+    for (std::size_t row = 0; row < rows.count; row += step) {
+      ++seen;
+      for (std::size_t j = 0; j < dims; ++j) {
+        const double surprise = rows[row][j] - means[j];
+        means[j] += surprise / seen;
+        spreads[j] += surprise * (rows[row][j] - means[j]);
+      }
+    }
+  });
+  const auto widest = std::ranges::max_element(spreads);
+  const double share = *widest / std::reduce(spreads.begin(), spreads.end());
+  const bool others_vary = std::ranges::count(spreads, 0.0) + 1 < static_cast<std::ptrdiff_t>(dims);
+  if (!(share >= nearly_all) || !others_vary) return;
+  runtime.log(Severity::notice,
+              "column " + table.columns[widest - spreads.begin()].label() + " has about " +
+                  std::to_string(std::min(99, static_cast<int>(100 * share))) +
+                  "% of the variance, so it all but decides the result. --standardize gives the "
+                  "columns equal weight.");
+}
+
+}  // namespace coexec::table

@@ -1,0 +1,33 @@
+// Standardising columns to zero mean and unit variance.
+#pragma once
+
+#include "apps/table/table.hpp"
+
+namespace coexec::table {
+
+struct Scaling {
+  /// From exact sums. A constant column has a scale of 1.
+  static Scaling of(const Runtime& runtime, const Table& table);
+
+  /// Replaces each value with (x - mean) / scale, computed in double.
+  void apply(const Runtime& runtime, Table& table) const;
+  /// Back to the input's units: z × scale + mean, computed in double.
+  template <Real T>
+  std::vector<T> restore(std::vector<T> values) const {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] = static_cast<T>(values[i] * scales[i % scales.size()] + means[i % means.size()]);
+    }
+    return values;
+  }
+
+  std::vector<double> means;
+  std::vector<double> scales;
+};
+
+/// Throws at the first value that is NaN or infinite.
+void require_finite(const Table& table);
+
+/// Suggests --standardize if one column has nearly all the variance, judging by a sample.
+void note_dominant_column(const Runtime& runtime, const Table& table);
+
+}  // namespace coexec::table

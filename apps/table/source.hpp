@@ -1,0 +1,26 @@
+// The bytes of an input: a mapped file, or what a pipe or gzip gave.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace coexec::table {
+
+struct Source {
+  std::string name;
+  std::string extension;  ///< In lower case, with its dot, and without any ".gz".
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// "-" is standard input.
+Source open_source(const std::string& path);
+
+std::string extension_of(const std::string& path);
+
+/// Throws if the machine has less memory than this. An allocation would succeed, and the process
+/// be killed later without a word.
+void require_memory(const std::string& name, double bytes);
+
+}  // namespace coexec::table

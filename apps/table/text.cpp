@@ -1,0 +1,177 @@
+#include "apps/table/text.hpp"
+
+#include <atomic>
+#include <mutex>
+
+#include "apps/table/census.hpp"
+
+namespace coexec::table {
+namespace {
+
+/// Finding the ends of records is many times faster than parsing them, so one thread does it.
+void index_rows(TextFile& file) {
+  constexpr std::size_t piece_bytes = std::size_t{256} << 10;
+  const std::string_view body = file.dialect.body;
+  Records records = file.records({0, file.dialect.first_line, body});
+  for (Record record; records.next(record); ++file.rows) {
+    const char* start = record.text.data();
+    if (!file.pieces.empty()) {
+      std::string_view& last = file.pieces.back().text;
+      if (static_cast<std::size_t>(start - last.data()) < piece_bytes) continue;
+      last = last.substr(0, start - last.data());
+    }
+    file.pieces.push_back({file.rows, record.line, body.substr(start - body.data())});
+  }
+}
+
+[[noreturn]] void refuse_ragged(const TextFile& file, std::size_t row) {
+  const Record record = file.record(row);
+  const std::size_t fields = Splitter(file.dialect.delimiter).split(record.text).size();
+  throw Error(file.source.name + " line " + std::to_string(record.line) + " has " +
+              std::to_string(fields) + (fields == 1 ? " field" : " fields") +
+              ", but the table has " + std::to_string(file.dialect.names.size()) + " columns");
+}
+
+/// Counts what is in the `surveyed` columns, and stores the `picks`, which are among them.
+template <Real T>
+class Parser {
+ public:
+  Parser(const TextFile& file, const Picks& surveyed, const Picks& picks)
+      : file_(file), surveyed_(surveyed), picks_(picks), columns_(file.dialect.names.size()) {}
+
+  Census run(const Runtime& runtime, Table& table) {
+    values_ = allocate_values<T>(table.name, file_.rows, picks_.size());
+    missing_.resize(file_.rows);
+    std::vector<Census> parts(runtime.workers());
+    runtime.for_each(file_.pieces.size(), 1, [&](const Chunk& piece) {
+      parts[piece.worker].resize(columns_);
+      parse(file_.pieces[piece.begin], parts[piece.worker]);
+    });
+    if (ragged_row_ < file_.rows) refuse_ragged(file_, ragged_row_);
+
+    Census census(columns_);
+    for (const Census& part : parts) {
+      for (std::size_t column = 0; column < part.size(); ++column) census[column].include(part[column]);
+    }
+    table.columns = describe_columns(file_.dialect.names, picks_);
+    table.values = values_;
+    table.kept.clear();
+    drop_rows(table, values_.get(), missing_);
+    return census;
+  }
+
+ private:
+  void parse(const TextFile::Piece& piece, Census& census) {
+    Records records = file_.records(piece);
+    Splitter splitter(file_.dialect.delimiter);
+    std::vector<Cell> cells(columns_);
+    Record record;
+    for (std::size_t row = piece.first_row; row < ragged_row_ && records.next(record); ++row) {
+      const std::span fields = splitter.split(record.text);
+      if (fields.size() < columns_ ||
+          !std::ranges::all_of(fields.subspan(columns_), &std::string_view::empty)) {
+        const std::lock_guard lock(mutex_);
+        ragged_row_ = std::min<std::size_t>(ragged_row_, row);
+        return;
+      }
+      for (const std::size_t column : surveyed_) {
+        cells[column] = classify(fields[column]);
+        census[column].count(cells[column].kind, row);
+        // The last column may be the empty one after a final delimiter.
+        if (column == 0 || column + 2 >= columns_) census[column].count_offset(cells[column].value, row);
+      }
+      store(cells, row, census);
+    }
+  }
+
+  void store(std::span<const Cell> cells, std::size_t row, Census& census) {
+    if (std::ranges::any_of(picks_, [&](auto column) { return cells[column].kind == Cell::missing; })) {
+      missing_[row] = 1;
+      return;
+    }
+    T* out = values_.get() + row * picks_.size();
+    for (const std::size_t column : picks_) {
+      *out++ = static_cast<T>(cells[column].value);
+      census[column].narrowing.include(cells[column].value);
+    }
+  }
+
+  const TextFile& file_;
+  const Picks& surveyed_;
+  const Picks& picks_;
+  std::size_t columns_;
+  std::shared_ptr<T> values_;
+  std::vector<std::uint8_t> missing_;
+  std::mutex mutex_;
+  std::atomic<std::size_t> ragged_row_ = ColumnCensus::never;
+};
+
+/// What the first rows suggest, so that one parse is usually enough.
+Picks guess_columns(const TextFile& file, const Request& request) {
+  if (request.exact) return request.picks;
+  Picks picks = request.picks;
+  std::erase_if(picks, [&](std::size_t column) { return !file.dialect.looks_numeric[column]; });
+  constexpr std::size_t far_row = 19;
+  if (file.rows <= far_row) return picks;
+  Splitter splitter(file.dialect.delimiter);
+  for (const bool front : {true, false}) {
+    const auto end_value = [&](std::size_t row) {
+      const auto& fields = splitter.split(file.record(row).text);
+      return fields.empty() ? 0 : classify(front ? fields.front() : fields.back()).value;
+    };
+    if (end_value(far_row) - end_value(0) == far_row) {
+      std::erase(picks, front ? 0 : file.dialect.names.size() - 1);
+    }
+  }
+  return picks;
+}
+
+}  // namespace
+
+Record TextFile::record(std::size_t row) const {
+  const Piece& piece = *std::prev(std::ranges::upper_bound(pieces, row, {}, &Piece::first_row));
+  Records rest = records(piece);
+  Record found;
+  for (std::size_t at = piece.first_row; at <= row; ++at) rest.next(found);
+  return found;
+}
+
+Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options) {
+  const auto file = std::make_shared<TextFile>(TextFile{source, sniff(runtime, source, options)});
+  const Request request = requested_columns(source.name, file->dialect.names, options);
+  index_rows(*file);
+  // Every field takes a byte at least, so a file of short rows is refused before they are paid for.
+  if (file->rows * file->dialect.names.size() > source.bytes.size() + 1) {
+    Table unused;
+    Parser<float>(*file, {}, {}).run(runtime, unused);
+  }
+
+  Table table{.name = source.name,
+              .precision = options.precision == Precision::f64 ? Precision::f64 : Precision::f32,
+              .file_rows = file->rows,
+              .file_columns = file->dialect.names.size(),
+              .text = file};
+  const auto parse = [&](const Picks& picks) {
+    table.values.reset();
+    return table.precision == Precision::f32
+               ? Parser<float>(*file, request.picks, picks).run(runtime, table)
+               : Parser<double>(*file, request.picks, picks).run(runtime, table);
+  };
+  const Picks guess = guess_columns(*file, request);
+  Census census = parse(guess);
+  const Verdict verdict = choose_columns(*file, census, request);
+  check_cells(*file, census, verdict.picks, options);
+  if (verdict.picks != guess) census = parse(verdict.picks);
+
+  std::vector<Narrowing> narrowing;
+  for (const std::size_t column : verdict.picks) narrowing.push_back(census[column].narrowing);
+  if (settle_precision(table, narrowing, options.precision) != table.precision) {
+    table.precision = Precision::f64;
+    parse(verdict.picks);
+  }
+  for (const std::string& notice : verdict.notices) runtime.log(Severity::notice, notice);
+  if (!request.exact) warn_of_ids(runtime, table, census);
+  return table;
+}
+
+}  // namespace coexec::table

@@ -1,0 +1,31 @@
+// Delimited text, parsed in parallel.
+#pragma once
+
+#include "apps/table/dialect.hpp"
+
+namespace coexec::table {
+
+/// A text file, and where its rows are.
+struct TextFile {
+  /// A run of rows for one worker.
+  struct Piece {
+    std::size_t first_row = 0;
+    std::size_t line = 0;
+    std::string_view text;
+  };
+
+  Records records(const Piece& piece) const {
+    return {source.name, piece.text, dialect.delimiter, dialect.newline, piece.line};
+  }
+  Record record(std::size_t row) const;
+  std::size_t line_of(std::size_t row) const { return record(row).line; }
+
+  Source source;
+  Dialect dialect;
+  std::vector<Piece> pieces;
+  std::size_t rows = 0;
+};
+
+Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options);
+
+}  // namespace coexec::table

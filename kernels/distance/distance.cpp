@@ -1,0 +1,165 @@
+#include "kernels/distance/distance.hpp"
+
+#include "kernels/simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/distance/distance.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/tile-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace coexec::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+using Vector = hn::Vec<hn::ScalableTag<T>>;
+
+/// One step of the definition.
+template <class T>
+HWY_INLINE Vector<T> add_square(Vector<T> x, Vector<T> c, Vector<T> sum) {
+  const Vector<T> e = hn::Sub(x, c);
+#if HWY_TARGET <= HWY_AVX2 || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+  return hn::MulAdd(e, e, sum);
+#else
+  // Here Highway's MulAdd would round twice.
+  const hn::ScalableTag<T> d;
+  std::array<T, Tile<T>::lanes> differences{};
+  std::array<T, Tile<T>::lanes> sums{};
+  hn::StoreU(e, d, differences.data());
+  hn::StoreU(sum, d, sums.data());
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    sums[i] = std::fma(differences[i], differences[i], sums[i]);
+  }
+  return hn::LoadU(d, sums.data());
+#endif
+}
+
+/// Calls `take(centroid, distances of the low rows, of the high rows)` for each centroid in order.
+template <class T, class Take>
+HWY_INLINE void measure(const Tile<T>& tile, Rows<T> centroids, Take take) {
+  const hn::ScalableTag<T> d;
+  const std::size_t dims = centroids.dims;
+  in_register_steps(centroids.count, [&]<std::size_t width>(std::size_t first,
+                                                            hwy::SizeTag<width>) HWY_ATTR {
+    std::array<Vector<T>, width> low;
+    std::array<Vector<T>, width> high;
+    for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = hn::Zero(d);
+    const T* centroid = centroids[first].data();
+    const T* column = tile.column(0);
+    for (std::size_t j = 0; j < dims; ++j, column += Tile<T>::rows) {
+      const auto x_low = hn::Load(d, column);
+      const auto x_high = hn::Load(d, column + Tile<T>::lanes);
+      for (std::size_t c = 0; c < width; ++c) {
+        const auto value = hn::Set(d, centroid[c * dims + j]);
+        low[c] = add_square<T>(x_low, value, low[c]);
+        high[c] = add_square<T>(x_high, value, high[c]);
+      }
+    }
+    for (std::size_t c = 0; c < width; ++c) take(first + c, low[c], high[c]);
+  });
+}
+
+template <class D, class Out>
+HWY_INLINE void store_pair(D d, hn::Vec<D> low, hn::Vec<D> high, std::size_t count, Out* out) {
+  constexpr std::size_t lanes = hn::MaxLanes(D());
+  std::array<hn::TFromD<D>, 2 * lanes> values;
+  hn::StoreU(low, d, values.data());
+  hn::StoreU(high, d, values.data() + lanes);
+  if (count == values.size()) {
+    std::copy(values.begin(), values.end(), out);
+  } else {
+    std::copy_n(values.begin(), count, out);
+  }
+}
+
+/// Calls `use(tile, first, count)` for each tile of the selection.
+template <class T, class Use>
+HWY_INLINE void for_tiles(Selection<T> rows, Use use) {
+  Tile<T> tile(rows.rows.dims);
+  for (std::size_t first = 0; first < rows.count; first += Tile<T>::rows) {
+    const std::size_t count = std::min(Tile<T>::rows, rows.count - first);
+    tile.load(count, [&](std::size_t i) { return rows[first + i]; });
+    const std::size_t ahead = std::min(rows.count, first + 2 * Tile<T>::rows);
+    for (std::size_t i = first + count; i < ahead; ++i) {
+      prefetch_row(rows[i], rows.rows.dims * sizeof(T));
+    }
+    use(tile, first, count);
+  }
+}
+
+template <class T>
+void nearest(Selection<T> rows, Rows<T> centroids, Label* labels, T* distances) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
+    auto best_low = hn::Set(d, std::numeric_limits<T>::infinity());
+    auto best_high = best_low;
+    auto label_low = hn::Zero(di);
+    auto label_high = label_low;
+    measure(tile, centroids, [&](std::size_t centroid, Vector<T> low, Vector<T> high) HWY_ATTR {
+      const auto label = hn::Set(di, static_cast<Label>(centroid));
+      label_low = hn::IfThenElse(hn::RebindMask(di, hn::Lt(low, best_low)), label, label_low);
+      label_high = hn::IfThenElse(hn::RebindMask(di, hn::Lt(high, best_high)), label, label_high);
+      best_low = hn::Min(low, best_low);
+      best_high = hn::Min(high, best_high);
+    });
+    store_pair(di, label_low, label_high, count, labels + first);
+    if (distances != nullptr) store_pair(d, best_low, best_high, count, distances + first);
+  });
+}
+
+template <class T>
+void all_pairs(Selection<T> rows, Rows<T> centroids, T* distances) {
+  for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
+    measure(tile, centroids, [&](std::size_t centroid, Vector<T> low, Vector<T> high) HWY_ATTR {
+      store_pair(hn::ScalableTag<T>(), low, high, count, distances + centroid * rows.count + first);
+    });
+  });
+}
+
+template <class T>
+void paired(Selection<T> rows, Rows<T> centroids, const Label* labels, T* distances) {
+  const hn::ScalableTag<T> d;
+  Tile<T> partners(centroids.dims);
+  for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
+    partners.load(count, [&](std::size_t i) { return centroids[labels[first + i]].data(); });
+    auto low = hn::Zero(d);
+    auto high = low;
+    for (std::size_t j = 0; j < centroids.dims; ++j) {
+      const T* x = tile.column(j);
+      const T* c = partners.column(j);
+      low = add_square<T>(hn::Load(d, x), hn::Load(d, c), low);
+      high = add_square<T>(hn::Load(d, x + Tile<T>::lanes), hn::Load(d, c + Tile<T>::lanes), high);
+    }
+    store_pair(d, low, high, count, distances + first);
+  });
+}
+
+}  // namespace
+
+const std::tuple<DistanceKernels<float>, DistanceKernels<double>>& distance_tables() {
+  static constexpr std::tuple<DistanceKernels<float>, DistanceKernels<double>> tables{
+      {nearest<float>, all_pairs<float>, paired<float>},
+      {nearest<double>, all_pairs<double>, paired<double>}};
+  return tables;
+}
+
+}  // namespace coexec::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace coexec {
+
+HWY_EXPORT(distance_tables);
+
+template <Real T>
+const DistanceKernels<T>& distance_kernels() {
+  return std::get<DistanceKernels<T>>(HWY_DYNAMIC_DISPATCH(distance_tables)());
+}
+
+template const DistanceKernels<float>& distance_kernels();
+template const DistanceKernels<double>& distance_kernels();
+
+}  // namespace coexec
+#endif

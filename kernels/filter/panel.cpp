@@ -1,0 +1,88 @@
+#include "kernels/filter/panel.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "kernels/filter/groups.hpp"
+
+namespace coexec {
+namespace {
+
+std::size_t choose_group_size(std::size_t k, std::size_t dims) {
+  // Smaller groups prune more, but each that survives costs a row some bookkeeping.
+  constexpr std::size_t usual = 16;
+  // The bounds and the packed rows together stay within the data's size and 100 bytes a row.
+  const std::size_t most_groups = std::min<std::size_t>(48 + dims, 256);
+  const std::size_t groups = std::min(most_groups, (k + usual - 1) / usual);
+  return (k + groups - 1) / groups;
+}
+
+}  // namespace
+
+Panel::Panel(std::size_t k, std::size_t dims)
+    : k(k),
+      dims(dims),
+      words((dims + 1) / 2),
+      group_size(choose_group_size(k, dims)),
+      groups((k + group_size - 1) / group_size),
+      index_mask(static_cast<std::int32_t>(std::bit_ceil(group_size) - 1)),
+      negated(k * words),
+      half_norms(k),
+      slot_of(k),
+      group_of(k),
+      positions(k * dims),
+      drift(k),
+      wildness(k),
+      own_drift(k),
+      group_drift(groups) {}
+
+template <Real T>
+void Panel::place(const Grid<T>& grid, Label label, std::span<const T> centroid) {
+  std::vector<float> position(dims);
+  wildness[label] = grid.place(centroid, position) ? unbounded : 0;
+  float* kept = &positions[label * dims];
+  const double moved = std::sqrt(std::transform_reduce(
+      position.begin(), position.end(), kept, 0.0, std::plus(),
+      [](double now, double then) { return (now - then) * (now - then); }));
+  drift[label] = static_cast<Bound>(std::min<double>(unbounded, std::ceil(moved * (1 + 1e-9))));
+  own_drift[label] = drift[label] | wildness[label];
+  std::ranges::copy(position, kept);
+}
+
+void Panel::regroup() {
+  labels = order_in_groups({positions.data(), k, dims}, group_size);
+  for (std::size_t slot = 0; slot < k; ++slot) {
+    slot_of[labels[slot]] = static_cast<std::uint32_t>(slot);
+    group_of[labels[slot]] = static_cast<std::uint16_t>(slot / group_size);
+  }
+}
+
+void Panel::round(Label label) {
+  // Adding and subtracting this rounds to the nearest integer, in a loop that vectorises.
+  constexpr float rounder = 0x1.8p23F;
+  std::vector<std::int16_t> rounded(2 * words);
+  const float* position = &positions[label * dims];
+  std::int32_t squares = 0;
+  for (std::size_t j = 0; j < dims; ++j) {
+    rounded[j] = static_cast<std::int16_t>(rounder - (position[j] + rounder));
+    squares += rounded[j] * rounded[j];
+  }
+  std::memcpy(&negated[slot_of[label] * words], rounded.data(), words * sizeof(GridWord));
+  half_norms[slot_of[label]] = squares / 2;
+}
+
+void Panel::seal() {
+  std::ranges::fill(group_drift, 0);
+  for (std::size_t label = 0; label < k; ++label) {
+    Bound& most = group_drift[group_of[label]];
+    most = std::max(most, drift[label]);
+  }
+}
+
+template void Panel::place(const Grid<float>&, Label, std::span<const float>);
+template void Panel::place(const Grid<double>&, Label, std::span<const double>);
+
+}  // namespace coexec

@@ -1,0 +1,53 @@
+// The centroids on the grid, in groups of near neighbours, with how far each has moved.
+#pragma once
+
+#include "kernels/filter/grid.hpp"
+
+namespace coexec {
+
+/// A distance in grid units. Lower bounds round down, upper bounds up, and both saturate.
+using Bound = std::uint16_t;
+constexpr Bound unbounded = 0xffff;
+
+/// A centroid's slot is its place in the order of groups.
+struct Panel {
+  Panel(std::size_t k, std::size_t dims);
+
+  Range slots(std::size_t group) const {
+    return {group * group_size, std::min(k, (group + 1) * group_size)};
+  }
+
+  /// For a pass, place() each centroid, from any thread; regroup() if no bound need survive; round()
+  /// each; and seal().
+  template <Real T>
+  void place(const Grid<T>& grid, Label label, std::span<const T> centroid);
+  void regroup();
+  void round(Label label);
+  void seal();
+
+  std::size_t k;
+  std::size_t dims;
+  std::size_t words;
+  std::size_t group_size;
+  std::size_t groups;
+  std::int32_t index_mask;  ///< The low bits of a score, which hold the place within the group.
+  float slack = 0;
+
+  // By slot.
+  std::vector<GridWord> negated;
+  std::vector<std::int32_t> half_norms;
+  std::vector<Label> labels;
+
+  // By label.
+  std::vector<std::uint32_t> slot_of;
+  std::vector<std::uint16_t> group_of;
+  std::vector<float> positions;
+  std::vector<Bound> drift;      ///< Of its position, since the last pass.
+  std::vector<Bound> wildness;   ///< `unbounded` for a wild centroid, whose position says too little
+                                 ///< for an upper bound; otherwise 0.
+  std::vector<Bound> own_drift;  ///< What the upper bound of one of its rows grows by.
+
+  std::vector<Bound> group_drift;
+};
+
+}  // namespace coexec

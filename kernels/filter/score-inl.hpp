@@ -1,0 +1,153 @@
+// Scores a tile of grid rows against centroids, and turns scores into bounds.
+//
+// A score is half the squared distance on the grid, |x|²/2 + |c|²/2 - x·c, in exact integers. Its
+// low bits are then replaced by the centroid's place in its group, so that one minimum finds both.
+// That, and the halving, move it by less than the `margin` below.
+//
+// Included once for each instruction set.
+#if defined(COEXEC_KERNELS_FILTER_SCORE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef COEXEC_KERNELS_FILTER_SCORE_INL
+#undef COEXEC_KERNELS_FILTER_SCORE_INL
+#else
+#define COEXEC_KERNELS_FILTER_SCORE_INL
+#endif
+
+#include "kernels/filter/panel.hpp"
+#include "kernels/tile-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace coexec::HWY_NAMESPACE {
+
+using GridTile = Tile<GridWord>;
+using ScoreTag = hn::ScalableTag<std::int32_t>;
+using Scores = hn::Vec<ScoreTag>;
+/// One for each half of a tile.
+using ScorePair = std::array<Scores, 2>;
+
+/// Above any real score, and safe to add a margin to.
+constexpr std::int32_t no_score = 0x7fc00000;
+
+/// Adds, in each lane, the products of the two coordinates of `a` and `b`.
+template <class D>
+HWY_INLINE hn::Vec<D> add_products(D d, hn::Vec<D> a, hn::Vec<D> b, hn::Vec<D> sum) {
+#if HWY_TARGET == HWY_SCALAR
+  const std::int32_t x = hn::GetLane(a);
+  const std::int32_t y = hn::GetLane(b);
+  const std::int32_t low = static_cast<std::int16_t>(x) * static_cast<std::int16_t>(y);
+  return hn::Add(sum, hn::Set(d, low + (x >> 16) * (y >> 16)));
+#else
+  const hn::Repartition<std::int16_t, D> d16;
+  auto odd = hn::Zero(d);
+  const auto even =
+      hn::ReorderWidenMulAccumulate(d, hn::BitCast(d16, a), hn::BitCast(d16, b), hn::Zero(d), odd);
+  return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+#endif
+}
+
+HWY_INLINE Scores half_of(const GridTile& tile, std::size_t word, std::size_t half) {
+  return hn::Load(ScoreTag(), tile.column(word) + half * GridTile::lanes);
+}
+
+HWY_INLINE ScorePair dot(const GridTile& a, const GridTile& b) {
+  const ScoreTag d;
+  ScorePair sums{hn::Zero(d), hn::Zero(d)};
+  for (std::size_t word = 0; word < a.columns(); ++word) {
+    for (std::size_t half = 0; half < 2; ++half) {
+      sums[half] = add_products(d, half_of(a, word, half), half_of(b, word, half), sums[half]);
+    }
+  }
+  return sums;
+}
+
+/// The rows' part of their scores, with the low bits clear.
+HWY_INLINE ScorePair row_parts(const GridTile& tile, const Panel& panel) {
+  ScorePair parts = dot(tile, tile);
+  for (Scores& part : parts) {
+    part = hn::AndNot(hn::Set(ScoreTag(), panel.index_mask), hn::ShiftRight<1>(part));
+  }
+  return parts;
+}
+
+struct TopTwo {
+  ScorePair best;
+  ScorePair second;
+};
+
+/// Without the rows' parts.
+HWY_INLINE TopTwo score_group(const GridTile& tile, const Panel& panel, std::size_t group) {
+  const ScoreTag d;
+  const Range slots = panel.slots(group);
+  const std::size_t words = panel.words;
+  // Low enough to add a row's part to.
+  const Scores worst = hn::Set(d, no_score - 32700 * 32700 / 2);
+  TopTwo top{{worst, worst}, {worst, worst}};
+  in_register_steps(slots.size(), [&]<std::size_t width>(std::size_t first,
+                                                         hwy::SizeTag<width>) HWY_ATTR {
+    const GridWord* centroid = &panel.negated[(slots.begin + first) * words];
+    std::array<Scores, width> low;
+    std::array<Scores, width> high;
+    for (std::size_t c = 0; c < width; ++c) {
+      low[c] = high[c] = hn::Set(d, panel.half_norms[slots.begin + first + c]);
+    }
+    const GridWord* column = tile.column(0);
+    for (std::size_t word = 0; word < words; ++word, column += GridTile::rows) {
+      const Scores x_low = hn::Load(d, column);
+      const Scores x_high = hn::Load(d, column + GridTile::lanes);
+      for (std::size_t c = 0; c < width; ++c) {
+        const Scores value = hn::Set(d, centroid[c * words + word]);
+        low[c] = add_products(d, x_low, value, low[c]);
+        high[c] = add_products(d, x_high, value, high[c]);
+      }
+    }
+    const Scores mask = hn::Set(d, panel.index_mask);
+    for (std::size_t c = 0; c < width; ++c) {
+      const Scores place = hn::Set(d, static_cast<std::int32_t>(first + c));
+      for (std::size_t half = 0; half < 2; ++half) {
+        const Scores score = hn::Or(hn::AndNot(mask, half == 0 ? low[c] : high[c]), place);
+        top.second[half] = hn::Min(top.second[half], hn::Max(top.best[half], score));
+        top.best[half] = hn::Min(top.best[half], score);
+      }
+    }
+  });
+  return top;
+}
+
+/// Turns whole scores into bounds.
+class Bounder {
+ public:
+  explicit Bounder(const Panel& panel) : margin_(2 * panel.index_mask + 2), slack_(panel.slack) {}
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> lower(D d, hn::Vec<D> score) const {
+    const hn::RebindToFloat<D> df;
+    const auto distance = root(d, hn::Sub(score, hn::Set(d, margin_)));
+    return truncate(d, hn::Max(hn::Zero(df), hn::Sub(distance, hn::Set(df, slack_))));
+  }
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> upper(D d, hn::Vec<D> score) const {
+    const hn::RebindToFloat<D> df;
+    const auto distance = root(d, hn::Add(score, hn::Set(d, margin_)));
+    return truncate(d, hn::Min(hn::Set(df, unbounded), hn::Add(distance, hn::Set(df, slack_ + 1))));
+  }
+
+ private:
+  template <class D>
+  static HWY_INLINE hn::Vec<hn::RebindToFloat<D>> root(D d, hn::Vec<D> score) {
+    const auto half = hn::ConvertTo(hn::RebindToFloat<D>(), hn::Max(hn::Zero(d), score));
+    return hn::Sqrt(hn::Add(half, half));
+  }
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> truncate(D d, hn::Vec<hn::RebindToFloat<D>> distance) {
+    return hn::ConvertTo(d, distance);
+  }
+
+  std::int32_t margin_;
+  float slack_;
+};
+
+}  // namespace coexec::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

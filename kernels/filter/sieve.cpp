@@ -1,0 +1,401 @@
+#include "kernels/filter/sieve.hpp"
+
+#include <bit>
+
+#include "kernels/simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/filter/sieve.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/filter/score-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace coexec::HWY_NAMESPACE {
+namespace {
+
+using BoundTag = hn::CappedTag<Bound, block_rows>;
+using Lanes = std::array<std::int32_t, GridTile::rows>;
+
+/// Above this part of the pairs, gathering rows by group costs more than it skips.
+constexpr double dense_above = 0.75;
+
+/// For each byte, the positions of its set bits, in 16-bit fields.
+constexpr auto bit_positions = [] {
+  std::array<std::array<std::uint64_t, 2>, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    for (std::uint64_t bit = 0, found = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) == 0) continue;
+      table[byte][found / 4] |= bit << (16 * (found % 4));
+      ++found;
+    }
+  }
+  return table;
+}();
+
+/// Rows of a batch, in order.
+class RowList {
+ public:
+  std::size_t size() const { return size_; }
+  std::size_t operator[](std::size_t i) const { return rows_[i]; }
+  void clear() { size_ = 0; }
+
+  /// Appends the rows of the block at `first` whose bits are set, with no branch to mispredict.
+  HWY_INLINE void append(std::size_t first, std::uint32_t bits) {
+    constexpr std::uint64_t each = 0x0001000100010001;
+    std::size_t size = size_;
+    for (std::size_t part = 0; part < block_rows; part += 8) {
+      const unsigned byte = bits >> part & 0xff;
+      std::array<std::uint64_t, 2> rows = bit_positions[byte];
+      for (std::uint64_t& four : rows) four += (first + part) * each;
+      std::memcpy(&rows_[size], rows.data(), sizeof rows);
+      size += hwy::PopCount(byte);
+    }
+    size_ = size;
+  }
+
+ private:
+  std::array<std::uint16_t, batch_rows + 8> rows_;
+  std::size_t size_ = 0;
+};
+
+HWY_INLINE Lanes lanes_of(ScorePair pair) {
+  Lanes lanes;
+  hn::StoreU(pair[0], ScoreTag(), lanes.data());
+  hn::StoreU(pair[1], ScoreTag(), lanes.data() + GridTile::lanes);
+  return lanes;
+}
+
+HWY_INLINE ScorePair operator+(ScorePair a, ScorePair b) {
+  return {hn::Add(a[0], b[0]), hn::Add(a[1], b[1])};
+}
+
+class Sieve {
+ public:
+  Sieve(const Panel& panel, const Batch& batch)
+      : panel_(panel), batch_(batch), bounder_(panel), tile_(panel.words) {}
+
+  std::size_t run(bool warm, std::vector<std::uint32_t>& doubtful) {
+    const std::size_t pairs = batch_.count * panel_.groups;
+    const auto dense_pairs = static_cast<std::size_t>(dense_above * static_cast<double>(pairs));
+    std::size_t open = warm ? loosen() : pairs;
+    if (open <= dense_pairs && panel_.groups == 1) {
+      search_every_group<false>(active_);
+    } else if (open <= dense_pairs || (warm && panel_.groups > 1 && open < pairs - pairs / 16)) {
+      tighten();
+      open = search_open_groups(dense_pairs);
+    }
+    if (open > dense_pairs) search_every_group<true>(AllRows{batch_.count});
+
+    active_.clear();
+    for (std::size_t first = 0; first < batch_.count; first += block_rows) {
+      if (const std::uint32_t bits = open_bits(first, {0, panel_.groups})) {
+        active_.append(first, bits);
+      }
+    }
+    for (std::size_t i = 0; i < active_.size(); ++i) doubtful.push_back(active_[i]);
+    return open > dense_pairs ? pairs : open;
+  }
+
+ private:
+  struct AllRows {
+    std::size_t count;
+    std::size_t size() const { return count; }
+    std::size_t operator[](std::size_t i) const { return i; }
+  };
+
+  /// A row's best so far: its score, then its group, then the lower bound of that group's others.
+  /// The least of several is found without a branch.
+  using Standing = std::int64_t;
+  static constexpr std::uint32_t unbeaten = 0xffffffff;
+
+  HWY_INLINE ScorePair lower(ScorePair scores) const {
+    return {bounder_.lower(ScoreTag(), scores[0]), bounder_.lower(ScoreTag(), scores[1])};
+  }
+  HWY_INLINE ScorePair upper(ScorePair scores) const {
+    return {bounder_.upper(ScoreTag(), scores[0]), bounder_.upper(ScoreTag(), scores[1])};
+  }
+
+  /// The rows of the block at `first` for which one of `groups` is open.
+  HWY_INLINE std::uint32_t open_bits(std::size_t first, Range groups) const {
+    const BoundTag d;
+    const Bound* block = &batch_.upper(first);
+    std::uint32_t bits = 0;
+    for (std::size_t at = 0; at < block_rows; at += hn::Lanes(d)) {
+      auto least = hn::Set(d, unbounded);
+      for (std::size_t group = groups.begin; group < groups.end; ++group) {
+        least = hn::Min(least, hn::LoadU(d, block + (group + 1) * block_rows + at));
+      }
+      bits |= not_above(least, hn::LoadU(d, block + at)) << at;
+    }
+    return bits & live_bits(first);
+  }
+
+  static HWY_INLINE std::uint32_t not_above(hn::Vec<BoundTag> lower, hn::Vec<BoundTag> upper) {
+    const BoundTag d;
+    std::uint64_t bits = 0;
+    hn::StoreMaskBits(d, hn::Eq(hn::SaturatedSub(lower, upper), hn::Zero(d)),
+                      reinterpret_cast<std::uint8_t*>(&bits));
+    return static_cast<std::uint32_t>(bits);
+  }
+
+  HWY_INLINE std::uint32_t live_bits(std::size_t first) const {
+    return batch_.count - first >= block_rows ? ~0U : (1U << (batch_.count - first)) - 1;
+  }
+
+  /// Moves the bounds by what the centroids have moved, lists the rows with an open group, and
+  /// returns about how many groups are open.
+  std::size_t loosen() {
+    const BoundTag d;
+    const std::size_t groups = panel_.groups;
+    const Bound* own_drift = panel_.own_drift.data();
+    const Bound* group_drift = panel_.group_drift.data();
+    std::array<Bound, batch_rows> growth;
+    for (std::size_t row = 0; row < batch_.count; ++row) growth[row] = own_drift[batch_.labels[row]];
+    for (std::size_t row = batch_.count; row % block_rows != 0; ++row) growth[row] = 0;
+
+    std::size_t open = 0;
+    for (std::size_t first = 0; first < batch_.count; first += block_rows) {
+      Bound* block = &batch_.upper(first);
+      std::uint32_t bits = 0;
+      for (std::size_t at = 0; at < block_rows; at += hn::Lanes(d)) {
+        const auto own =
+            hn::SaturatedAdd(hn::LoadU(d, block + at), hn::LoadU(d, &growth[first + at]));
+        hn::StoreU(own, d, block + at);
+        auto least = hn::Set(d, unbounded);
+        for (std::size_t group = 0; group < groups; ++group) {
+          Bound* stored = block + (group + 1) * block_rows + at;
+          const auto other = hn::SaturatedSub(hn::LoadU(d, stored), hn::Set(d, group_drift[group]));
+          hn::StoreU(other, d, stored);
+          least = hn::Min(least, other);
+          open += hn::CountTrue(d, hn::Eq(hn::SaturatedSub(other, own), hn::Zero(d)));
+        }
+        bits |= not_above(least, own) << at;
+      }
+      active_.append(first, bits & live_bits(first));
+    }
+    return open;
+  }
+
+  /// Calls `use(first, count)` with each tile of `rows` loaded.
+  template <bool from_memory, class List, class Use>
+  HWY_INLINE void for_tiles(const List& rows, Use use) {
+    const std::size_t words = panel_.words;
+    const auto row_at = [&, base = batch_.words](std::size_t i) { return base + rows[i] * words; };
+    const auto prefetch = [&](std::size_t first) {
+      if (!from_memory) return;
+      for (std::size_t i = first; i < std::min(rows.size(), first + GridTile::rows); ++i) {
+        prefetch_row(row_at(i), words * sizeof(GridWord));
+      }
+    };
+    prefetch(0);
+    prefetch(GridTile::rows);
+    for (std::size_t first = 0; first < rows.size(); first += GridTile::rows) {
+      const std::size_t count = std::min(GridTile::rows, rows.size() - first);
+      tile_.load(count, [&](std::size_t i) { return row_at(first + i); });
+      prefetch(first + 2 * GridTile::rows);
+      use(first, count);
+    }
+  }
+
+  /// `adjacent` rows store their lower bounds as vectors. Others must have only one group.
+  template <bool adjacent, class List>
+  void search_every_group(const List& rows) {
+    const ScoreTag d;
+    const hn::Rebind<Bound, ScoreTag> d16;
+    for_tiles<true>(rows, [&](std::size_t first, std::size_t count) HWY_ATTR {
+      const ScorePair parts = row_parts(tile_, panel_);
+      TopTwo top{{hn::Set(d, no_score), hn::Set(d, no_score)}, {hn::Zero(d), hn::Zero(d)}};
+      ScorePair winner{hn::Zero(d), hn::Zero(d)};
+      for (std::size_t group = 0; group < panel_.groups; ++group) {
+        const TopTwo found = score_group(tile_, panel_, group);
+        for (std::size_t half = 0; half < 2; ++half) {
+          const auto wins = hn::Lt(found.best[half], top.best[half]);
+          top.best[half] = hn::Min(found.best[half], top.best[half]);
+          top.second[half] = hn::IfThenElse(wins, found.second[half], top.second[half]);
+          winner[half] =
+              hn::IfThenElse(wins, hn::Set(d, static_cast<std::int32_t>(group)), winner[half]);
+          if (!adjacent || panel_.groups == 1) continue;
+          const Scores bound = bounder_.lower(d, hn::Add(found.best[half], parts[half]));
+          hn::StoreU(hn::DemoteTo(d16, bound), d16,
+                     &batch_.lower(first + half * GridTile::lanes, group));
+        }
+      }
+      const Lanes best = lanes_of(top.best);
+      const Lanes groups = lanes_of(winner);
+      const Lanes uppers = lanes_of(upper(top.best + parts));
+      const Lanes lowers = lanes_of(lower(top.second + parts));
+      for (std::size_t i = 0; i < count; ++i) {
+        settle(rows[first + i], groups[i], best[i], uppers[i], lowers[i]);
+      }
+    });
+  }
+
+  HWY_INLINE void settle(std::size_t row, std::size_t group, std::int32_t score, std::int32_t upper,
+                         std::int32_t lower) const {
+    const Label label = panel_.labels[group * panel_.group_size + (score & panel_.index_mask)];
+    batch_.labels[row] = label;
+    batch_.upper(row) = static_cast<Bound>(upper) | panel_.wildness[label];
+    batch_.lower(row, group) = static_cast<Bound>(lower);
+  }
+
+  /// Measures the active rows against their own centroids, which closes many groups.
+  void tighten() {
+    const ScoreTag d;
+    GridTile own(panel_.words);
+    for_tiles<true>(active_, [&](std::size_t first, std::size_t count) HWY_ATTR {
+      Lanes centroid_parts{};
+      own.load(count, [&](std::size_t i) {
+        const std::size_t slot = panel_.slot_of[batch_.labels[active_[first + i]]];
+        centroid_parts[i] = panel_.half_norms[slot];
+        return &panel_.negated[slot * panel_.words];
+      });
+      ScorePair scores = dot(tile_, own);
+      for (std::size_t half = 0; half < 2; ++half) {
+        // With its low bits set, the centroid loses to its own score from a search of its group.
+        const Scores part = hn::LoadU(d, &centroid_parts[half * GridTile::lanes]);
+        scores[half] = hn::Or(hn::Add(scores[half], part), hn::Set(d, panel_.index_mask));
+      }
+      scores = scores + row_parts(tile_, panel_);
+      const Lanes whole = lanes_of(scores);
+      const Lanes uppers = lanes_of(upper(scores));
+      const Lanes lowers = lanes_of(lower(scores));
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::size_t row = active_[first + i];
+        standings_[row] = Standing{whole[i]} << 32 | unbeaten;
+        own_lower_[row] = static_cast<Bound>(lowers[i]);
+        batch_.upper(row) = static_cast<Bound>(uppers[i]) | panel_.wildness[batch_.labels[row]];
+      }
+    });
+  }
+
+  /// Gathers each group's open rows into full tiles. Returns how many pairs are open, and does
+  /// nothing more if they are above `most`.
+  std::size_t search_open_groups(std::size_t most) {
+    const std::size_t blocks = (batch_.count + block_rows - 1) / block_rows;
+    const auto bits = aligned_scratch<std::uint32_t>(blocks * panel_.groups);
+    std::size_t open = 0;
+    for (std::size_t block = 0; block < blocks; ++block) {
+      for (std::size_t group = 0; group < panel_.groups; ++group) {
+        bits[group * blocks + block] = open_bits(block * block_rows, {group, group + 1});
+        open += hwy::PopCount(bits[group * blocks + block]);
+      }
+    }
+    if (open > most) return open;
+
+    for (std::size_t group = 0; group < panel_.groups; ++group) {
+      listed_.clear();
+      for (std::size_t block = 0; block < blocks; ++block) {
+        listed_.append(block * block_rows, bits[group * blocks + block]);
+      }
+      search_group(group);
+    }
+    crown();
+    return open;
+  }
+
+  void search_group(std::size_t group) {
+    for_tiles<false>(listed_, [&](std::size_t first, std::size_t count) HWY_ATTR {
+      const ScorePair parts = row_parts(tile_, panel_);
+      const TopTwo top = score_group(tile_, panel_, group);
+      const Lanes best = lanes_of(top.best + parts);
+      const Lanes lowers = lanes_of(lower(top.best + parts));
+      const Lanes seconds = lanes_of(lower(top.second + parts));
+      const Batch batch = batch_;
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::size_t row = listed_[first + i];
+        batch.lower(row, group) = static_cast<Bound>(lowers[i]);
+        const Standing found = Standing{best[i]} << 32 | static_cast<Standing>(group << 16) | seconds[i];
+        standings_[row] = std::min(standings_[row], found);
+      }
+    });
+  }
+
+  /// Gives each active row to the centroid that stands best.
+  void crown() {
+    const hn::CappedTag<std::int32_t, 1> one;
+    for (std::size_t i = 0; i < active_.size(); ++i) {
+      const std::size_t row = active_[i];
+      const auto detail = static_cast<std::uint32_t>(standings_[row]);
+      if (detail == unbeaten) continue;
+      const auto score = static_cast<std::int32_t>(standings_[row] >> 32);
+      const Label before = batch_.labels[row];
+      settle(row, detail >> 16, score, hn::GetLane(bounder_.upper(one, hn::Set(one, score))),
+             static_cast<Bound>(detail));
+      // The old centroid is now one of the others, in a group that may not have been searched.
+      Bound& left_behind = batch_.lower(row, panel_.group_of[before]);
+      if (batch_.labels[row] != before) left_behind = std::min(left_behind, own_lower_[row]);
+    }
+  }
+
+  const Panel& panel_;
+  const Batch batch_;
+  const Bounder bounder_;
+  GridTile tile_;
+  RowList active_;
+  RowList listed_;
+  std::array<Standing, batch_rows> standings_;
+  std::array<Bound, batch_rows> own_lower_;
+};
+
+std::size_t sift(const Panel& panel, const Batch& batch, bool warm,
+                 std::vector<std::uint32_t>& doubtful) {
+  return Sieve(panel, batch).run(warm, doubtful);
+}
+
+/// Along one row, since doubtful rows are too few to fill a tile for each group.
+template <class D>
+HWY_INLINE std::int32_t dot_along(D d, const GridWord* a, const GridWord* b, std::size_t words) {
+  auto sum = hn::Zero(d);
+  std::size_t word = 0;
+  for (; word + hn::Lanes(d) <= words; word += hn::Lanes(d)) {
+    sum = add_products(d, hn::LoadU(d, a + word), hn::LoadU(d, b + word), sum);
+  }
+  const std::int32_t whole = word > 0 ? hn::GetLane(hn::SumOfLanes(d, sum)) : 0;
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    if (word < words) return whole + dot_along(hn::Half<D>(), a + word, b + word, words - word);
+  }
+  return whole;
+}
+
+void shortlist(const Panel& panel, const Batch& batch, std::size_t row,
+               std::vector<Label>& candidates) {
+  const ScoreTag d;
+  const GridWord* x = batch.words + row * panel.words;
+  const std::int32_t row_part = dot_along(d, x, x, panel.words) / 2;
+  const Bound upper = batch.upper(row);
+  // A centroid whose score is above this has a lower bound above the upper one.
+  const double reach = upper + static_cast<double>(panel.slack);
+  const double limit = reach * reach / 2 + 2 - row_part;
+  candidates.push_back(batch.labels[row]);
+  for (std::size_t group = 0; group < panel.groups; ++group) {
+    if (batch.lower(row, group) > upper) continue;
+    for (std::size_t slot = panel.slots(group).begin; slot < panel.slots(group).end; ++slot) {
+      const std::int32_t score =
+          panel.half_norms[slot] + dot_along(d, x, &panel.negated[slot * panel.words], panel.words);
+      if (panel.labels[slot] != batch.labels[row] && (score <= limit || upper == unbounded)) {
+        candidates.push_back(panel.labels[slot]);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const SieveKernels& sieve_table() {
+  static constexpr SieveKernels table{sift, shortlist};
+  return table;
+}
+
+}  // namespace coexec::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace coexec {
+
+HWY_EXPORT(sieve_table);
+
+const SieveKernels& sieve_kernels() { return HWY_DYNAMIC_DISPATCH(sieve_table)(); }
+
+}  // namespace coexec
+#endif
