@@ -9,7 +9,7 @@ add_library(coexec_runtime STATIC
   loop/runtime.cpp loop/stager.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
   opencl/programs.cpp
-  schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/lineup.cpp schedule/policy.cpp
+  schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp schedule/policy.cpp
   schedule/side_model.cpp)
 add_library(coexec::runtime ALIAS coexec_runtime)
 coexec_defaults(coexec_runtime)

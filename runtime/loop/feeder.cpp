@@ -29,8 +29,11 @@ class Feeder {
     if (!claim) return;
     transfer(Span::Kind::upload, {}, [&] { stager_.begin_pass(); });
     claim->started = pass_.now();
-    for (; claim; claim = pass_.queue().next(side_, claim, pass_.now())) {
+    while (claim) {
+      // A kernel has been warmed up, but a callback's first call may build programs.
+      const bool telling = binding_->largest_launch > 0 || !binding_->body->enqueue;
       run_claim(pass_.setup().items_of(claim->chunks));
+      claim = pass_.queue().next(side_, telling ? claim : std::nullopt, pass_.now());
     }
     if (!unconfirmed_.empty() && !pass_.stopped()) {
       Piece last;

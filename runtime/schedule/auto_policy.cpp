@@ -2,93 +2,128 @@
 
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 namespace coexec::detail {
 namespace {
 
+constexpr double unknown = std::numeric_limits<double>::infinity();
 /// Long enough to hide the queue's mutex, short enough to leave the stretch open to thieves.
 constexpr double worker_bite_seconds = 200e-6;
 /// A device starts this much of its stretch at a time, so that the rest can still be stolen,
-constexpr double device_bite = 0.65;
+constexpr double familiar_bite = 0.65;
+constexpr double unfamiliar_bite = 0.35;
 /// unless the rest is worth less than this many launches,
 constexpr double launches_to_repay_a_split = 8;
 /// or this part of the pass.
 constexpr double negligible_tail = 0.03;
-/// A launch is at most this many times the largest so far: the model is not trusted further.
-constexpr std::size_t launch_growth = 4;
 constexpr unsigned passes_between_probes = 8;
+
+/// The largest count up to `most` for which `holds`, which must be true up to some count and no
+/// further.
+template <class Holds>
+std::size_t largest_count(std::size_t most, Holds holds) {
+  std::size_t low = 0;
+  while (low < most) {
+    const std::size_t middle = (low + most + 1) / 2;
+    if (holds(middle)) {
+      low = middle;
+    } else {
+      most = middle - 1;
+    }
+  }
+  return low;
+}
+
+Range front_of(Range range, std::size_t count) { return {range.begin, range.begin + count}; }
+Range back_of(Range range, std::size_t count) { return {range.end - count, range.end}; }
 
 }  // namespace
 
 AutoPolicy::Side& AutoPolicy::side_at(std::size_t side) {
-  while (sides_.size() <= side) sides_.push_back({SideModel(!sides_.empty())});
+  while (sides_.size() <= side) {
+    sides_.push_back({SideModel(!sides_.empty())});
+    sides_.back().model.cover(most_chunks_);
+  }
   return sides_[side];
 }
 
-/// The shortest time in which the team's capacities add up to the pass.
-double AutoPolicy::balanced_seconds(const Team& team) const {
-  double high = std::numeric_limits<double>::infinity();
+/// Gives each device in turn what it can do in the time, and says whether the CPU can do the rest.
+bool AutoPolicy::fits(const Team& team, double seconds, std::vector<std::size_t>& shares) const {
+  Range rest = chunks_;
+  for (std::size_t side = 1; side < team.size(); ++side) {
+    const auto in_time = [&](std::size_t count) {
+      return sides_[side].model.pass_seconds(front_of(rest, count)) <= seconds;
+    };
+    shares[side] = team[side] ? largest_count(rest.size(), in_time) : 0;
+    rest.begin += shares[side];
+  }
+  shares[cpu_side] = rest.size();
+  return rest.empty() || (team[cpu_side] && sides_[cpu_side].model.pass_seconds(rest) <= seconds);
+}
+
+/// Finds the shares with which the team finishes soonest, and returns when.
+double AutoPolicy::balance(const Team& team, unsigned workers, std::vector<std::size_t>& shares) {
+  double high = unknown;
   for (std::size_t side = 0; side < team.size(); ++side) {
-    const SideModel& model = sides_[side].model;
-    if (!team[side] || !model.known()) continue;
-    const double work = std::max(model.seconds(chunks_) / model.servers(), model.cost());
-    high = std::min(high, 1.001 * (model.overhead() + model.fixed() + work));
+    sides_[side].model.begin_pass(side == cpu_side ? workers : 1, 0);
+    if (team[side]) high = std::min(high, sides_[side].model.pass_seconds(chunks_));
   }
-  if (std::isinf(high)) return high;
-  double low = 0;
-  while (high - low > 1e-4 * high) {
-    const double middle = (low + high) / 2;
-    double capacity = 0;
-    for (std::size_t side = 0; side < team.size(); ++side) {
-      if (team[side]) capacity += sides_[side].model.capacity(chunks_, middle);
+  if (std::ranges::count(team, true) > 1) {
+    // Residence can make less work take a side longer, so even that much may not be enough.
+    while (!fits(team, high, shares)) high *= 2;
+    for (double low = 0; high - low > 1e-3 * high;) {
+      const double middle = (low + high) / 2;
+      (fits(team, middle, shares) ? high : low) = middle;
     }
-    (capacity >= static_cast<double>(chunks_.size()) ? high : low) = middle;
   }
+  fits(team, high, shares);
   return high;
 }
 
 Plan AutoPolicy::plan(Range chunks, std::span<const Offer> sides, unsigned workers) {
-  side_at(sides.size() - 1);
   chunks_ = chunks;
+  most_chunks_ = std::max(most_chunks_, chunks.end);
+  side_at(sides.size() - 1);
   Team both(sides.size());
-  bool all_known = true;
+  Team timed(sides.size());
   unsigned displaced = 0;
   for (std::size_t side = 0; side < sides.size(); ++side) {
+    sides_[side].model.cover(most_chunks_);
     both[side] = sides[side].ready;
-    all_known = all_known && (!both[side] || sides_[side].model.known());
+    timed[side] = both[side] && sides_[side].model.known();
     displaced += both[side] && sides[side].takes_core ? 1 : 0;
   }
   Team cpu(sides.size());
   cpu[cpu_side] = true;
-  Team devices = both;
-  devices[cpu_side] = false;
-
-  const auto predict = [&](const Team& team, unsigned servers) {
-    sides_[cpu_side].model.begin_pass(servers, 0);
-    return balanced_seconds(team);
-  };
-  const unsigned sharing_workers = workers > displaced ? workers - displaced : 1;
-  on_trial_ = all_known && both != cpu;
-  const Lineup lineup = on_trial_ ? trials_.choose({predict(both, sharing_workers),
-                                                    predict(cpu, workers), predict(devices, 1)},
-                                                   static_cast<double>(chunks.size()))
-                                  : Lineup::both;
-  const Team& team = lineup == Lineup::both ? both : lineup == Lineup::cpu ? cpu : devices;
 
   Plan plan{std::vector<std::size_t>(sides.size()), Team(sides.size()),
-            lineup == Lineup::cpu ? workers : sharing_workers};
-  expected_seconds_ = predict(team, plan.workers);
-  share_out(team, plan);
-  probe_idle(team, plan);
+            workers > displaced ? workers - displaced : 1};
+  on_trial_ = timed == both && both != cpu && !chunks.empty();
+  expected_seconds_ = unknown;
+  Team team = both;
+  if (on_trial_) {
+    Team devices = both;
+    devices[cpu_side] = false;
+    const Lineup lineup = trials_.choose(
+        [&](Lineup trial) {
+          return balance(trial == Lineup::both ? both : trial == Lineup::cpu ? cpu : devices,
+                         trial == Lineup::cpu ? workers : plan.workers, plan.shares);
+        },
+        static_cast<double>(chunks.size()));
+    if (lineup != Lineup::both) team = lineup == Lineup::cpu ? cpu : devices;
+    expected_seconds_ = balance(team, plan.workers, plan.shares);
+    probe(team, plan);
+  } else if (timed[cpu_side] && timed != cpu && !chunks.empty()) {
+    expected_seconds_ = balance(timed, plan.workers, plan.shares);
+  } else {
+    share_blindly(both, plan);
+  }
 
   // A device that is still opening, or has never been timed, joins when it can and steals.
   bool shared = false;
   for (std::size_t side = 0; side < sides.size(); ++side) {
-    const bool untried = !sides[side].ready || (team[side] && !sides_[side].model.known());
-    plan.invited[side] = plan.shares[side] > 0 || untried;
-    sides_[side].invited = plan.invited[side] && sides[side].ready;
-    sides_[side].whole_bite = false;
+    plan.invited[side] = plan.shares[side] > 0 || !timed[side];
+    sides_[side].invited = plan.invited[side] && both[side];
     shared = shared || (side != cpu_side && sides_[side].invited);
   }
   if (!shared) plan.workers = workers;
@@ -98,109 +133,104 @@ Plan AutoPolicy::plan(Range chunks, std::span<const Offer> sides, unsigned worke
   return plan;
 }
 
-void AutoPolicy::share_out(const Team& team, Plan& plan) {
-  if (!sides_[cpu_side].model.known() || std::isinf(expected_seconds_)) {
-    plan.shares[cpu_side] = chunks_.size();
-    return;
+/// With no timings, several devices start from places of their own. Stealing from the CPU in turn
+/// would leave their data interleaved.
+void AutoPolicy::share_blindly(const Team& team, Plan& plan) const {
+  const auto sides = static_cast<std::size_t>(std::ranges::count(team, true));
+  plan.shares[cpu_side] = chunks_.size();
+  for (std::size_t side = 1; side < team.size() && sides > 2; ++side) {
+    plan.shares[side] = team[side] ? chunks_.size() / sides : 0;
+    plan.shares[cpu_side] -= plan.shares[side];
   }
-  std::vector<double> capacity(team.size());
-  for (std::size_t side = 0; side < team.size(); ++side) {
-    if (team[side]) capacity[side] = sides_[side].model.capacity(chunks_, expected_seconds_);
-  }
-  // The CPU's capacity jumps by a chunk for every worker, so the sum can overshoot.
-  const double scale = std::min(
-      1.0, static_cast<double>(chunks_.size()) / std::reduce(capacity.begin(), capacity.end()));
-  for (std::size_t side = 0; side < team.size(); ++side) {
-    plan.shares[side] = static_cast<std::size_t>(capacity[side] * scale);
-  }
-  const auto strongest = std::ranges::max_element(capacity) - capacity.begin();
-  plan.shares[strongest] += chunks_.size() - std::reduce(plan.shares.begin(), plan.shares.end());
 }
 
-/// Gives an idle side a little now and then, in case it has become faster or was timed badly.
-void AutoPolicy::probe_idle(const Team& team, Plan& plan) {
-  for (std::size_t side = 0; side < team.size(); ++side) {
-    Side& idle = sides_[side];
-    idle.idle_passes = plan.shares[side] > 0 || !team[side] ? 0 : idle.idle_passes + 1;
+/// Now and then gives a side a chunk more than it seems to deserve, in case it has become faster or
+/// was timed badly. A side that is idle, or kept from fresh chunks, would otherwise never show it.
+void AutoPolicy::probe(const Team& team, Plan& plan) {
+  std::size_t first = chunks_.begin;
+  for (std::size_t turn = 1; turn <= team.size(); ++turn) {
+    const std::size_t side = turn % team.size();
+    Side& self = sides_[side];
+    std::size_t& share = plan.shares[side];
     std::size_t& largest = *std::ranges::max_element(plan.shares);
-    if (idle.idle_passes < passes_between_probes || largest < 2) continue;
-    const double seconds = idle.model.overhead() + idle.model.fixed() + idle.model.cost();
-    if (!trials_.afford(seconds - expected_seconds_)) continue;
-    --largest;
-    plan.shares[side] = 1;
-    idle.idle_passes = 0;
+    if (team[side] && ++self.passes_since_probe >= passes_between_probes && largest > share + 1) {
+      const Range more = side == cpu_side ? back_of(chunks_, share + 1) : Range{first, first + share + 1};
+      if (trials_.afford(self.model.pass_seconds(more) - expected_seconds_)) {
+        --largest;
+        ++share;
+        self.passes_since_probe = 0;
+      }
+    }
+    first += share;
   }
 }
 
 std::size_t AutoPolicy::bite(std::size_t side, Stretches left, double now) {
-  Side& self = side_at(side);
-  SideModel& model = self.model;
+  SideModel& model = side_at(side).model;
   const Range own = left[side];
-  std::size_t chunks = own.size();
   if (side == cpu_side) {
-    const double timely = model.known() ? worker_bite_seconds / model.cost() : 1;
-    chunks = static_cast<std::size_t>(
-        std::max(1.0, std::min(timely, static_cast<double>(chunks) / (4 * model.servers()))));
-    return chunks;
+    if (!model.known()) return 1;
+    const double timely = worker_bite_seconds / model.seconds(back_of(own, 1));
+    const double fair = static_cast<double>(own.size()) / (4 * model.servers());
+    return static_cast<std::size_t>(std::max(1.0, std::min(timely, fair)));
   }
 
-  const bool has_company = std::ranges::count(sides_, true, &Side::invited) > 1;
-  const double tail = (1 - device_bite) * model.seconds(own);
-  const double pass = std::isinf(expected_seconds_) ? now : expected_seconds_;
-  if (has_company && !self.whole_bite &&
-      tail > std::max(launches_to_repay_a_split * model.fixed(), negligible_tail * pass)) {
-    chunks = static_cast<std::size_t>(std::ceil(device_bite * static_cast<double>(chunks)));
+  std::size_t chunks = own.size();
+  const double part = model.familiar(own) ? familiar_bite : unfamiliar_bite;
+  const double whole = model.seconds(own);
+  const double pass = expected_seconds_ == unknown ? now : expected_seconds_;
+  if (std::ranges::count(sides_, true, &Side::invited) > 1 &&
+      (1 - familiar_bite) * whole >
+          std::max(launches_to_repay_a_split * model.fixed(), negligible_tail * pass)) {
+    chunks = 1 + largest_count(chunks - 1, [&](std::size_t count) {
+               return model.seconds(front_of(own, count)) < part * whole;
+             });
   }
-  self.whole_bite = false;
-  chunks = std::min(chunks, std::max<std::size_t>(1, launch_growth * model.largest_launch()));
-  model.started({own.begin, own.begin + chunks}, now);
+  const Range rest = left[cpu_side];
+  const double cpu_needs = rest.empty() ? 0 : sides_[cpu_side].model.finish(rest, now) - now;
+  chunks = std::min(chunks, model.trusted_launch(cpu_needs));
+  model.started(front_of(own, chunks), now);
   return chunks;
 }
 
-/// The most chunks from the open end of `left` that the thief would finish before their owner.
-std::size_t AutoPolicy::worth_stealing(const SideModel& thief, std::size_t victim, Range left,
+/// The most chunks from the open end of `left` that a side would finish before their owner.
+std::size_t AutoPolicy::worth_stealing(std::size_t side, std::size_t victim, Range left,
                                        double now) const {
+  const SideModel& thief = sides_[side].model;
   const SideModel& owner = sides_[victim].model;
-  const auto pays = [&](std::size_t chunks) {
-    // The last chunk taken is the one in doubt: the owner's time includes it.
-    const bool front = victim == cpu_side;
-    const Range taken = front ? Range{left.begin, left.begin + chunks}
-                              : Range{left.end - chunks, left.end};
-    const Range kept = front ? Range{taken.end - 1, left.end} : Range{left.begin, taken.begin + 1};
-    // Calling caches back from a device costs about as much as a launch there.
-    const double moving = front ? 0 : owner.fixed();
-    const double work = std::max(thief.seconds(taken) / thief.servers(), thief.cost());
-    return now + moving + thief.fixed() + work < owner.finish(kept, now);
-  };
-  std::size_t low = 0;
-  for (std::size_t high = left.size(); low < high;) {
-    const std::size_t middle = (low + high + 1) / 2;
-    if (pays(middle)) {
-      low = middle;
-    } else {
-      high = middle - 1;
-    }
+  // Nothing is known until something is tried, but not with a side's last chunks.
+  const std::size_t trial = left.size() > owner.servers() ? 1 : 0;
+  if (!thief.known()) return victim == cpu_side ? trial : 1;
+  if (!owner.known()) {
+    // The owner has not finished a chunk yet, so one takes it at least this long.
+    return std::max<std::size_t>(1, largest_count(left.size(), [&](std::size_t count) {
+      const auto rounds = static_cast<double>(divide_up(left.size() - count + 1, owner.servers()));
+      return thief.launch_seconds(front_of(left, count)) < now * rounds;
+    }));
   }
-  return low;
+
+  const bool front = victim == cpu_side;
+  // Calling caches back from a device costs about as much as a launch there.
+  const double start = now + (front ? 0 : owner.fixed());
+  const std::size_t sure = largest_count(left.size(), [&](std::size_t count) {
+    // The last chunk taken is the one in doubt, so the owner's time includes it.
+    const std::size_t kept = left.size() - count + 1;
+    return start + thief.launch_seconds(front ? front_of(left, count) : back_of(left, count)) <
+           owner.finish(front ? back_of(left, kept) : front_of(left, kept), now);
+  });
+  // Early in a first pass the owner may have met only cheap items. Leaving is for good, so stay.
+  const bool early = !owner.familiar(left) && 8 * owner.chunks_done() < left.size();
+  return sure == 0 && front && early ? trial : sure;
 }
 
 Steal AutoPolicy::steal(std::size_t side, Stretches left, double now) {
   side_at(left.size() - 1);
-  Side& thief = sides_[side];
-  thief.invited = true;
+  sides_[side].invited = true;
   Steal best;
   for (std::size_t victim = 0; victim < left.size(); ++victim) {
     if (left[victim].empty()) continue;
-    const bool timed = thief.model.known() && sides_[victim].model.known();
-    // Nothing is known until something is tried, but never with a side's last chunks.
-    const std::size_t chunks = timed ? worth_stealing(thief.model, victim, left[victim], now)
-                               : left[victim].size() > sides_[victim].model.servers() ? 1
-                                                                                      : 0;
+    const std::size_t chunks = worth_stealing(side, victim, left[victim], now);
     if (chunks > best.chunks) best = {victim, chunks};
-  }
-  if (side != cpu_side && best.chunks > launch_growth * thief.model.largest_launch()) {
-    best.chunks = std::max<std::size_t>(1, launch_growth * thief.model.largest_launch());
-    thief.whole_bite = true;
   }
   return best;
 }
@@ -212,7 +242,7 @@ void AutoPolicy::ran(std::size_t side, Range chunks, double started, double now)
 void AutoPolicy::retired(std::size_t side, double now) { side_at(side).model.retired(now); }
 
 void AutoPolicy::learn(double now) {
-  for (Side& side : sides_) side.model.learn();
+  for (Side& side : sides_) side.model.learn(sides_[cpu_side].model);
   if (on_trial_) trials_.learn(now, static_cast<double>(chunks_.size()));
 }
 

@@ -21,23 +21,23 @@ class AutoPolicy final : public Policy {
   struct Side {
     SideModel model;
     bool invited = true;
-    bool whole_bite = false;  ///< Its stretch was sized as one launch when it was stolen.
-    unsigned idle_passes = 0;
+    unsigned passes_since_probe = 0;
   };
   using Team = std::vector<bool>;
 
   Side& side_at(std::size_t side);
-  double balanced_seconds(const Team& team) const;
-  void share_out(const Team& team, Plan& plan);
-  void probe_idle(const Team& team, Plan& plan);
-  std::size_t worth_stealing(const SideModel& thief, std::size_t victim, Range left,
-                             double now) const;
+  bool fits(const Team& team, double seconds, std::vector<std::size_t>& shares) const;
+  double balance(const Team& team, unsigned workers, std::vector<std::size_t>& shares);
+  void share_blindly(const Team& team, Plan& plan) const;
+  void probe(const Team& team, Plan& plan);
+  std::size_t worth_stealing(std::size_t side, std::size_t victim, Range left, double now) const;
 
   std::vector<Side> sides_;
   LineupTrials trials_;
   Range chunks_;
-  double expected_seconds_ = 0;
-  bool on_trial_ = false;  ///< Whether `trials_` chose this pass's line-up.
+  std::size_t most_chunks_ = 0;
+  double expected_seconds_ = 0;  ///< Infinite until every side has been timed.
+  bool on_trial_ = false;        ///< Whether `trials_` chose this pass's line-up.
 };
 
 }  // namespace coexec::detail

@@ -3,7 +3,7 @@
 namespace coexec::detail {
 namespace {
 
-constexpr double savings_rate = 0.015;
+constexpr double savings_rate = 0.01;
 constexpr double winning_margin = 0.97;
 constexpr unsigned longest_rest = 64;
 
@@ -11,18 +11,19 @@ std::size_t index(Lineup lineup) { return static_cast<std::size_t>(lineup); }
 
 }  // namespace
 
-Lineup LineupTrials::choose(const std::array<double, 3>& predicted, double chunks) {
+Lineup LineupTrials::choose(const std::function<double(Lineup)>& predict, double chunks) {
   if (confirming_) return running_;
   running_ = incumbent_;
   if (tenure_ < 3) return running_;
 
-  const bool cpu_is_stronger = predicted[index(Lineup::cpu)] <= predicted[index(Lineup::devices)];
+  const bool cpu_is_stronger = predict(Lineup::cpu) <= predict(Lineup::devices);
   const Lineup alone = cpu_is_stronger ? Lineup::cpu : Lineup::devices;
   const Lineup rival = incumbent_ == Lineup::both ? alone : Lineup::both;
   const Challenger& challenger = challengers_[index(rival)];
+  if (challenger.rest > 0) return running_;
   const double usual = seconds_per_chunk_.value() * chunks;
-  const double loss = std::max(predicted[index(rival)] - usual, challenger.loss * usual);
-  if (challenger.rest == 0 && afford(loss)) running_ = rival;
+  const double loss = std::max(predict(rival) - usual, challenger.loss * usual);
+  if (afford(loss)) running_ = rival;
   return running_;
 }
 
@@ -35,7 +36,9 @@ void LineupTrials::learn(double seconds, double chunks) {
     return;
   }
 
-  const double ratio = seconds / chunks / seconds_per_chunk_.value();
+  // The incumbent may still have been improving.
+  const double ratio =
+      seconds / chunks / std::min(seconds_per_chunk_.value(), seconds_per_chunk_.last());
   const bool won = ratio < winning_margin;
   // One good pass may be luck.
   confirming_ = won && !confirming_;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "runtime/schedule/recent.hpp"
 
@@ -15,8 +16,8 @@ enum class Lineup { both, cpu, devices };
 
 class LineupTrials {
  public:
-  /// `predicted` is the seconds that the rates promise for each line-up, in the enum's order.
-  Lineup choose(const std::array<double, 3>& predicted, double chunks);
+  /// `predict` gives the seconds that the models promise for a line-up.
+  Lineup choose(const std::function<double(Lineup)>& predict, double chunks);
   void learn(double seconds, double chunks);
   /// Pays for a probe, if enough has been saved.
   bool afford(double seconds);

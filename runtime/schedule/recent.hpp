@@ -12,6 +12,7 @@ class Recent {
  public:
   void add(double value) { values_[count_++ % values_.size()] = value; }
   void clear() { count_ = 0; }
+  double last() const { return values_[(count_ + values_.size() - 1) % values_.size()]; }
   bool known() const { return count_ > 0; }
 
   double value() const {
