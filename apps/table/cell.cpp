@@ -46,7 +46,7 @@ Cell classify(std::string_view field) {
   if (parse(field, '.', cell.value)) {
     const auto* mark = std::ranges::find_if_not(digits, is_digit);
     cell.kind = mark != digits.end() && *mark == '.' ? Cell::point : Cell::unmarked;
-  } else if (parse(field, ',', cell.value)) {
+  } else if (!digits.starts_with(',') && !field.ends_with(',') && parse(field, ',', cell.value)) {
     cell.kind = in_thousands(digits) ? Cell::either : Cell::comma;
   } else if (!digits.empty() && in_thousands(digits)) {
     return {Cell::grouped};

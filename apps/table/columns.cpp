@@ -88,8 +88,11 @@ std::optional<Picks> match_model(const std::string& file, Names names, const Exp
     std::multimap<std::string, std::size_t> unused;
     for (std::size_t i = 0; i < names.size(); ++i) unused.emplace(as_utf8(names[i]), i);
     for (const Column& column : model.columns) {
-      const auto found = unused.lower_bound(column.name);
-      if (found == unused.end() || found->first != column.name) {
+      // In a file that coexec wrote, a quote mark guards a name that looks like a formula.
+      std::string name = as_utf8(column.name);
+      if (!unused.contains(name)) name.insert(0, "'");
+      const auto found = unused.lower_bound(name);
+      if (found == unused.end() || found->first != name) {
         throw Error(file + " has no column " + column.label() + ", which the model uses. " +
                     catalogue(names));
       }

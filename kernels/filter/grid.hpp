@@ -22,6 +22,8 @@ class Grid {
   /// tiny for the grid to decide anything.
   static std::optional<Grid> fit(Rows<T> rows);
 
+  /// Grid units in one of the data's.
+  T scale() const { return scale_; }
   std::size_t words() const { return (centre_.size() + 1) / 2; }
 
   /// Writes each row's words. A "wild" row lies outside the grid's ball: it gets zeros, and its

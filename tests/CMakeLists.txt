@@ -1,0 +1,54 @@
+find_package(GTest REQUIRED)
+find_package(OpenCL REQUIRED)
+
+add_library(coexec_test_support OBJECT support/environment.cpp support/opencl_shim.cpp)
+coexec_defaults(coexec_test_support)
+target_compile_definitions(coexec_test_support PUBLIC ${COEXEC_OPENCL_DEFINITIONS})
+target_compile_options(coexec_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+target_link_libraries(coexec_test_support PUBLIC
+  coexec::runtime GTest::gtest OpenCL::OpenCL ${CMAKE_DL_LIBS})
+
+include(GoogleTest)
+function(coexec_test name)
+  add_executable(${name} ${ARGN})
+  coexec_defaults(${name})
+  target_link_libraries(${name} PRIVATE coexec_test_support)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+coexec_test(runtime_test
+  runtime/arrays_test.cpp runtime/faults_test.cpp runtime/loop_test.cpp runtime/parts_test.cpp)
+
+if(NOT COEXEC_JOBS)
+  return()
+endif()
+
+find_package(hwy REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_library(COEXEC_GMP gmp REQUIRED)
+find_library(COEXEC_MPFR mpfr REQUIRED)
+find_program(COEXEC_OCLGRIND oclgrind REQUIRED)
+
+coexec_test(policy_test runtime/policy_test.cpp runtime/simulation.cpp)
+
+coexec_test(kmeans_test
+  kernels/exact_test.cpp kernels/filter_test.cpp
+  apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp apps/kmeans/same_bytes_test.cpp)
+target_link_libraries(kmeans_test PRIVATE
+  coexec_kmeans GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
+
+add_test(NAME Kernels.UnderOclgrind COMMAND
+  ${COEXEC_OCLGRIND} --data-races --check-api $<TARGET_FILE:kmeans_test> --gtest_filter=Kernels.*)
+set_tests_properties(Kernels.UnderOclgrind PROPERTIES
+  ENVIRONMENT COEXEC_TEST_DEVICE=0
+  FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);divergence;Oclgrind - ;OCLGRIND")
+
+if(COEXEC_COMMAND)
+  find_package(Python3 3.11 REQUIRED)
+  foreach(suite command public_data sweep tables)
+    add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
+    set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)
+  endforeach()
+  set_tests_properties(Command.public_data PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+endif()

@@ -1,0 +1,219 @@
+"""The command line: flags, outputs, models and signals."""
+
+import json
+import resource
+import signal
+import subprocess
+import time
+
+from harness import DEVICE, CommandTest, npy, read_npy
+
+POINTS = "x,y\n0,7\n1,7\n10,7\n11,7\n"
+
+
+class Usage(CommandTest):
+    def test_help_has_examples_and_version_a_number(self):
+        for command in ([], ["kmeans"], ["predict"], ["sweep"], ["generate"], ["devices"]):
+            self.assertIn("Example", self.run_command(*command, "--help"))
+        self.assertRegex(self.run_command("--version"), r"^coexec \d+\.\d+\.\d+\n$")
+
+    def test_bad_usage_exits_with_2(self):
+        self.refuses(saying="choose a command", status=2)
+        self.refuses("kmeans", "a.csv", saying="-k is required", status=2)
+        for flag, value in [
+            ("-k", "0"),
+            ("-k", "-3"),
+            ("-k", "5..2"),
+            ("--split", "101"),
+            ("--tol", "nan"),
+            ("--threads", "1.5"),
+            ("--device-memory", "1X"),
+            ("--init", "kmeans+"),
+            ("--metric", "manhattan"),
+        ]:
+            self.refuses("kmeans", "a.csv", "-k", 2, flag, value, saying=flag, status=2)
+
+
+class Devices(CommandTest):
+    def test_with_no_platform_the_cpu_does_it_all(self):
+        data = self.write("a.csv", POINTS)
+        (self.folder / "vendors").mkdir()
+        self.environment["OCL_ICD_VENDORS"] = str(self.folder / "vendors")
+        self.environment.pop("OCL_ICD_FILENAMES", None)
+        self.assertEqual(self.report("devices"), {"devices": []})
+        for split in ("auto", "queue", 0):
+            report = self.report("kmeans", data, "-k", 2, "--split", split)
+            self.assertEqual((report["inertia"], report["devices"]), (1, []))
+        self.refuses("kmeans", data, "-k", 2, "--device", 0, saying="Install the OpenCL driver")
+        self.refuses("kmeans", data, "-k", 2, "--split", 50, saying="Install the OpenCL driver")
+
+    def test_the_report_and_trace_show_who_worked(self):
+        self.run_command("generate", "--rows", 20000, "--dims", 4, "--output", "a.npy")
+        fit = ["kmeans", "a.npy", "-k", 3, "--init", "first", "--iterations", 2, "--chunk", 800]
+        report = self.report(*fit, "--device", DEVICE, "--split", 40, "--trace", "trace.json")
+        self.assertEqual({entry["device_share"] for entry in report["passes"]}, {40})
+        self.assertEqual(list(report["seconds"]), ["load", "run", "write"])
+        events = json.loads(self.read("trace.json"))["traceEvents"]
+        names = {event["args"]["name"] for event in events if event["name"] == "process_name"}
+        self.assertEqual(names, {"Passes", "CPU", *report["devices"]})
+        rows = sum(event["args"].get("count", 0) for event in events if event["name"] == "assign")
+        self.assertEqual(rows, 3 * 20000)
+
+
+class Results(CommandTest):
+    def centroids(self, *words):
+        self.run_command("kmeans", *words, "--centroids", "c.npy")
+        return sorted(read_npy(self.folder / "c.npy"))
+
+    def test_digits_that_float32_loses(self):
+        data = self.write("t.txt", "1700000000\n1700000001\n1700000010\n1700000011\n")
+        self.assertEqual(self.centroids(data, "-k", 2), [[1700000000.5], [1700000010.5]])
+        self.assertIn("1700000010.5", self.run_command("kmeans", data, "-k", 2))
+
+    def test_a_flat_array(self):
+        data = self.write("a.npy", npy([0, 1, 10, 11], (4,)))
+        self.assertEqual(self.centroids(data, "-k", 2), [[0.5], [10.5]])
+
+    def test_a_constant_column_standardised(self):
+        low, high = self.centroids(self.write("a.csv", POINTS), "-k", 2, "--standardize")
+        for got, expected in zip(low + high, [0.5, 7, 10.5, 7], strict=True):
+            self.assertAlmostEqual(got, expected, delta=1e-6)
+
+    def test_weights_and_given_centroids_follow_dropped_rows(self):
+        data = self.write("a.csv", "x\n0\nNA\n4\n")
+        flags = ["--weights", self.write("w.txt", "3\n100\n1\n"), "--init", self.write("c", "9\n")]
+        words = [data, "-k", 1, "--drop-missing", *flags, "--labels", "labels.txt"]
+        self.assertEqual(self.centroids(*words), [[1]])
+        self.assertEqual(self.read("labels.txt"), "0\n-1\n0\n")
+        self.write("w.txt", "3\n100\n-1\n")
+        self.refuses("kmeans", *words, saying="w.txt line 3: the weight -1")
+        self.write("w.txt", "3\n1\n")
+        self.refuses("kmeans", *words, saying="one weight for each of 3 rows")
+
+    def test_bad_values_are_named_as_the_file_has_them(self):
+        data = self.write("a.npy", npy([0, 1, 2, float("nan")], (2, 2)))
+        self.refuses("kmeans", data, "-k", 1, saying="row 1 (counting from 0), column 2: NaN")
+        data = self.write("a.csv", "a,big\n0,0\n1,1e30\n")
+        self.refuses("kmeans", data, "-k", 1, saying='column "big": its values are so far apart')
+        self.refuses("kmeans", data, "-k", 1, "--metric", "cosine", saying="line 2: it is all zeros")
+
+    def test_a_range_of_k_keeps_the_best_silhouette(self):
+        shape = ["--rows", 600, "--dims", 20, "--blobs", 4]
+        self.run_command("generate", *shape, "--output", "a.csv")
+        report = self.report("kmeans", "a.csv", "-k", "1..6", "--labels", "range.txt")
+        self.assertEqual([entry["k"] for entry in report["candidates"]], [1, 2, 3, 4, 5, 6])
+        self.assertEqual(report["k"], 4)
+        self.run_command("kmeans", "a.csv", "-k", 4, "--labels", "single.txt")
+        self.assertEqual(self.read("range.txt"), self.read("single.txt"))
+
+    def test_the_silhouette_is_the_textbooks(self):
+        report = self.report("kmeans", self.write("a.csv", POINTS), "-k", "1..2")
+        expected = (9.5 / 10.5 + 8.5 / 9.5) / 2
+        self.assertAlmostEqual(report["candidates"][1]["silhouette"], expected)
+
+    def test_names_stay_text(self):
+        data = self.write("a.csv", b'"<b>\xe9",=1+1,note\n1,-2,@SUM(A1)\n3,4,"a,""b"""\n')
+        outputs = ["--annotate", "rows.csv", "--centroids", "c.csv", "--report", "r.html"]
+        report = self.report("kmeans", data, "-k", 2, "--init", "first", *outputs)
+        self.assertEqual(report["columns"], ["<b>\ufffd", "=1+1"])
+        self.assertEqual(
+            (self.folder / "rows.csv").read_bytes(),
+            b'<b>\xe9,\'=1+1,note,cluster\n1,-2,\'@SUM(A1),0\n3,4,"a,""b""",1\n',
+        )
+        self.assertEqual((self.folder / "c.csv").read_bytes(), b"<b>\xe9,'=1+1\n1,-2\n3,4\n")
+        self.assertNotIn("<b>", self.read("r.html"))
+        self.assertIn("&#60;b&#62;", self.read("r.html"))
+        # What was written can be read back.
+        self.assertEqual(self.report("kmeans", data, "-k", 2, "--init", "c.csv")["inertia"], 0)
+
+
+class Models(CommandTest):
+    def test_predict_matches_columns_by_name_and_applies_the_scaling(self):
+        self.write("a.csv", "x,y\n0,0\n0,1000\n1,0\n1,1000\n")
+        fit = ["kmeans", "a.csv", "-k", 4, "--init", "first", "--standardize"]
+        self.run_command(*fit, "--model", "m.json")
+        self.write("b.csv", "y,other,x\n900,5,0.2\n100,5,0.9\n")
+        self.run_command("predict", "m.json", "b.csv", "--labels", "l.npy")
+        self.assertEqual(read_npy(self.folder / "l.npy"), [1, 2])
+        self.refuses("predict", "m.json", self.write("c.csv", "x,z\n1,2\n"), saying='no column "y"')
+        self.refuses("predict", "m.json", self.write("d.csv", "1,2,3\n"), saying="the model has 2")
+
+    def test_predict_repeats_the_fit(self):
+        self.run_command("generate", "--rows", 3000, "--dims", 7, "--output", "a.fvecs")
+        for flags in ([], ["--metric", "cosine"], ["--precision", "f64", "--columns", "5,2-3"]):
+            fit = self.report("kmeans", "a.fvecs", "-k", 40, *flags, "--model", "m.json")
+            again = self.report("predict", "m.json", "a.fvecs")
+            self.assertEqual((again["inertia"], again["sizes"]), (fit["inertia"], fit["sizes"]))
+
+    def test_a_version_1_file_opens_and_a_bad_one_says_why(self):
+        model = {
+            "format": "coexec-kmeans",
+            "version": 1,
+            "precision": "f32",
+            "metric": "euclidean",
+            "k": 2,
+            "dims": 1,
+            "iterations": 2,
+            "inertia": 1.0,
+            "file_columns": 2,
+            "columns": [{"name": "x", "number": 1}],
+            "standardize": {"mean": [1.0], "scale": [2.0]},
+            "centroids": [[0.0], [5.0]],
+        }
+        data = self.write("a.csv", POINTS)
+        report = self.report("predict", self.write("m.json", json.dumps(model)), data)
+        self.assertEqual((report["sizes"], report["inertia"]), ([2, 2], 0.5))
+        for text, cause in [
+            (json.dumps(model)[:-9], "not a whole model file"),
+            (json.dumps(model | {"version": 2}), "needs a newer coexec"),
+            (json.dumps(model | {"centroids": [[0], [1, 2]]}), "wrong length"),
+            (json.dumps(model | {"centroids": [[0], ["a"]]}), "damaged"),
+        ]:
+            self.refuses("predict", self.write("m.json", text), data, saying=cause)
+
+
+class Outputs(CommandTest):
+    def names(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def test_a_bad_path_fails_before_the_input_is_read(self):
+        fit = ["kmeans", self.write("a.csv", "not numbers"), "-k", 1]
+        (self.folder / "link.csv").symlink_to("a.csv")
+        self.refuses(*fit, "--labels", "no/such.txt", saying="cannot write no/such.txt")
+        self.refuses(*fit, "--labels", "link.csv", saying="would replace an input")
+        self.refuses(*fit, "--labels", "x.csv", "--centroids", "./x.csv", saying="two outputs")
+        self.refuses(*fit, "--labels", "x.xlsx", saying="the extension must be")
+        self.assertEqual(self.names(), ["a.csv", "link.csv"])
+
+    def test_a_write_that_fails_leaves_the_old_files(self):
+        self.run_command("generate", "--rows", 9000, "--dims", 2, "--output", "a.npy")
+        self.write("labels.txt", "old")
+
+        def limit():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (40000, 40000))
+
+        outputs = ["--labels", "labels.txt", "--annotate", "rows.csv"]
+        with self.start(
+            "kmeans", "a.npy", "-k", 2, *outputs, preexec_fn=limit, stderr=subprocess.PIPE
+        ) as process:
+            self.assertIn(b"cannot write rows.csv", process.stderr.read())
+        self.assertEqual(process.returncode, 1)
+        self.assertEqual((self.names(), self.read("labels.txt")), (["a.npy", "labels.txt"], "old"))
+
+    def test_an_interrupt_stops_the_run_and_leaves_nothing(self):
+        self.run_command("generate", "--rows", 9000, "--dims", 2, "--output", "a.npy")
+        with self.start(
+            *["kmeans", "a.npy", "-k", 9, "--iterations", "1e12", "--labels", "l.txt"],
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+        self.assertEqual((process.returncode, self.names()), (-signal.SIGINT, ["a.npy"]))
+
+    def test_every_format_reads_back(self):
+        inertias = set()
+        for extension in ("npy", "csv", "tsv", "txt", "fvecs", "fbin", "bin"):
+            self.run_command("generate", "--rows", 50, "--dims", 3, "--output", f"a.{extension}")
+            inertias.add(self.report("kmeans", f"a.{extension}", "-k", 3)["inertia"])
+        self.assertEqual(len(inertias), 1)

@@ -1,0 +1,113 @@
+// A failing device costs time, never the result.
+#include "tests/runtime/every_role.hpp"
+#include "tests/support/opencl_shim.hpp"
+
+namespace coexec::test {
+namespace {
+
+/// Spoils each call in turn, until one is reached that a run no longer makes.
+void spoil_every_call(Fault::Kind kind, Options options, bool in_place) {
+  const TemporaryFolder programs;
+  options.program_cache = programs.path();
+  options.chunk = 501;
+  EveryRole(Runtime(options), 2000, in_place).run_and_check();
+  if (kind == Fault::Kind::hang) options.patience = 0.05;
+
+  std::size_t spoiled = 0;
+  for (std::size_t position = 0, misses = 0; misses < 3; ++position) {
+    Log log;
+    const Runtime runtime(log.listen(options));
+    EveryRole loop(runtime, 2000, in_place);
+    const Fault fault(kind, position);
+    for (int pass = 0; pass < 2; ++pass) loop.run_and_check();
+    const char* call = fault.struck();
+    loop.run_and_check();
+    misses = call == nullptr ? misses + 1 : 0;
+    if (call == nullptr) continue;
+    ++spoiled;
+    // A cached program that does not load is simply built again.
+    const bool harmless = kind == Fault::Kind::error && call == std::string("clBuildProgram");
+    EXPECT_EQ(log.warnings.size(), harmless ? 0 : 1) << call << " at " << position;
+    ASSERT_FALSE(testing::Test::HasFailure()) << call << " at " << position;
+  }
+  EXPECT_GT(spoiled, 10);
+}
+
+TEST(Faults, AnErrorAtAnyCall) {
+  for (const MemoryKind memory : memory_kinds()) {
+    spoil_every_call(Fault::Kind::error, on_device(Split::fixed(75), memory), false);
+  }
+}
+
+TEST(Faults, AnErrorAtAnyCallOfAnUpdateInPlace) {
+  Options options = on_device(Split::fixed(75), MemoryKind::copy);
+  options.device_memory = 100000;
+  spoil_every_call(Fault::Kind::error, options, true);
+}
+
+TEST(Faults, AHangAtAnyCall) {
+  spoil_every_call(Fault::Kind::hang, on_device(Split::fixed(75), MemoryKind::copy), false);
+}
+
+TEST(Faults, AHangAtAnyCallOfAnUpdateInPlace) {
+  spoil_every_call(Fault::Kind::hang, on_device(Split::fixed(75), MemoryKind::copy), true);
+}
+
+TEST(Faults, OneOfTwoDevicesFailsWhileCachesMove) {
+  for (const Split split : {Split::queue(), Split::automatic()}) {
+    for (std::size_t position = 0; position < 200; position += 7) {
+      Options options = on_device(split, MemoryKind::copy);
+      options.device = two_devices();
+      Log log;
+      EveryRole loop(Runtime(log.listen(options)), 20000, position % 2 == 0);
+      loop.run_and_check();
+      const Fault fault(Fault::Kind::error, position);
+      for (int pass = 0; pass < 8; ++pass) loop.run_and_check();
+      EXPECT_EQ(log.warnings.size(), fault.struck() != nullptr ? 1 : 0);
+    }
+  }
+}
+
+TEST(Faults, TheOtherDeviceTakesOverALostOnesShare) {
+  Options options = on_device(Split::fixed(100));
+  options.device = two_devices();
+  EveryRole loop(Runtime(options), 2000, false);
+  loop.run_and_check();
+  const Fault fault(Fault::Kind::error);
+  const PassStats stats = loop.run_and_check();
+  EXPECT_EQ(std::ranges::count(stats.sides, true, &SideStats::lost), 1);
+  EXPECT_TRUE(stats.cold);
+  EXPECT_EQ(stats.device_share, 100);
+}
+
+TEST(Faults, ACacheThatCannotBeFetchedMakesThePassCold) {
+  const Runtime runtime(on_device(Split::fixed(100)));
+  const auto cache = runtime.cache<int>(100);
+  Loop fill = runtime.loop(
+      100, [](Range) {}, Runtime::kernel("kernel void f(ulong a, ulong b, global int* c) {}", "f", cache));
+  Loop use = runtime.loop(100, [](Range) {}, {}, {.arrays = {cache}});
+  fill.run();
+  EXPECT_FALSE(use.run().cold);
+  fill.run();
+  const Fault fault(Fault::Kind::error);
+  EXPECT_TRUE(use.run().cold);
+  EXPECT_STREQ(fault.struck(), "clEnqueueReadBuffer");
+}
+
+TEST(Faults, AKernelThatIsWrongGivesOneWarningThatSaysWhy) {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"kernel void f(ulong first, ulong count) { no_such_name; }", "no_such_name"},
+      {"kernel void g(ulong first, ulong count) {}", "no kernel named f"},
+      {"kernel void f(ulong first) {}", "takes 1 arguments"}};
+  for (const auto& [source, cause] : cases) {
+    Log log;
+    const Runtime runtime(log.listen(on_device(Split::fixed(100))));
+    Loop loop = runtime.loop(10, [](Range) {}, Runtime::kernel(source, "f"));
+    for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(loop.run().sides[0].items, 10);
+    ASSERT_EQ(log.warnings.size(), 1);
+    EXPECT_NE(log.warnings[0].find(cause), std::string::npos) << log.warnings[0];
+  }
+}
+
+}  // namespace
+}  // namespace coexec::test

@@ -1,0 +1,94 @@
+// The runtime's small parts, tested from inside.
+#include <fstream>
+#include <random>
+
+#include "runtime/cpu/process.hpp"
+#include "runtime/opencl/discovery.hpp"
+#include "runtime/schedule/intervals.hpp"
+#include "tests/runtime/every_role.hpp"
+#include "tests/support/opencl_shim.hpp"
+
+namespace coexec::test {
+namespace {
+
+TEST(Intervals, AgreeWithASetOfFlags) {
+  std::mt19937 random(1);
+  detail::Intervals set;
+  std::vector<bool> flags(60);
+  for (int step = 0; step < 2000; ++step) {
+    const std::size_t begin = random() % 50;
+    const Range range{begin, begin + random() % 10};
+    const bool add = random() % 2 == 0;
+    add ? set.add(range) : set.remove(range);
+    for (std::size_t i = range.begin; i < range.end; ++i) flags[i] = add;
+
+    std::vector<bool> held(flags.size(), true);
+    for (const Range gap : set.missing({0, flags.size()})) {
+      for (std::size_t i = gap.begin; i < gap.end; ++i) held[i] = false;
+    }
+    ASSERT_EQ(held, flags);
+    ASSERT_EQ(set.count({10, 40}), std::count(flags.begin() + 10, flags.begin() + 40, true));
+  }
+}
+
+TEST(Discovery, ChoosesByNumberNameOrType) {
+  using Type = DeviceInfo::Type;
+  using Picks = std::vector<std::size_t>;
+  const std::vector<DeviceInfo> all{{.name = "GeForce RTX 4090", .platform = "CUDA"},
+                                    {.name = "Arc", .platform = "Intel"},
+                                    {.name = "Arc", .platform = "Mesa"},
+                                    {.name = "pthread", .platform = "PoCL", .type = Type::cpu}};
+  const auto select = [&](const char* request) { return detail::select_devices(all, request, true); };
+  EXPECT_EQ(select("auto"), (Picks{0, 1}));
+  EXPECT_EQ(select("3,geforce,0"), (Picks{3, 0}));
+  EXPECT_EQ(select("4090"), Picks{0});
+  for (const char* absent : {"4", "radeon", "0,", ""}) {
+    EXPECT_TRUE(error_of([&] { select(absent); }).starts_with("there is no device")) << absent;
+  }
+
+  const std::span only_pocl = std::span(all).last(1);
+  EXPECT_EQ(detail::select_devices(only_pocl, "auto", false), Picks());
+  EXPECT_NE(error_of([&] { detail::select_devices(only_pocl, "auto", true); }).find("--device 0"),
+            std::string::npos);
+}
+
+TEST(Cores, FollowTheTightestQuota) {
+  const TemporaryFolder root;
+  const std::string groups = root.write("cgroup", "0::/a/b\n");
+  EXPECT_EQ(detail::cpu_quota(root.path(), groups), 0);
+  root.write("a/b/cpu.max", "max 100000\n");
+  root.write("a/cpu.max", "250000 100000\n");
+  EXPECT_EQ(detail::cpu_quota(root.path(), groups), 3);
+  root.write("cpu/cpu.cfs_quota_us", "50000\n");
+  root.write("cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(detail::cpu_quota(root.path(), groups), 1);
+}
+
+/// How many programs a run with this cache has to compile.
+std::size_t compilations_with(const std::string& directory) {
+  Options options = on_device(Split::fixed(100));
+  options.program_cache = directory;
+  const Fault meter;
+  EXPECT_EQ(EveryRole(Runtime(options), 100, false).run_and_check().device_share, 100);
+  return meter.compilations();
+}
+
+TEST(ProgramCache, SavesABuildAndSurvivesDamage) {
+  const TemporaryFolder cache;
+  EXPECT_EQ(compilations_with(cache.path()), 1);
+  EXPECT_EQ(compilations_with(cache.path()), 0);
+  const std::filesystem::path entry = *std::filesystem::directory_iterator(cache.path());
+  std::fstream(entry).seekp(-100, std::ios::end) << "damage";
+  EXPECT_EQ(compilations_with(cache.path()), 1);
+  std::filesystem::resize_file(entry, std::filesystem::file_size(entry) / 2);
+  EXPECT_EQ(compilations_with(cache.path()), 1);
+  EXPECT_EQ(compilations_with(cache.path()), 0);
+}
+
+TEST(ProgramCache, OneThatCannotBeWrittenIsHarmless) {
+  const TemporaryFolder folder;
+  EXPECT_EQ(compilations_with(folder.write("a file", "") + "/cache"), 1);
+}
+
+}  // namespace
+}  // namespace coexec::test

@@ -1,0 +1,54 @@
+// What every test shares: a device to run on, options that keep the machine clean, and a log.
+#pragma once
+
+#include <filesystem>
+#include <ostream>
+
+#include <coexec/runtime.hpp>
+
+namespace coexec::test {
+
+/// COEXEC_TEST_DEVICE, or else the first PoCL device.
+std::string device();
+/// Both of the devices that PoCL is asked to present.
+std::string two_devices();
+
+/// On the test device, waited for.
+Options on_device(Split split, MemoryKind memory = MemoryKind::automatic);
+Options on_cpu(unsigned threads = 2);
+
+/// The kinds that the test device can use.
+std::vector<MemoryKind> memory_kinds();
+
+/// Keeps what a runtime logs.
+struct Log {
+  Options listen(Options options) {
+    options.log = [this](Severity severity, std::string_view message) {
+      (severity == Severity::warning ? warnings : notices).emplace_back(message);
+    };
+    return options;
+  }
+
+  std::vector<std::string> warnings;
+  std::vector<std::string> notices;
+};
+
+/// The message of the Error that `action` throws, or "no error".
+std::string error_of(const std::function<void()>& action);
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Returns the file's path.
+  std::string write(const std::string& name, std::string_view bytes) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace coexec::test

@@ -1,0 +1,186 @@
+#include "tests/support/opencl_shim.hpp"
+
+#include <CL/cl.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <string>
+
+namespace coexec::test {
+namespace {
+
+struct State {
+  std::atomic<bool> gpu;
+  std::atomic<bool> modest;
+  std::atomic<Fault::Kind> kind;
+  std::atomic<std::size_t> position;
+  std::atomic<std::size_t> calls;
+  std::atomic<const char*> struck;
+  std::atomic<unsigned> releases;
+  std::atomic<std::size_t> listings;
+  std::atomic<std::size_t> compilations;
+  std::atomic<std::size_t> bytes;
+  std::atomic<std::size_t> peak_bytes;
+} state;
+
+/// Whether this call is to fail. One that is to hang does so here, and then goes ahead.
+bool fails(const char* name) {
+  const unsigned releases = state.releases;
+  if (state.calls++ != state.position || state.kind == Fault::Kind::none) return false;
+  state.struck = name;
+  if (state.kind == Fault::Kind::error) return true;
+  state.releases.wait(releases);
+  return false;
+}
+
+template <class Handle>
+Handle no_handle(cl_int* status) {
+  if (status != nullptr) *status = CL_OUT_OF_RESOURCES;
+  return nullptr;
+}
+
+void hide_features(cl_device_info what, std::size_t size, void* value) {
+  const auto clear = [value](cl_bitfield bits) { *static_cast<cl_bitfield*>(value) &= ~bits; };
+  if (what == CL_DEVICE_SINGLE_FP_CONFIG) clear(CL_FP_DENORM);
+  if (what == CL_DEVICE_SVM_CAPABILITIES) clear(CL_DEVICE_SVM_FINE_GRAIN_BUFFER);
+  if (what != CL_DEVICE_EXTENSIONS) return;
+  std::replace(static_cast<char*>(value), static_cast<char*>(value) + size, '6', '_');
+}
+
+}  // namespace
+
+ModestGpu::ModestGpu() { state.gpu = state.modest = true; }
+ModestGpu::~ModestGpu() { state.gpu = state.modest = false; }
+PretendGpu::PretendGpu() { state.gpu = true; }
+PretendGpu::~PretendGpu() { state.gpu = false; }
+
+Fault::Fault(Kind kind, std::size_t position) {
+  state.calls = state.listings = state.compilations = state.peak_bytes = 0;
+  state.struck = nullptr;
+  state.position = position;
+  state.kind = kind;
+}
+
+Fault::~Fault() {
+  state.kind = Kind::none;
+  ++state.releases;
+  state.releases.notify_all();
+}
+
+// NOLINTBEGIN(readability-convert-member-functions-to-static): they mean nothing without a Fault.
+std::size_t Fault::calls() const { return state.calls; }
+const char* Fault::struck() const { return state.struck; }
+std::size_t Fault::listings() const { return state.listings; }
+std::size_t Fault::compilations() const { return state.compilations; }
+std::size_t Fault::peak_bytes() const { return state.peak_bytes; }
+// NOLINTEND(readability-convert-member-functions-to-static)
+
+}  // namespace coexec::test
+
+using coexec::test::fails;
+using coexec::test::no_handle;
+using coexec::test::state;
+
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
+#define REAL(name) reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name))
+#define COMMAND(name, parameters, arguments) \
+  cl_int name parameters { return fails(#name) ? CL_OUT_OF_RESOURCES : REAL(name) arguments; }
+#define MAKER(Handle, name, parameters, arguments) \
+  Handle name parameters { return fails(#name) ? no_handle<Handle>(status) : REAL(name) arguments; }
+#define EVENTS cl_uint n, const cl_event *waits, cl_event *event
+#define PASS_EVENTS n, waits, event
+
+extern "C" {
+
+MAKER(cl_context, clCreateContext,
+      (const cl_context_properties* p, cl_uint n, const cl_device_id* d,
+       void (*notify)(const char*, const void*, size_t, void*), void* data, cl_int* status),
+      (p, n, d, notify, data, status))
+MAKER(cl_command_queue, clCreateCommandQueue,
+      (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int* status),
+      (c, d, p, status))
+MAKER(cl_mem, clCreateSubBuffer,
+      (cl_mem b, cl_mem_flags f, cl_buffer_create_type t, const void* region, cl_int* status),
+      (b, f, t, region, status))
+MAKER(cl_kernel, clCreateKernel, (cl_program p, const char* name, cl_int* status), (p, name, status))
+MAKER(void*, clEnqueueMapBuffer,
+      (cl_command_queue q, cl_mem b, cl_bool block, cl_map_flags f, size_t at, size_t size, EVENTS,
+       cl_int* status),
+      (q, b, block, f, at, size, PASS_EVENTS, status))
+
+COMMAND(clEnqueueNDRangeKernel,
+        (cl_command_queue q, cl_kernel k, cl_uint dims, const size_t* offset, const size_t* all,
+         const size_t* group, EVENTS),
+        (q, k, dims, offset, all, group, PASS_EVENTS))
+COMMAND(clEnqueueReadBuffer,
+        (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, void* to, EVENTS),
+        (q, b, block, at, size, to, PASS_EVENTS))
+COMMAND(clEnqueueWriteBuffer,
+        (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, const void* from, EVENTS),
+        (q, b, block, at, size, from, PASS_EVENTS))
+COMMAND(clEnqueueCopyBuffer,
+        (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
+        (q, a, b, from, to, size, PASS_EVENTS))
+COMMAND(clEnqueueFillBuffer,
+        (cl_command_queue q, cl_mem b, const void* p, size_t step, size_t at, size_t size, EVENTS),
+        (q, b, p, step, at, size, PASS_EVENTS))
+COMMAND(clEnqueueUnmapMemObject, (cl_command_queue q, cl_mem b, void* mapped, EVENTS),
+        (q, b, mapped, PASS_EVENTS))
+COMMAND(clEnqueueBarrierWithWaitList, (cl_command_queue q, EVENTS), (q, PASS_EVENTS))
+COMMAND(clWaitForEvents, (cl_uint n, const cl_event* events), (n, events))
+COMMAND(clFlush, (cl_command_queue q), (q))
+
+void* clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) {
+  if (fails("clSVMAlloc") || state.modest) return nullptr;
+  return REAL(clSVMAlloc)(context, flags, size, alignment);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
+  if (fails("clCreateBuffer")) return no_handle<cl_mem>(status);
+  cl_mem buffer = REAL(clCreateBuffer)(context, flags, size, host, status);
+  if (buffer == nullptr || (flags & CL_MEM_ALLOC_HOST_PTR) != 0) return buffer;
+  state.peak_bytes = std::max<std::size_t>(state.peak_bytes, state.bytes += size);
+  const auto freed = [](cl_mem /*buffer*/, void* bytes) {
+    state.bytes -= reinterpret_cast<std::size_t>(bytes);
+  };
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  clSetMemObjectDestructorCallback(buffer, freed, reinterpret_cast<void*>(size));
+  return buffer;
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
+                                     const size_t* lengths, cl_int* status) {
+  if (fails("clCreateProgramWithSource")) return no_handle<cl_program>(status);
+  ++state.compilations;
+  if (!state.modest) return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
+  const std::string source =
+      std::string("#define double no_doubles\n#define atom_add no_atomics64\n") + texts[0];
+  const char* text = source.c_str();
+  return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, status);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
+                      const char* options, void (*notify)(cl_program, void*), void* data) {
+  if (fails("clBuildProgram")) return CL_BUILD_PROGRAM_FAILURE;
+  const std::string all = options + std::string(state.modest ? " -cl-denorms-are-zero" : "");
+  return REAL(clBuildProgram)(program, count, devices, all.c_str(), notify, data);
+}
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+  ++state.listings;
+  return REAL(clGetPlatformIDs)(room, platforms, count);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void* value,
+                       size_t* needed) {
+  const cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, needed);
+  if (status != CL_SUCCESS || value == nullptr) return status;
+  if (state.gpu && what == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  if (state.modest) coexec::test::hide_features(what, size, value);
+  return status;
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
