@@ -1,11 +1,26 @@
 #include "apps/cli/job.hpp"
 
+#include <fstream>
+
 #include <fmt/core.h>
 
 #include "apps/cli/console.hpp"
 #include "apps/table/columns.hpp"
 
 namespace coexec::cli {
+namespace {
+
+/// In bytes, mapped files included. getrusage() would count the parent's from before the exec.
+std::size_t peak_memory() {
+  std::ifstream status("/proc/self/status");
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kibibytes;
+  }
+  return 1024 * kibibytes;
+}
+
+}  // namespace
 
 std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
@@ -77,6 +92,7 @@ Outcome Job::finish(const table::Table& table) {
                     {"dropped_rows", table.file_rows - table.rows},
                     {"devices", std::move(devices)},
                     {"threads", threads},
+                    {"peak_memory", peak_memory()},
                     {"seconds",
                      {{"load", seconds(Phase::load)},
                       {"run", seconds(Phase::run)},

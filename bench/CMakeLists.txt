@@ -1,0 +1,13 @@
+find_package(hwy REQUIRED)
+find_package(OpenCL REQUIRED)
+
+add_executable(bench_machine machine.cpp)
+coexec_defaults(bench_machine)
+target_link_libraries(bench_machine PRIVATE coexec_kernels hwy::hwy)
+
+add_executable(bench_loops loops.cpp)
+coexec_defaults(bench_loops)
+target_compile_definitions(bench_loops PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
+target_link_libraries(bench_loops PRIVATE coexec::runtime OpenCL::OpenCL)
+
+add_custom_target(bench_programs DEPENDS bench_machine bench_loops)

@@ -1,0 +1,42 @@
+"""Times coexec beside its peers. Use an otherwise idle machine."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import kmeans
+import workloads
+from harness import Settings
+from reading import reading
+from sharing import sharing
+
+SUITES = {
+    suite.__name__: suite
+    for suite in (kmeans.blobs, kmeans.uniform, kmeans.limits, kmeans.defaults, sharing, reading)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        description=__doc__,
+        epilog="suites:\n" + "\n".join(f"  {name:10} {run.__doc__}" for name, run in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: blobs and limits")
+    parser.add_argument("--only", nargs="+", choices=workloads.FULL, default=workloads.FULL)
+    parser.add_argument("--full", action="store_true", help="the sizes for a GPU or many cores")
+    parser.add_argument("--repeats", type=int, default=2, help="the best is kept (default 2)")
+    parser.add_argument("--device", default="0", help="from `coexec devices` (default 0)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    sizes = workloads.FULL if arguments.full else workloads.SMALL
+    chosen = {name: sizes[name] for name in arguments.only}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.suites or ["blobs", "limits"]:
+            SUITES[name](Settings(Path(folder), chosen, arguments.repeats, arguments.device))
+
+
+if __name__ == "__main__":
+    main()
