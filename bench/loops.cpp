@@ -32,10 +32,11 @@ double seconds_of(Run run) {
 }
 
 void compute(const std::string& device, const std::string& split, int passes) {
-  const Runtime runtime({.split = split == "auto" ? Split::automatic() : Split::fixed(std::stod(split)),
-                         .device = device,
-                         .threads = 1,
-                         .wait_for_devices = true});
+  const Runtime runtime(
+      {.split = split == "auto" ? Split::automatic() : Split::fixed(std::stod(split)),
+       .device = device,
+       .threads = 1,
+       .wait_for_devices = true});
   std::vector<std::uint64_t> out(std::size_t{1} << 16);
   const auto churn = [&](Range items) {
     for (std::size_t i = items.begin; i < items.end; ++i) {
@@ -44,7 +45,8 @@ void compute(const std::string& device, const std::string& split, int passes) {
       out[i] = x;
     }
   };
-  Loop loop = runtime.loop(out.size(), churn, Runtime::kernel(source, "churn", runtime.output(out)));
+  Loop loop =
+      runtime.loop(out.size(), churn, Runtime::kernel(source, "churn", runtime.output(out)));
   double seconds = 0;
   for (int pass = 0; pass < passes; ++pass) {
     // For a caller that changes the conditions at this point.
@@ -57,19 +59,25 @@ void compute(const std::string& device, const std::string& split, int passes) {
 void empty(const std::string& device) {
   using namespace detail;
   cl_device_id id = discover().at(select_devices(devices(), device, true).at(0)).id;
-  const auto context = create<Context>("opening", clCreateContext, nullptr, 1, &id, nullptr, nullptr);
+  const auto context =
+      create<Context>("opening", clCreateContext, nullptr, 1, &id, nullptr, nullptr);
   const auto queue = create<Queue>("opening", clCreateCommandQueue, context.get(), id, 0);
   const char* text = source;
-  const auto program = create<Program>("building", clCreateProgramWithSource, context.get(), 1, &text, nullptr);
+  const auto program =
+      create<Program>("building", clCreateProgramWithSource, context.get(), 1, &text, nullptr);
   check(clBuildProgram(program.get(), 1, &id, "", nullptr, nullptr), "building");
   const auto kernel = create<Kernel>("building", clCreateKernel, program.get(), "nothing");
   const std::size_t items = 128;
-  for (const cl_uint index : {0, 1}) check(clSetKernelArg(kernel.get(), index, sizeof items, &items), "building");
+  for (const cl_uint index : {0, 1})
+    check(clSetKernelArg(kernel.get(), index, sizeof items, &items), "building");
 
-  const Runtime runtime({.split = Split::fixed(50), .device = device, .threads = 1, .chunk = items});
-  Loop loop = runtime.loop(2 * items, [](Range /*items*/) {}, Runtime::kernel(source, "nothing"));
+  const Runtime runtime(
+      {.split = Split::fixed(50), .device = device, .threads = 1, .chunk = items});
+  Loop loop = runtime.loop(
+      2 * items, [](Range /*items*/) {}, Runtime::kernel(source, "nothing"));
   const auto launch = [&] {
-    wait_for(enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue.get(), kernel.get(), 1, nullptr, &items, nullptr));
+    wait_for(enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue.get(), kernel.get(), 1,
+                     nullptr, &items, nullptr));
   };
   std::vector<double> bare;
   std::vector<double> pass;
@@ -79,7 +87,8 @@ void empty(const std::string& device) {
   }
   std::ranges::sort(bare);
   std::ranges::sort(pass);
-  std::cout << R"({"bare": )" << bare[bare.size() / 2] << R"(, "seconds": )" << pass[pass.size() / 2] << "}\n";
+  std::cout << R"({"bare": )" << bare[bare.size() / 2] << R"(, "seconds": )"
+            << pass[pass.size() / 2] << "}\n";
 }
 
 }  // namespace

@@ -72,15 +72,17 @@ void report() {
 
   const SharedArray<std::int32_t> words(std::size_t{1} << 28);
   const std::size_t chunk = std::size_t{1} << 20;
-  runtime.for_each(words.size(), chunk, [&](Range part) { std::fill_n(&words[part.begin], chunk, 1); });
+  runtime.for_each(words.size(), chunk,
+                   [&](Range part) { std::fill_n(&words[part.begin], chunk, 1); });
   const double reading = best_seconds([&] {
     runtime.for_each(words.size(), chunk, [&](Range part) {
       words[part.begin] = HWY_DYNAMIC_DISPATCH(read_all)(&words[part.begin], chunk);
     });
   });
   std::cout << R"({"target": ")" << HWY_DYNAMIC_DISPATCH(target_name)() << R"(", "threads": )"
-            << done.size() << R"(, "seconds": )" << computing + reading << R"(, "fma_per_second": )" << std::reduce(done.begin(), done.end()) / computing
-            << R"(, "bytes_per_second": )" << 4.0 * static_cast<double>(words.size()) / reading << "}\n";
+            << done.size() << R"(, "seconds": )" << computing + reading << R"(, "fma_per_second": )"
+            << std::reduce(done.begin(), done.end()) / computing << R"(, "bytes_per_second": )"
+            << 4.0 * static_cast<double>(words.size()) / reading << "}\n";
 }
 
 }  // namespace

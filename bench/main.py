@@ -20,7 +20,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description=__doc__,
-        epilog="suites:\n" + "\n".join(f"  {name:10} {run.__doc__}" for name, run in SUITES.items()),
+        epilog="suites:\n"
+        + "\n".join(f"  {name:10} {run.__doc__}" for name, run in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: blobs and limits")

@@ -25,7 +25,10 @@ def split_sweep(settings: Settings) -> Rows:
     runs = race(field, max(3, settings.repeats))
     times = {r: sum(each["seconds"] for each in run.report["passes"]) for r, run in runs.items()}
     best = min(SHARES, key=times.__getitem__)
-    yield [f"hsa: auto's time / that of the best fixed share ({best}%)", times["auto"] / times[best]]
+    yield [
+        f"hsa: auto's time / that of the best fixed share ({best}%)",
+        times["auto"] / times[best],
+    ]
     yield ["hsa: the device's speed / one worker's", times["0"] / times["100"]]
 
 
@@ -35,7 +38,10 @@ def compute_bound(settings: Settings) -> Rows:
         for r in ("0", "100", "auto")
     }
     cpu, device, both = (run.seconds for run in race(field, max(3, settings.repeats)).values())
-    yield ["compute-bound: auto's rate / the sum of the sides' own", 1 / both / (1 / cpu + 1 / device)]
+    yield [
+        "compute-bound: auto's rate / the sum of the sides' own",
+        1 / both / (1 / cpu + 1 / device),
+    ]
     yield ["compute-bound: time saved against the device alone", f"{1 - both / device:.1%}"]
 
 

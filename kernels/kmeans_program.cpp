@@ -53,13 +53,16 @@ Tuning ProgramShape::operator()(const DeviceInfo& device) const {
   const std::size_t row_bytes = dims * (doubles ? 8 : 4);
   const std::size_t lanes = !cpu || row_bytes > 4096 ? 1 : doubles ? 8 : 16;
   const bool staged = lanes > 1 || row_bytes <= 256;
-  const std::size_t group = cpu ? 1 : std::bit_floor(std::min<std::size_t>(device.largest_group, 128));
+  const std::size_t group =
+      cpu ? 1 : std::bit_floor(std::min<std::size_t>(device.largest_group, 128));
   const std::size_t local_limit = cpu ? std::size_t{256} << 10 : std::size_t{16} << 10;
   const bool local = sum_words * sizeof(Word) <= std::min(local_limit, device.local_memory / 2);
   // With warnings on, PoCL prints to the program's stderr about its own vector types.
   return {.build_options = "-w" + define("DOUBLE", int{doubles}) + define("DIMS", dims) +
                            define("WEIGHTED", int{weighted}) + define("LANES", lanes) +
-                           define("TILE", choose_tile(centroids, cpu ? 5 : staged ? 8 : 16)) +
+                           define("TILE", choose_tile(centroids, cpu      ? 5
+                                                                 : staged ? 8
+                                                                          : 16)) +
                            define("STAGED", int{staged}) + define("GROUP", group) +
                            define("LOCAL_WORDS", local ? sum_words : 0) +
                            define("ATOMICS64", int{device.atomics64}) +

@@ -17,15 +17,16 @@ std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, Term ter
   std::vector<ExactSum> totals(rows.dims);
   std::mutex mutex;
   runtime.for_each((rows.count + band - 1) / band * strips, 1, in_standard_mode([&](Range task) {
-    const std::size_t top = task.begin / strips * band;
-    const std::size_t left = task.begin % strips * strip;
-    std::vector<ExactSum> sums(std::min(strip, rows.dims - left));
-    for (std::size_t row = top; row < std::min(rows.count, top + band); ++row) {
-      for (std::size_t j = 0; j < sums.size(); ++j) sums[j].add(term(rows[row][left + j], left + j));
-    }
-    const std::lock_guard lock(mutex);
-    for (std::size_t j = 0; j < sums.size(); ++j) totals[left + j] += sums[j];
-  }));
+                     const std::size_t top = task.begin / strips * band;
+                     const std::size_t left = task.begin % strips * strip;
+                     std::vector<ExactSum> sums(std::min(strip, rows.dims - left));
+                     for (std::size_t row = top; row < std::min(rows.count, top + band); ++row) {
+                       for (std::size_t j = 0; j < sums.size(); ++j)
+                         sums[j].add(term(rows[row][left + j], left + j));
+                     }
+                     const std::lock_guard lock(mutex);
+                     for (std::size_t j = 0; j < sums.size(); ++j) totals[left + j] += sums[j];
+                   }));
   return totals;
 }
 

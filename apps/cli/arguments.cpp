@@ -34,7 +34,8 @@ class Flags {
     });
   }
   CLI::Option* count(Text name, Text help, std::size_t& target, std::size_t least = 1) const {
-    return value(name, "N", help, [&target, least](Text given) { target = whole_number(given, least); });
+    return value(name, "N", help,
+                 [&target, least](Text given) { target = whole_number(given, least); });
   }
   void seed(Text help, std::uint64_t& target) const {
     value("--seed", "S", help, [&target](Text given) { target = whole_number(given, 0, ~0ULL); });
@@ -59,8 +60,9 @@ void add_runtime_flags(CLI::App& command, Arguments& into) {
               [&](Text text) { runtime.split = split_value(text); });
   flags.text("--device", "auto|none|LIST", "Numbers from `coexec devices`, or parts of names",
              runtime.device);
-  flags.value("--threads", "N", "CPU workers (default: the cores allowed)",
-              [&](Text text) { runtime.threads = static_cast<unsigned>(whole_number(text, 1, 4096)); });
+  flags.value("--threads", "N", "CPU workers (default: the cores allowed)", [&](Text text) {
+    runtime.threads = static_cast<unsigned>(whole_number(text, 1, 4096));
+  });
   flags.count("--chunk", "Rows in a chunk", runtime.chunk);
   flags.value("--kernel", "auto|plain", "plain is the definition alone: no filter, no bounds",
               [&](Text text) {
@@ -92,18 +94,26 @@ void add_input_flags(CLI::App& command, Arguments& into) {
   flags.toggle("--header", "The first line names the columns", [&] { read.header = true; })
       ->excludes(flags.toggle("--no-header", "It does not", [&] { read.header = false; }));
   flags.value("--delimiter", ",|;|tab|space", "What separates fields", [&](Text text) {
-    read.delimiter = one_of<char>(text, {{",", ','}, {";", ';'}, {"|", '|'}, {":", ':'},
-                                         {"tab", '\t'}, {"\t", '\t'}, {"space", ' '}, {" ", ' '}});
+    read.delimiter = one_of<char>(text, {{",", ','},
+                                         {";", ';'},
+                                         {"|", '|'},
+                                         {":", ':'},
+                                         {"tab", '\t'},
+                                         {"\t", '\t'},
+                                         {"space", ' '},
+                                         {" ", ' '}});
   });
-  flags.value("--decimal", ".|,", "The decimal mark",
-              [&](Text text) { read.decimal = one_of<char>(text, {{".", '.'}, {",", ','}}); });
+  flags.value("--decimal", ".|,", "The decimal mark", [&](Text text) {
+    read.decimal = one_of<char>(text, {{".", '.'}, {",", ','}});
+  });
 }
 
 void add_geometry_flags(const Flags& flags, Arguments& into) {
   flags.value("--metric", "euclidean|cosine", "cosine scales rows and centroids to unit length",
               [&](Text text) {
                 into.kmeans.metric = one_of<kmeans::Metric>(
-                    text, {{"euclidean", kmeans::Metric::euclidean}, {"cosine", kmeans::Metric::cosine}});
+                    text,
+                    {{"euclidean", kmeans::Metric::euclidean}, {"cosine", kmeans::Metric::cosine}});
               });
   flags.toggle("--standardize", "Scale columns to unit variance", [&] { into.standardize = true; });
 }
@@ -120,10 +130,12 @@ void add_kmeans(CLI::App& app, Arguments& into) {
   command.add_option("FILE", into.input, "Text or binary; - for standard input")->required();
   kmeans::Options& options = into.kmeans;
   const Flags flags(command, "Clustering");
-  flags.value("-k", "K", "Clusters. With a range such as 2..20, the best silhouette wins",
-              [&](Text text) { into.ks = k_values(text); })->required();
-  flags.value("--init", "METHOD|FILE", "auto, kmeans++, kmeans-parallel, random, first, or centroids",
-              [&](Text text) {
+  flags
+      .value("-k", "K", "Clusters. With a range such as 2..20, the best silhouette wins",
+             [&](Text text) { into.ks = k_values(text); })
+      ->required();
+  flags.value("--init", "METHOD|FILE",
+              "auto, kmeans++, kmeans-parallel, random, first, or centroids", [&](Text text) {
                 using kmeans::Init;
                 try {
                   options.init = one_of<Init>(text, {{"auto", Init::automatic},
@@ -179,13 +191,15 @@ void add_sweep(CLI::App& app, Arguments& into) {
   CLI::App& command = *app.add_subcommand("sweep", "Time a job over a grid of options");
   command.add_option("CONFIG", into.input, "A JSON file, such as those in configs/")->required();
   const Flags flags(command, "Options");
-  flags.text("--out", "DIR", "For results.csv, results.json and report.html", into.output)->required();
+  flags.text("--out", "DIR", "For results.csv, results.json and report.html", into.output)
+      ->required();
   add_json(flags, into);
   add_geometry_flags(flags, into);
   add_input_flags(command, into);
   add_runtime_flags(command, into);
   command.footer(
-      "Flags override the config's options.\n\nExample:\n  coexec sweep configs/split.json --out results");
+      "Flags override the config's options.\n\nExample:\n  coexec sweep configs/split.json --out "
+      "results");
 }
 
 void add_generate(CLI::App& app, Arguments& into) {
@@ -248,7 +262,8 @@ Arguments parse_arguments(std::vector<std::string> words) {
     if (option->count() == 0 || option->get_lnames().empty()) continue;
     const std::string& name = option->get_lnames().front();
     const bool takes_value = option->get_expected_min() > 0;
-    arguments.given.emplace_back(name, "--" + name + (takes_value ? "=" + option->results().back() : ""));
+    arguments.given.emplace_back(name,
+                                 "--" + name + (takes_value ? "=" + option->results().back() : ""));
   }
   arguments.runtime.trace = !arguments.trace.empty();
   return arguments;

@@ -51,7 +51,8 @@ void print(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string safe(text);
-  std::ranges::replace_if(safe, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, ' ');
+  std::ranges::replace_if(
+      safe, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, ' ');
   return safe;
 }
 

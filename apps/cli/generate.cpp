@@ -59,10 +59,13 @@ Outcome run_generate(const Arguments& arguments) {
   const bool wide = arguments.read.precision == table::Precision::f64;
   (wide ? table::check_format<double> : table::check_format<float>)(arguments.output);
   table::OutputFile file(arguments.output);
-  generate(shape, arguments.read.precision).visit([&](auto rows) { table::write_rows(file, rows); });
+  generate(shape, arguments.read.precision).visit([&](auto rows) {
+    table::write_rows(file, rows);
+  });
   file.commit();
-  return {{{"rows", shape.rows}, {"dims", shape.dims}, {"precision", wide ? "f64" : "f32"}},
-          fmt::format("Wrote {} rows x {} columns to {}\n", shape.rows, shape.dims, arguments.output)};
+  return {
+      {{"rows", shape.rows}, {"dims", shape.dims}, {"precision", wide ? "f64" : "f32"}},
+      fmt::format("Wrote {} rows x {} columns to {}\n", shape.rows, shape.dims, arguments.output)};
 }
 
 }  // namespace coexec::cli

@@ -44,7 +44,8 @@ Options Job::listening(Options options) {
 
 void Job::enter(Phase phase) {
   const auto now = std::chrono::steady_clock::now();
-  seconds_.at(static_cast<std::size_t>(phase_)) += std::chrono::duration<double>(now - since_).count();
+  seconds_.at(static_cast<std::size_t>(phase_)) +=
+      std::chrono::duration<double>(now - since_).count();
   since_ = now;
   phase_ = phase;
 }
@@ -98,12 +99,11 @@ Outcome Job::finish(const table::Table& table) {
                       {"run", seconds(Phase::run)},
                       {"write", seconds(Phase::write)}}},
                     {"passes", std::move(passes)}};
-  outcome.summary =
-      printable(fmt::format("{}: {} rows x {} columns, {}", table.name, table.rows,
-                            table.columns.size(), narrow ? "float32" : "float64")) +
-      "\nColumns: " + printable(table::list_columns(table.columns)) +
-      fmt::format("\nRan on {} in {:.3f} s (load {:.3f} s, write {:.3f} s)\n", where,
-                  seconds(Phase::run), seconds(Phase::load), seconds(Phase::write));
+  outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, table.rows,
+                                          table.columns.size(), narrow ? "float32" : "float64")) +
+                    "\nColumns: " + printable(table::list_columns(table.columns)) +
+                    fmt::format("\nRan on {} in {:.3f} s (load {:.3f} s, write {:.3f} s)\n", where,
+                                seconds(Phase::run), seconds(Phase::load), seconds(Phase::write));
   return outcome;
 }
 

@@ -39,7 +39,8 @@ class Job {
   /// Ends the phase that was being timed.
   void enter(Phase phase);
   double seconds(Phase phase) const { return seconds_.at(static_cast<std::size_t>(phase)); }
-  /// Writes the trace, commits the outputs, and gives the part of the outcome that all commands have.
+  /// Writes the trace, commits the outputs, and gives the part of the outcome that all commands
+  /// have.
   Outcome finish(const table::Table& table);
 
  private:

@@ -15,7 +15,8 @@ Split split_value(const std::string& text);
 std::vector<std::size_t> k_values(const std::string& text);
 
 template <class Value>
-Value one_of(const std::string& text, std::initializer_list<std::pair<std::string, Value>> choices) {
+Value one_of(const std::string& text,
+             std::initializer_list<std::pair<std::string, Value>> choices) {
   std::string names;
   for (const auto& [name, value] : choices) {
     if (name == text) return value;

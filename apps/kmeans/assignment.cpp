@@ -16,7 +16,8 @@ void for_batches(Range rows, Use use) {
 }  // namespace
 
 template <Real T>
-Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& options, Totals<T>* totals)
+Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& options,
+                          Totals<T>* totals)
     : data_(data),
       k_(k),
       totals_(totals),
@@ -104,12 +105,12 @@ Loop Assignment<T>::make_measure_loop() {
   // The same options as assign's, so that one program serves both.
   const ProgramShape shape =
       totals_ != nullptr ? data_.shape(k_).summing(data_.layout()) : data_.shape(k_);
-  return runtime.loop(
-      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
-      data_.kernel("measure", shape, data_.rows_array(), centroids_array_,
-                   static_cast<std::uint32_t>(k_), delicate_, cold_, labels_,
-                   runtime.output(labels_out_), runtime.output(distances_)),
-      std::move(options));
+  return runtime.loop(data_.rows().count,
+                      in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
+                      data_.kernel("measure", shape, data_.rows_array(), centroids_array_,
+                                   static_cast<std::uint32_t>(k_), delicate_, cold_, labels_,
+                                   runtime.output(labels_out_), runtime.output(distances_)),
+                      std::move(options));
 }
 
 template <Real T>
@@ -127,14 +128,15 @@ Labelling Assignment<T>::summarise() {
   };
   const Measured<T> measured = measure();
   std::vector<Part> parts(data_.runtime().workers());
-  data_.runtime().for_each(data_.rows().count, light_chunk(8), in_standard_mode([&](const Chunk& chunk) {
-    Part& part = parts[chunk.worker];
-    part.sizes.resize(k_);
-    for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
-      part.inertia.add_product(data_.weight(row), measured.distances[row]);
-      ++part.sizes[measured.labels[row]];
-    }
-  }));
+  data_.runtime().for_each(data_.rows().count, light_chunk(8),
+                           in_standard_mode([&](const Chunk& chunk) {
+                             Part& part = parts[chunk.worker];
+                             part.sizes.resize(k_);
+                             for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
+                               part.inertia.add_product(data_.weight(row), measured.distances[row]);
+                               ++part.sizes[measured.labels[row]];
+                             }
+                           }));
 
   // The labels leave with the result, so another measure() makes a new loop with new ones.
   Labelling result{std::move(labels_out_), std::vector<std::size_t>(k_)};

@@ -49,7 +49,8 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny) {
   long double widest = 0;
   std::size_t culprit = 0;
   for (std::size_t column = 0; column < extent.least.size(); ++column) {
-    const long double width = static_cast<long double>(extent.greatest[column]) - extent.least[column];
+    const long double width =
+        static_cast<long double>(extent.greatest[column]) - extent.least[column];
     diagonal += width * width;
     if (width > widest) culprit = column;
     widest = std::max(widest, width);
@@ -61,10 +62,11 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny) {
                       type_name<T> + ". " + remedy<T>);
   }
   if (!may_be_tiny && widest > 0 && diagonal < std::numeric_limits<T>::min()) {
-    throw BadData({}, culprit,
-                  std::string("it is the widest, and its values are so close that squared distances "
-                              "underflow ") +
-                      type_name<T> + ". " + remedy<T>);
+    throw BadData(
+        {}, culprit,
+        std::string("it is the widest, and its values are so close that squared distances "
+                    "underflow ") +
+            type_name<T> + ". " + remedy<T>);
   }
 }
 
@@ -94,7 +96,8 @@ SumLayout lay_out(const Extent<T>& extent, std::size_t rows, std::span<const T> 
     throw Error("there are " + std::to_string(weights.size()) + " weights for " +
                 std::to_string(rows) + " rows");
   }
-  const auto bad = std::ranges::find_if_not(weights, [](T w) { return w >= 0 && std::isfinite(w); });
+  const auto bad =
+      std::ranges::find_if_not(weights, [](T w) { return w >= 0 && std::isfinite(w); });
   if (bad != weights.end()) {
     throw Error("the weight of row " + std::to_string(bad - weights.begin()) +
                 " is negative or not finite");
@@ -136,7 +139,8 @@ bool normalise(std::span<const T> vector, std::span<T> unit) {
   double squares = 0;
   for (const T x : vector) squares += (x * scale) * (x * scale);
   const double length = squares > 0 ? std::sqrt(squares) : 1;
-  for (std::size_t j = 0; j < vector.size(); ++j) unit[j] = static_cast<T>(vector[j] * scale / length);
+  for (std::size_t j = 0; j < vector.size(); ++j)
+    unit[j] = static_cast<T>(vector[j] * scale / length);
   return squares > 0;
 }
 

@@ -43,7 +43,8 @@ class Lloyd {
   /// A guess. A fit that has not settled yet tends to run as long again.
   std::size_t passes_left(std::size_t done, std::size_t limit, std::size_t start) const {
     constexpr std::size_t usual = 20;
-    const std::size_t each = options_.iterations ? limit : std::min(limit, std::max(usual, 2 * done));
+    const std::size_t each =
+        options_.iterations ? limit : std::min(limit, std::max(usual, 2 * done));
     return each - done + (options_.starts - 1 - start) * each;
   }
 
@@ -152,15 +153,18 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
   if (sampled) {
     const auto picks = sample_rows(rows.count, options.sample, Random(options.seed).step(0));
     values = gather(rows, picks);
-    if (!problem.weights.empty()) weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
-    sample.emplace(runtime, Rows<T>{values.data(), picks.size(), rows.dims}, weights, options.metric);
+    if (!problem.weights.empty())
+      weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
+    sample.emplace(runtime, Rows<T>{values.data(), picks.size(), rows.dims}, weights,
+                   options.metric);
   }
   Dataset<T>& fitted = sample ? *sample : all;
   StopRule<T> stop_rule(fitted, options.tolerance);
   for (const std::size_t k : ks) {
     Result<T> result = best_of_starts(fitted, problem.start, k, options, stop_rule);
     if (sample) {
-      static_cast<Labelling&>(result) = label<T>(all, {result.centroids.data(), k, rows.dims}, options);
+      static_cast<Labelling&>(result) =
+          label<T>(all, {result.centroids.data(), k, rows.dims}, options);
     }
     warn_of_empty_clusters(runtime, result);
     take(std::move(result));

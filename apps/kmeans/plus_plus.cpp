@@ -57,20 +57,20 @@ class PlusPlus {
  private:
   Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }
 
-  // By the triangle inequality, no candidate is nearer to a row that is within half the way from its
-  // centroid to the nearest candidate. The factor covers the relative error of the three distances,
-  // and the term their underflow.
+  // By the triangle inequality, no candidate is nearer to a row that is within half the way from
+  // its centroid to the nearest candidate. The factor covers the relative error of the three
+  // distances, and the term their underflow.
   void find_safe_distances() {
     safe_.assign(picks_.size(), -1);
     const auto dims = static_cast<T>(rows_.dims);
     const T factor = T(0.25) * (1 - 4 * (dims + 2) * std::numeric_limits<T>::epsilon());
     if (!prune_ || factor < T(0.2)) return;
-    data_.runtime().for_each(picks_.size(), light_chunk(trials_ * rows_.dims),
-                             in_standard_mode([&](Range some) {
-      std::vector<Label> labels(some.size());
-      distance_kernels<T>().nearest(Rows<T>{chosen_.data(), k_, rows_.dims}.slice(some),
-                                    candidates(), labels.data(), &safe_[some.begin]);
-    }));
+    data_.runtime().for_each(
+        picks_.size(), light_chunk(trials_ * rows_.dims), in_standard_mode([&](Range some) {
+          std::vector<Label> labels(some.size());
+          distance_kernels<T>().nearest(Rows<T>{chosen_.data(), k_, rows_.dims}.slice(some),
+                                        candidates(), labels.data(), &safe_[some.begin]);
+        }));
     for (T& safe : safe_) safe = safe * factor - dims * std::numeric_limits<T>::min();
   }
 
@@ -125,19 +125,21 @@ class PlusPlus {
     chosen_.insert(chosen_.end(), rows_[pick].begin(), rows_[pick].end());
     if (picks_.size() == k_) return;
     data_.runtime().for_each(rows_.count, 16 * Sampler<T>::block, in_standard_mode([&](Range some) {
-      std::vector<std::uint32_t> won;
-      for (std::size_t row = some.begin; row < some.end; ++row) {
-        if ((marks_[row] >> trial & 1) != 0) won.push_back(static_cast<std::uint32_t>(row - some.begin));
-      }
-      if (won.empty()) return;
-      std::vector<T> distances(won.size());
-      distance_kernels<T>().all_pairs({rows_.slice(some), won}, rows_.slice({pick, pick + 1}),
-                                      distances.data());
-      for (std::size_t i = 0; i < won.size(); ++i) {
-        nearest_.set(some.begin + won[i], distances[i]);
-        owners_[some.begin + won[i]] = label;
-      }
-    }));
+                               std::vector<std::uint32_t> won;
+                               for (std::size_t row = some.begin; row < some.end; ++row) {
+                                 if ((marks_[row] >> trial & 1) != 0)
+                                   won.push_back(static_cast<std::uint32_t>(row - some.begin));
+                               }
+                               if (won.empty()) return;
+                               std::vector<T> distances(won.size());
+                               distance_kernels<T>().all_pairs({rows_.slice(some), won},
+                                                               rows_.slice({pick, pick + 1}),
+                                                               distances.data());
+                               for (std::size_t i = 0; i < won.size(); ++i) {
+                                 nearest_.set(some.begin + won[i], distances[i]);
+                                 owners_[some.begin + won[i]] = label;
+                               }
+                             }));
     nearest_array_.changed();
   }
 

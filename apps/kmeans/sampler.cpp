@@ -10,11 +10,12 @@ template <Real T>
 Sampler<T>::Sampler(const Dataset<T>& data, T value)
     : data_(data), values_(data.rows().count), sums_((data.rows().count + block - 1) / block) {
   data.runtime().for_each(values_.size(), 64 * block, in_standard_mode([&](Range rows) {
-    std::fill_n(&values_[rows.begin], rows.size(), value);
-    for (std::size_t row = rows.begin; value != 0 && row < rows.end; ++row) {
-      sums_[row / block].add_product(data.weight(row), value);
-    }
-  }));
+                            std::fill_n(&values_[rows.begin], rows.size(), value);
+                            for (std::size_t row = rows.begin; value != 0 && row < rows.end;
+                                 ++row) {
+                              sums_[row / block].add_product(data.weight(row), value);
+                            }
+                          }));
 }
 
 template <Real T>

@@ -22,8 +22,8 @@ class Sampler {
     values_[row] = value;
   }
 
-  /// Draw i of `random`, as a fraction of 2^64, picks the first row at which the running sum exceeds
-  /// that fraction of the total. If the total is zero, the weights alone decide.
+  /// Draw i of `random`, as a fraction of 2^64, picks the first row at which the running sum
+  /// exceeds that fraction of the total. If the total is zero, the weights alone decide.
   std::vector<std::size_t> pick(Random random, std::size_t count) const;
 
  private:

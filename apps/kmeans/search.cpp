@@ -55,9 +55,11 @@ template <Real T>
 void Search<T>::prepare_panel(bool regroup) {
   Panel& panel = panel_.value();
   const auto each_centroid = [&](auto step) {
-    data_.runtime().for_each(k_, light_chunk(16 * centroids_.dims), in_standard_mode([&](Range some) {
-      for (std::size_t label = some.begin; label < some.end; ++label) step(static_cast<Label>(label));
-    }));
+    data_.runtime().for_each(k_, light_chunk(16 * centroids_.dims),
+                             in_standard_mode([&](Range some) {
+                               for (std::size_t label = some.begin; label < some.end; ++label)
+                                 step(static_cast<Label>(label));
+                             }));
   };
   each_centroid([&](Label label) {
     panel.place(packed_->grid(), label, centroids_[label]);

@@ -35,9 +35,9 @@ class Search {
   std::vector<std::uint32_t> stamps_;
   std::uint32_t pass_ = 0;
   std::size_t passes_since_cold_ = 0;
-  std::atomic<std::size_t> pairs_ = 0;  ///< Of a row and a group, in this pass,
+  std::atomic<std::size_t> pairs_ = 0;    ///< Of a row and a group, in this pass,
   std::atomic<std::size_t> skipped_ = 0;  ///< and those of them that bounds ruled out.
-  std::size_t rest_ = 0;  ///< Passes to go before bounds are tried again.
+  std::size_t rest_ = 0;                  ///< Passes to go before bounds are tried again.
   std::size_t next_rest_ = 0;
 };
 

@@ -34,9 +34,8 @@ std::vector<T> candidate_weights(const Dataset<T>& data, std::span<const Label> 
   if (sums.empty()) return {counts.begin(), counts.end()};
   const ExactSum heaviest(std::ranges::max(data.weights()));
   std::vector<T> weights(candidates);
-  std::ranges::transform(sums, weights.begin(), [&](const auto& sum) {
-    return sum.template over<T>(heaviest);
-  });
+  std::ranges::transform(sums, weights.begin(),
+                         [&](const auto& sum) { return sum.template over<T>(heaviest); });
   return weights;
 }
 
@@ -52,11 +51,13 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   std::vector<Label> owners(rows.count);
   const std::size_t chunk = 8 * Sampler<T>::block;
   data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
-    std::vector<T> distances(some.size());
-    distance_kernels<T>().all_pairs(rows.slice(some), rows.slice({candidates[0], candidates[0] + 1}),
-                                    distances.data());
-    for (std::size_t i = 0; i < some.size(); ++i) nearest.set(some.begin + i, distances[i]);
-  }));
+                            std::vector<T> distances(some.size());
+                            distance_kernels<T>().all_pairs(
+                                rows.slice(some), rows.slice({candidates[0], candidates[0] + 1}),
+                                distances.data());
+                            for (std::size_t i = 0; i < some.size(); ++i)
+                              nearest.set(some.begin + i, distances[i]);
+                          }));
 
   Assignment<T> assignment(data, k, options, nullptr);
   for (std::size_t round = 1; round <= rounds; ++round) {
@@ -64,12 +65,13 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
     assignment.restart(gather(rows, drawn));
     const Measured<T> measured = assignment.measure();
     data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
-      for (std::size_t row = some.begin; row < some.end; ++row) {
-        if (measured.distances[row] >= nearest.values()[row]) continue;
-        nearest.set(row, measured.distances[row]);
-        owners[row] = static_cast<Label>(candidates.size()) + measured.labels[row];
-      }
-    }));
+                              for (std::size_t row = some.begin; row < some.end; ++row) {
+                                if (measured.distances[row] >= nearest.values()[row]) continue;
+                                nearest.set(row, measured.distances[row]);
+                                owners[row] =
+                                    static_cast<Label>(candidates.size()) + measured.labels[row];
+                              }
+                            }));
     candidates.insert(candidates.end(), drawn.begin(), drawn.end());
   }
 

@@ -42,22 +42,22 @@ void StopRule<T>::estimate() {
   std::vector<double> squares(rows.dims);
   std::mutex mutex;
   data_.runtime().for_each(rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {
-    std::vector<double> own_sums(rows.dims);
-    std::vector<double> own_squares(rows.dims);
-    for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
-      const T* values = rows[row].data();
-      for (std::size_t j = 0; j < rows.dims; ++j) {
-        const double offset = values[j] - origin[j];
-        own_sums[j] += offset;
-        own_squares[j] += offset * offset;
-      }
-    }
-    const std::lock_guard lock(mutex);
-    for (std::size_t j = 0; j < rows.dims; ++j) {
-      sums[j] += own_sums[j];
-      squares[j] += own_squares[j];
-    }
-  }));
+                             std::vector<double> own_sums(rows.dims);
+                             std::vector<double> own_squares(rows.dims);
+                             for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
+                               const T* values = rows[row].data();
+                               for (std::size_t j = 0; j < rows.dims; ++j) {
+                                 const double offset = values[j] - origin[j];
+                                 own_sums[j] += offset;
+                                 own_squares[j] += offset * offset;
+                               }
+                             }
+                             const std::lock_guard lock(mutex);
+                             for (std::size_t j = 0; j < rows.dims; ++j) {
+                               sums[j] += own_sums[j];
+                               squares[j] += own_squares[j];
+                             }
+                           }));
 
   constexpr double epsilon = std::numeric_limits<double>::epsilon();
   const auto count = static_cast<double>(rows.count);

@@ -22,9 +22,9 @@ Totals<T>::Totals(const Dataset<T>& data, std::size_t k)
       stale_(k),
       changes_(data.runtime().template partial<Word>(words_.size())),
       listing_(words_.size() * sizeof(Word) * data.runtime().workers() > most_private_bytes),
-      bucket_size_(listing_ ? std::max<std::size_t>(
-                                  1, k / (buckets_per_worker * data.runtime().workers()))
-                            : light_chunk(4 * data.layout().stride())),
+      bucket_size_(
+          listing_ ? std::max<std::size_t>(1, k / (buckets_per_worker * data.runtime().workers()))
+                   : light_chunk(4 * data.layout().stride())),
       lists_(listing_ ? data.runtime().workers() : 0) {
   for (Lists& lists : lists_) lists.by_bucket.resize((k + bucket_size_ - 1) / bucket_size_);
 }
@@ -58,26 +58,27 @@ void Totals<T>::finish(bool devices_worked) {
   const SumLayout& layout = data_.layout();
   const std::span changes =
       listing_ && !devices_worked ? std::span<const Word>() : changes_.result();
-  data_.runtime().for_each(k_, bucket_size_, in_standard_mode([&](Range bucket) {
-    for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
-      const std::span total = words(cluster);
-      if (cold_) std::ranges::fill(total, 0);
-      Word changed = cold_ ? 1 : 0;
-      for (std::size_t at = 0; !changes.empty() && at < total.size(); ++at) {
-        total[at] += changes[cluster * total.size() + at];
-        changed |= changes[cluster * total.size() + at];
-      }
-      if (changed != 0) stale_[cluster] = 1;
-    }
-    for (const Lists& lists : lists_) {
-      const std::span moves = lists.by_bucket[bucket.begin / bucket_size_];
-      apply_moves(layout, data_.rows(), data_.weights(), moves, words_.data());
-      mark(moves);
-    }
-    for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
-      if (stale_[cluster] != 0) carry(layout, words(cluster));
-    }
-  }));
+  data_.runtime().for_each(
+      k_, bucket_size_, in_standard_mode([&](Range bucket) {
+        for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
+          const std::span total = words(cluster);
+          if (cold_) std::ranges::fill(total, 0);
+          Word changed = cold_ ? 1 : 0;
+          for (std::size_t at = 0; !changes.empty() && at < total.size(); ++at) {
+            total[at] += changes[cluster * total.size() + at];
+            changed |= changes[cluster * total.size() + at];
+          }
+          if (changed != 0) stale_[cluster] = 1;
+        }
+        for (const Lists& lists : lists_) {
+          const std::span moves = lists.by_bucket[bucket.begin / bucket_size_];
+          apply_moves(layout, data_.rows(), data_.weights(), moves, words_.data());
+          mark(moves);
+        }
+        for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
+          if (stale_[cluster] != 0) carry(layout, words(cluster));
+        }
+      }));
 }
 
 template <Real T>
@@ -108,21 +109,24 @@ Shift Totals<T>::update(std::span<T> centroids) {
   const std::size_t dims = data_.rows().dims;
   std::vector<ExactSum> movements(data_.runtime().workers());
   std::atomic<bool> any = false;
-  data_.runtime().for_each(k_, light_chunk(64 * dims), in_standard_mode([&](const Chunk& clusters) {
-    std::vector<T> moved(dims);
-    for (std::size_t cluster = clusters.begin; cluster < clusters.end; ++cluster) {
-      if (std::exchange(stale_[cluster], 0) == 0 || weightless(cluster)) continue;
-      mean<T>(data_.layout(), words(cluster), moved);
-      if (data_.metric() == Metric::cosine) normalise<T>(moved, moved);
-      if (!any && !std::ranges::equal(moved, centroids.subspan(cluster * dims, dims))) any = true;
-      for (std::size_t j = 0; j < dims; ++j) {
-        const double step = static_cast<double>(moved[j]) - centroids[cluster * dims + j];
-        movements[clusters.worker].add(step * step);
-        centroids[cluster * dims + j] = moved[j];
-      }
-    }
-  }));
-  for (std::size_t worker = 1; worker < movements.size(); ++worker) movements[0] += movements[worker];
+  data_.runtime().for_each(
+      k_, light_chunk(64 * dims), in_standard_mode([&](const Chunk& clusters) {
+        std::vector<T> moved(dims);
+        for (std::size_t cluster = clusters.begin; cluster < clusters.end; ++cluster) {
+          if (std::exchange(stale_[cluster], 0) == 0 || weightless(cluster)) continue;
+          mean<T>(data_.layout(), words(cluster), moved);
+          if (data_.metric() == Metric::cosine) normalise<T>(moved, moved);
+          if (!any && !std::ranges::equal(moved, centroids.subspan(cluster * dims, dims)))
+            any = true;
+          for (std::size_t j = 0; j < dims; ++j) {
+            const double step = static_cast<double>(moved[j]) - centroids[cluster * dims + j];
+            movements[clusters.worker].add(step * step);
+            centroids[cluster * dims + j] = moved[j];
+          }
+        }
+      }));
+  for (std::size_t worker = 1; worker < movements.size(); ++worker)
+    movements[0] += movements[worker];
   return {movements[0].rounded(), any};
 }
 

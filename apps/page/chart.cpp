@@ -19,7 +19,8 @@ constexpr double below = 46;
 
 std::string colour(std::size_t index) {
   // Okabe and Ito's colours stay apart for the colour-blind. After them, hues by the golden angle.
-  constexpr std::array first{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555"};
+  constexpr std::array first{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
+                             "#56b4e9", "#d55e00", "#555555"};
   return index < first.size() ? first.at(index) : fmt::format("hsl({},55%,48%)", index * 137 % 360);
 }
 
@@ -79,21 +80,24 @@ class Canvas {
             width, height, escape(title))) {}
 
   void text(double x, double y, const char* anchor, const std::string& text, int turn = 0) {
-    svg_ += fmt::format(R"svg(<text transform="translate({:.1f} {:.1f}) rotate({})" text-anchor="{}">{}</text>)svg",
-                        x, y, turn, anchor, escape(text));
+    svg_ += fmt::format(
+        R"svg(<text transform="translate({:.1f} {:.1f}) rotate({})" text-anchor="{}">{}</text>)svg",
+        x, y, turn, anchor, escape(text));
   }
   void path(const std::string& steps, const std::string& stroke, const char* style = "") {
     svg_ += fmt::format(R"(<path d="{}" fill="none" stroke="{}" {}/>)", steps, stroke, style);
   }
-  void line(double x0, double y0, double x1, double y1, const std::string& stroke, const char* style = "") {
+  void line(double x0, double y0, double x1, double y1, const std::string& stroke,
+            const char* style = "") {
     path(fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", x0, y0, x1, y1), stroke, style);
   }
   void box(double x, double y, double across, double down, const std::string& fill) {
-    svg_ += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}"/>)", x,
-                        y, across, down, fill);
+    svg_ += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}"/>)",
+                        x, y, across, down, fill);
   }
   void dot(double x, double y, double radius, const std::string& fill) {
-    svg_ += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"/>)", x, y, radius, fill);
+    svg_ +=
+        fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"/>)", x, y, radius, fill);
   }
   void key(const std::string& name, const std::string& fill) {
     if (name.empty() || key_at_ > right) return;
@@ -150,7 +154,8 @@ std::string plot(const std::string& title, const Axis& x, const Axis& y,
       if (!across.shows(point.x) || !up.shows(point.low)) continue;
       const double at = across(point.x);
       if (style == Series::Style::level) {
-        canvas.line(left, up(point.y), right, up(point.y), ink, R"(stroke-width="2" stroke-dasharray="6 4")");
+        canvas.line(left, up(point.y), right, up(point.y), ink,
+                    R"(stroke-width="2" stroke-dasharray="6 4")");
       } else if (style == Series::Style::dots) {
         canvas.dot(at, up(point.y), 2, ink);
       } else {
@@ -181,7 +186,8 @@ std::string bars(const std::string& title, const std::string& unit,
     for (std::size_t part = 0; part < bars[index].parts.size(); ++part) {
       const double start = across(reached);
       reached += bars[index].parts[part];
-      canvas.box(start, y + 2, across(reached) - start, pitch - 4, colour(parts.empty() ? index : part));
+      canvas.box(start, y + 2, across(reached) - start, pitch - 4,
+                 colour(parts.empty() ? index : part));
     }
   }
   return canvas.svg();

@@ -25,7 +25,8 @@ void Page::table(const std::vector<std::vector<std::string>>& rows) {
   for (const auto& row : rows) {
     const std::string tag = &row == &rows.front() ? "th>" : "td>";
     body_ += "<tr>";
-    for (const std::string& cell : row) body_.append("<" + tag).append(escape(cell)).append("</" + tag);
+    for (const std::string& cell : row)
+      body_.append("<" + tag).append(escape(cell)).append("</" + tag);
     body_ += "</tr>\n";
   }
   body_ += "</table></div>\n";

@@ -8,7 +8,8 @@
 namespace coexec::cli {
 namespace {
 
-sweep::Run run_once(const sweep::Setting& setting, const std::optional<table::Table>& input, bool quiet) {
+sweep::Run run_once(const sweep::Setting& setting, const std::optional<table::Table>& input,
+                    bool quiet) {
   Job job(setting.arguments, quiet);
   const Outcome outcome = run_kmeans(setting.arguments, job, input);
   return sweep::Run::of(job, outcome);
@@ -22,7 +23,8 @@ Outcome run_sweep(const Arguments& arguments) {
   std::error_code failure;
   std::filesystem::create_directories(folder, failure);
   if (failure) throw Error("cannot make the folder " + arguments.output + ": " + failure.message());
-  const std::array<std::string, 3> paths{folder / "results.csv", folder / "results.json", folder / "report.html"};
+  const std::array<std::string, 3> paths{folder / "results.csv", folder / "results.json",
+                                         folder / "report.html"};
   table::Outputs::check(paths, std::array{arguments.input, config.settings[0].arguments.input});
 
   std::vector<sweep::Row> rows;

@@ -19,7 +19,8 @@ void require_keys(const Json& object, const std::string& what, Names known) {
     if (among(entry.key(), known)) continue;
     std::string list;
     for (const std::string_view name : known) list.append(list.empty() ? "" : ", ").append(name);
-    throw Error(fmt::format("{} has an unknown key \"{}\". The keys are {}.", what, entry.key(), list));
+    throw Error(
+        fmt::format("{} has an unknown key \"{}\". The keys are {}.", what, entry.key(), list));
   }
 }
 
@@ -48,7 +49,8 @@ void add_flag(std::vector<std::string>& words, const std::string& key, const Jso
     throw Error(fmt::format("\"{}\" is an output, and a sweep's runs write none", key));
   }
   if (*takes_value ? !value.is_string() && !value.is_number() : !value.is_boolean()) {
-    throw Error(fmt::format("\"{}\" must be {}", key, *takes_value ? "a number or a string" : "true or false"));
+    throw Error(fmt::format("\"{}\" must be {}", key,
+                            *takes_value ? "a number or a string" : "true or false"));
   }
   if (!*takes_value && !value.get<bool>()) return;
   words.push_back((name.size() == 1 ? "-" : "--") + name);
@@ -77,14 +79,16 @@ Setting make_setting(const Json& config, const Json& swept, const cli::Arguments
   }
   for (const auto& [name, word] : command_line.given) {
     for (const auto& entry : swept.items()) {
-      if (flag_name(entry.key()) == name) throw Error("it sweeps \"" + name + "\", so --" + name + " cannot be given");
+      if (flag_name(entry.key()) == name)
+        throw Error("it sweeps \"" + name + "\", so --" + name + " cannot be given");
     }
     if (!among(name, {"out", "json"})) words.push_back(word);
   }
   // A file of centroids is looked for when the flag is read.
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
-    const bool file = words[i] == "--weights" ||
-                      (words[i] == "--init" && std::filesystem::is_regular_file(folder / words[i + 1]));
+    const bool file =
+        words[i] == "--weights" ||
+        (words[i] == "--init" && std::filesystem::is_regular_file(folder / words[i + 1]));
     if (file) words[i + 1] = folder / words[i + 1];
   }
   setting.arguments = cli::parse_arguments(std::move(words));
@@ -98,7 +102,8 @@ Setting make_setting(const Json& config, const Json& swept, const cli::Arguments
     throw Error("columns cannot be chosen from a generated input: set its \"dims\"");
   } else {
     setting.generated = {count_of(shape, "rows", 1), count_of(shape, "dims", 1),
-                         count_of(shape, "blobs", 0, cli::Generated().blobs), count_of(shape, "seed", 0, 0)};
+                         count_of(shape, "blobs", 0, cli::Generated().blobs),
+                         count_of(shape, "seed", 0, 0)};
   }
   return setting;
 }
@@ -115,7 +120,8 @@ void check_shape(const Json& config) {
     throw Error(R"("input" must be a path, or {"generate": {"rows": N, "dims": D}})");
   }
   for (const std::string key : {"options", "sweep"}) {
-    if (!config.value(key, Json::object()).is_object()) throw Error("\"" + key + "\" must be an object");
+    if (!config.value(key, Json::object()).is_object())
+      throw Error("\"" + key + "\" must be an object");
   }
 }
 

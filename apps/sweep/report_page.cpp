@@ -42,12 +42,13 @@ page::Point timed(double x, const Row& row) {
 
 /// A curve over the fixed splits, and a level for each policy. `point` gives none to skip a row.
 template <class PointOf>
-void against_share(page::Page& page, const Group& group, const std::string& title, const std::string& unit,
-                   PointOf point) {
+void against_share(page::Page& page, const Group& group, const std::string& title,
+                   const std::string& unit, PointOf point) {
   std::vector<Series> series{{"fixed r"}};
   for (const Row* row : group.rows) {
     const Json split = row->swept.value("split", Json());
-    const std::optional<page::Point> found = point(split.is_number() ? split.get<double>() : 0, *row);
+    const std::optional<page::Point> found =
+        point(split.is_number() ? split.get<double>() : 0, *row);
     if (!found) return;
     if (split.is_number()) {
       series[0].points.push_back(*found);
@@ -70,7 +71,8 @@ void add_group(page::Page& page, const Group& group) {
     };
   };
   against_share(page, group, "Speed-up", "times the faster side alone", ratio(&Row::speedup));
-  against_share(page, group, "Efficiency", "of the two sides' summed rates", ratio(&Row::efficiency));
+  against_share(page, group, "Efficiency", "of the two sides' summed rates",
+                ratio(&Row::efficiency));
 
   std::vector<Series> adaptive(1);
   std::vector<page::Bar> bars;
@@ -78,20 +80,26 @@ void add_group(page::Page& page, const Group& group) {
     const Run& run = row->typical();
     const Json split = row->swept.value("split", Json("run"));
     const double transfer = std::min(run.device_transfer, run.device_busy);
-    bars.push_back({word_for(split) + ": CPU", {run.cpu_busy, 0, std::max(0.0, run.passes - run.cpu_busy)}});
-    bars.push_back({"device", {run.device_busy - transfer, transfer, std::max(0.0, run.passes - run.device_busy)}});
+    bars.push_back(
+        {word_for(split) + ": CPU", {run.cpu_busy, 0, std::max(0.0, run.passes - run.cpu_busy)}});
+    bars.push_back(
+        {"device",
+         {run.device_busy - transfer, transfer, std::max(0.0, run.passes - run.device_busy)}});
     if (split.is_number()) continue;
     Series& series = adaptive.emplace_back(Series{word_for(split)});
     for (const double share : run.shares) {
       series.points.push_back({static_cast<double>(series.points.size() + 1), share});
     }
   }
-  if (adaptive.size() > 1) page.figure(page::plot("r by pass", {"pass"}, {"the device's share, %"}, adaptive));
-  page.figure(page::bars("Where each side's time went", "seconds", {"computing", "moving data", "idle"}, bars));
+  if (adaptive.size() > 1)
+    page.figure(page::plot("r by pass", {"pass"}, {"the device's share, %"}, adaptive));
+  page.figure(page::bars("Where each side's time went", "seconds",
+                         {"computing", "moving data", "idle"}, bars));
 }
 
 void add_trend(page::Page& page, std::span<const Row> rows, const std::string& key) {
-  if (!std::ranges::all_of(rows, [&](const Row& row) { return row.swept[key].is_number(); })) return;
+  if (!std::ranges::all_of(rows, [&](const Row& row) { return row.swept[key].is_number(); }))
+    return;
   std::vector<Series> times;
   std::vector<Series> savings;
   std::set<double> xs;
@@ -104,7 +112,8 @@ void add_trend(page::Page& page, std::span<const Row> rows, const std::string& k
       times.back().points.push_back(timed(x, *row));
       if (row->saved) savings.back().points.push_back({x, *row->saved});
     }
-    for (Series* series : {&times.back(), &savings.back()}) std::ranges::sort(series->points, {}, &page::Point::x);
+    for (Series* series : {&times.back(), &savings.back()})
+      std::ranges::sort(series->points, {}, &page::Point::x);
   }
   const page::Axis across{key, true, *xs.begin() > 0 && *xs.rbegin() >= 100 * *xs.begin()};
   page.heading("By " + key);
@@ -124,12 +133,13 @@ std::string report_page(const Config& config, std::span<const Row> rows) {
   }
   std::string names;
   for (const std::string& name : devices) names += (names.empty() ? "" : "; ") + name;
-  page.paragraph(fmt::format(
-      "Devices: {}. Medians of up to {} interleaved runs; error bars span the least and the greatest. {}",
-      names.empty() ? "none" : names, config.repeats,
-      std::ranges::all_of(rows, &Row::same_bytes)
-          ? "Runs that differ only in scheduling gave the same bytes."
-          : "Some runs that differ only in scheduling gave DIFFERENT results."));
+  page.paragraph(
+      fmt::format("Devices: {}. Medians of up to {} interleaved runs; error bars span the least "
+                  "and the greatest. {}",
+                  names.empty() ? "none" : names, config.repeats,
+                  std::ranges::all_of(rows, &Row::same_bytes)
+                      ? "Runs that differ only in scheduling gave the same bytes."
+                      : "Some runs that differ only in scheduling gave DIFFERENT results."));
   page.table(results_cells(config, rows));
   for (const std::string& key : config.keys) {
     if (key != "split") add_trend(page, rows, key);

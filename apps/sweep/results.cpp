@@ -37,7 +37,8 @@ Json measures(const Row& row) {
 
 Run Run::of(const cli::Job& job, const cli::Outcome& outcome) {
   Run run{.run = job.seconds(cli::Job::Phase::run), .digest = outcome.digest()};
-  for (const char* key : {"iterations", "inertia", "devices", "threads"}) run.result[key] = outcome.report[key];
+  for (const char* key : {"iterations", "inertia", "devices", "threads"})
+    run.result[key] = outcome.report[key];
   const auto count = static_cast<double>(job.passes().size());
   for (const PassStats& pass : job.passes()) {
     run.startup += pass.startup_seconds;
@@ -58,7 +59,8 @@ Run Run::of(const cli::Job& job, const cli::Outcome& outcome) {
 
 const Run& Row::typical() const {
   const double middle = median(&Run::passes);
-  return *std::ranges::min_element(runs, {}, [&](const Run& run) { return std::abs(run.passes - middle); });
+  return *std::ranges::min_element(runs, {},
+                                   [&](const Run& run) { return std::abs(run.passes - middle); });
 }
 
 double Row::median(double Run::*measure) const {
@@ -90,8 +92,10 @@ std::vector<Row> compare(std::vector<Row> rows) {
   std::map<std::pair<std::string, std::string>, double> seconds;
   for (Row& row : rows) {
     const std::size_t first =
-        digests.emplace(word_for(without(row.swept, only_schedules)), row.runs[0].digest).first->second;
-    row.same_bytes = std::ranges::all_of(row.runs, [&](const Run& run) { return run.digest == first; });
+        digests.emplace(word_for(without(row.swept, only_schedules)), row.runs[0].digest)
+            .first->second;
+    row.same_bytes =
+        std::ranges::all_of(row.runs, [&](const Run& run) { return run.digest == first; });
     seconds[{word_for(without_split(row.swept)), word_for(row.swept.value("split", Json()))}] =
         row.median(&Run::passes);
   }
@@ -117,7 +121,8 @@ Json results_json(const Config& config, std::span<const Row> rows) {
     entry["share_by_pass"] = row.typical().shares;
     for (const Run& run : row.runs) entry["pass_seconds_by_run"].push_back(run.passes);
   }
-  const bool complete = rows.size() == config.settings.size() && rows.back().runs.size() == config.repeats;
+  const bool complete =
+      rows.size() == config.settings.size() && rows.back().runs.size() == config.repeats;
   return {{"config", config.source}, {"complete", complete}, {"results", std::move(list)}};
 }
 
@@ -131,14 +136,18 @@ std::string results_csv(std::span<const Row> rows) {
     for (const auto& entry : cells.items()) {
       const Json& value = entry.value();
       header += table::text_field(entry.key()) + ',';
-      body += (value.is_string() ? table::text_field(word_for(value)) : value.is_null() ? "" : word_for(value)) + ',';
+      body += (value.is_string() ? table::text_field(word_for(value))
+               : value.is_null() ? ""
+                                 : word_for(value)) +
+              ',';
     }
     header.back() = body.back() = '\n';
   }
   return header + body;
 }
 
-std::vector<std::vector<std::string>> results_cells(const Config& config, std::span<const Row> rows) {
+std::vector<std::vector<std::string>> results_cells(const Config& config,
+                                                    std::span<const Row> rows) {
   std::vector<std::vector<std::string>> cells{config.keys};
   cells[0].insert(cells[0].end(), {"passes (s)", "spread", "start-up (s)", "planned r", "actual r",
                                    "speed-up", "efficiency", "saved", ""});
@@ -155,7 +164,9 @@ std::vector<std::vector<std::string>> results_cells(const Config& config, std::s
                              row.speedup ? fmt::format("{:.2f}", *row.speedup) : "-",
                              row.efficiency ? fmt::format("{:.2f}", *row.efficiency) : "-",
                              row.saved ? fmt::format("{:.0f}%", *row.saved) : "-",
-                             !row.same_bytes ? "DIFFERENT RESULT" : lost ? "lost a device" : ""});
+                             !row.same_bytes ? "DIFFERENT RESULT"
+                             : lost          ? "lost a device"
+                                             : ""});
   }
   return cells;
 }

@@ -50,7 +50,8 @@ std::vector<Row> compare(std::vector<Row> rows);
 Json results_json(const Config& config, std::span<const Row> rows);
 std::string results_csv(std::span<const Row> rows);
 /// A header and rows, for people.
-std::vector<std::vector<std::string>> results_cells(const Config& config, std::span<const Row> rows);
+std::vector<std::vector<std::string>> results_cells(const Config& config,
+                                                    std::span<const Row> rows);
 std::string report_page(const Config& config, std::span<const Row> rows);
 
 }  // namespace coexec::sweep

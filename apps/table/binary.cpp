@@ -33,15 +33,17 @@ void widen_as(const char* from, std::size_t step, bool swapped, std::span<double
 auto widener(Element element) {
   const auto size = static_cast<std::size_t>(std::countr_zero(element.bytes));
   if (element.kind == 'f') {
-    return std::array{widen_as<Half>, widen_as<float>, widen_as<double>,
-                      widen_as<long double>}.at(size - 1);
+    return std::array{widen_as<Half>, widen_as<float>, widen_as<double>, widen_as<long double>}.at(
+        size - 1);
   }
   if (element.kind == 'i') {
     return std::array{widen_as<std::int8_t>, widen_as<std::int16_t>, widen_as<std::int32_t>,
-                      widen_as<std::int64_t>}.at(size);
+                      widen_as<std::int64_t>}
+        .at(size);
   }
   return std::array{widen_as<std::uint8_t>, widen_as<std::uint16_t>, widen_as<std::uint32_t>,
-                    widen_as<std::uint64_t>}.at(size);
+                    widen_as<std::uint64_t>}
+      .at(size);
 }
 
 /// Converts a chunk of rows at a time. Returns what each column would lose as float32.
@@ -103,8 +105,8 @@ Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayo
               .file_columns = layout.columns};
 
   const char* first = &source.bytes[layout.offset];
-  const bool as_stored = element.kind == 'f' && !element.swapped &&
-                         element.bytes == (asked == Precision::f32 ? 4 : 8);
+  const bool as_stored =
+      element.kind == 'f' && !element.swapped && element.bytes == (asked == Precision::f32 ? 4 : 8);
   if (as_stored && picks.size() == layout.columns && std::ranges::is_sorted(picks) &&
       layout.row_step == layout.columns * element.bytes && layout.column_step == element.bytes &&
       reinterpret_cast<std::uintptr_t>(first) % element.bytes == 0 && !options.drop_missing) {
@@ -113,7 +115,8 @@ Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayo
   }
 
   if (asked != Precision::f64) {
-    const auto columns = convert<float>(runtime, source, layout, picks, options.drop_missing, table);
+    const auto columns =
+        convert<float>(runtime, source, layout, picks, options.drop_missing, table);
     table.precision = settle_precision(table, columns, asked);
   }
   if (table.precision == Precision::f64) {

@@ -10,7 +10,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 std::size_t count_at(const Source& source, std::size_t offset, std::size_t bytes = 4) {
-  if (source.bytes.size() < offset + bytes) throw Error(source.name + " is cut short in its header");
+  if (source.bytes.size() < offset + bytes)
+    throw Error(source.name + " is cut short in its header");
   std::uint32_t count = 0;
   std::memcpy(&count, &source.bytes[offset], bytes);
   return count;
@@ -32,7 +33,8 @@ BinaryLayout dense(const Source& source, Element element, std::size_t rows, std:
   if (rows != held / row_bytes || held % row_bytes != 0) {
     throw Error(source.name + (rows > held / row_bytes ? " is cut short" : " is too long") +
                 ": its header claims " + std::to_string(rows) + " rows of " +
-                std::to_string(row_bytes) + " bytes, and " + std::to_string(held) + " bytes follow");
+                std::to_string(row_bytes) + " bytes, and " + std::to_string(held) +
+                " bytes follow");
   }
   return {element, rows, columns, offset, row_bytes, element.bytes};
 }
@@ -64,8 +66,8 @@ class NpyHeader {
     type = type.substr(1, type.find(type[0], 1) - 1);
     static const std::map<std::string_view, std::string_view> sizes{
         {"f", "248"}, {"i", "1248"}, {"u", "1248"}, {"b", "1"}};
-    if (type.substr(std::min<std::size_t>(1, type.size())) == "f16" &&
-        sizeof(long double) == 16 && type[0] == '<') {
+    if (type.substr(std::min<std::size_t>(1, type.size())) == "f16" && sizeof(long double) == 16 &&
+        type[0] == '<') {
       return {'f', 16};
     }
     const auto kind = type.size() == 3 ? sizes.find(type.substr(1, 1)) : sizes.end();
@@ -73,7 +75,8 @@ class NpyHeader {
       refuse("holds values of type '" + std::string(type.substr(0, 16)) +
              "', which are not real numbers. Convert them with astype(float).");
     }
-    return {type[1] == 'b' ? 'u' : type[1], static_cast<std::size_t>(type[2] - '0'), type[0] == '>'};
+    return {type[1] == 'b' ? 'u' : type[1], static_cast<std::size_t>(type[2] - '0'),
+            type[0] == '>'};
   }
 
   bool fortran_order() const {
@@ -121,7 +124,8 @@ BinaryLayout npy(const Source& source) {
   const std::size_t length_bytes = count_at(source, 6, 1) == 1 ? 2 : 4;
   const std::size_t length = count_at(source, 8, length_bytes);
   const std::size_t start = 8 + length_bytes;
-  if (length > source.bytes.size() - start) throw Error(source.name + " is cut short in its header");
+  if (length > source.bytes.size() - start)
+    throw Error(source.name + " is cut short in its header");
   const NpyHeader header(source, source.bytes.substr(start, length));
   const Element element = header.element();
   const std::vector<std::size_t> shape = header.shape();

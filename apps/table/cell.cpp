@@ -29,8 +29,9 @@ bool in_thousands(std::string_view text) {
   while (text.size() >= 4 && text[0] == mark && std::ranges::all_of(text.substr(1, 3), is_digit)) {
     text.remove_prefix(4);
   }
-  return text.empty() || (text.size() < whole && text[0] != mark && (text[0] == '.' || text[0] == ',') &&
-                          std::ranges::all_of(text.substr(1), is_digit));
+  return text.empty() ||
+         (text.size() < whole && text[0] != mark && (text[0] == '.' || text[0] == ',') &&
+          std::ranges::all_of(text.substr(1), is_digit));
 }
 
 }  // namespace

@@ -90,7 +90,8 @@ Verdict choose_columns(const TextFile& file, const Census& census, const Request
   }
   const auto note = [&](const Picks& columns, const std::string& what) {
     if (columns.empty()) return;
-    verdict.notices.push_back(file.source.name + ": left out column" + (columns.size() > 1 ? "s " : " ") +
+    verdict.notices.push_back(file.source.name + ": left out column" +
+                              (columns.size() > 1 ? "s " : " ") +
                               list_columns(describe_columns(names, columns)) + " (" + what + ")");
   };
   note(text, "text");
@@ -114,14 +115,15 @@ void check_cells(const TextFile& file, const Census& census, const Picks& picks,
                  const ReadOptions& options) {
   const auto refuse = [&](Place place, const std::string& why) {
     if (!place.found()) return;
-    throw Error(file.source.name + " line " + std::to_string(file.line_of(place.row)) + ", column " +
-                describe_columns(file.dialect.names, {place.column})[0].label() + ": " +
-                quote(file, place) + " " + why);
+    throw Error(file.source.name + " line " + std::to_string(file.line_of(place.row)) +
+                ", column " + describe_columns(file.dialect.names, {place.column})[0].label() +
+                ": " + quote(file, place) + " " + why);
   };
   const auto first = [&](std::initializer_list<Cell::Kind> kinds) {
     return first_of(census, picks, kinds);
   };
-  refuse(first({Cell::word}), "is not a number. Correct it, or leave the column out with --ignore.");
+  refuse(first({Cell::word}),
+         "is not a number. Correct it, or leave the column out with --ignore.");
   refuse(first({Cell::infinite}), "is not a finite number.");
   refuse(first({Cell::grouped}), "has thousands separators. Save the numbers without them.");
 
@@ -130,16 +132,18 @@ void check_cells(const TextFile& file, const Census& census, const Picks& picks,
   if (comma.found() || options.decimal == ',') {
     // Where commas are decimal marks, a point may group thousands.
     const Place point = first({Cell::point});
-    refuse(options.decimal == ',' ? point : Place{}, "has a point, but the decimal mark is a comma.");
+    refuse(options.decimal == ',' ? point : Place{},
+           "has a point, but the decimal mark is a comma.");
     if (point.found()) {
       refuse(comma, "has a comma, but " + quote(file, point) + " on line " +
                         std::to_string(file.line_of(point.row)) +
                         " has a point. Use one decimal mark, and no thousands separators.");
     }
     if (options.decimal != ',' && !first({Cell::comma}).found()) {
-      refuse(comma,
-             "is ambiguous: its comma may be a decimal mark or may group thousands. Use --decimal ',' "
-             "for the first, or save the numbers without separators.");
+      refuse(
+          comma,
+          "is ambiguous: its comma may be a decimal mark or may group thousands. Use --decimal ',' "
+          "for the first, or save the numbers without separators.");
     }
   }
   if (!options.drop_missing) {

@@ -22,7 +22,8 @@ bool has_names(Names names) { return !std::ranges::all_of(names, &std::string::e
 std::string catalogue(Names names) {
   return has_names(names)
              ? "Its columns are " + list_columns(describe_columns(names, all_of(names))) + "."
-             : "It has no header, and " + std::to_string(names.size()) + " columns, numbered from 1.";
+             : "It has no header, and " + std::to_string(names.size()) +
+                   " columns, numbered from 1.";
 }
 
 std::optional<std::size_t> named(const std::string& file, Names names, std::string_view name) {
@@ -82,8 +83,7 @@ Picks parse_list(const std::string& file, Names names, std::string_view list) {
 
 std::optional<Picks> match_model(const std::string& file, Names names, const Expected& model) {
   Picks picks;
-  if (has_names(names) &&
-      std::ranges::none_of(model.columns, &std::string::empty, &Column::name)) {
+  if (has_names(names) && std::ranges::none_of(model.columns, &std::string::empty, &Column::name)) {
     // Columns of one name are matched in order.
     std::multimap<std::string, std::size_t> unused;
     for (std::size_t i = 0; i < names.size(); ++i) unused.emplace(as_utf8(names[i]), i);
@@ -121,7 +121,8 @@ Request requested_columns(const std::string& file, Names names, const ReadOption
   std::vector<bool> skip(names.size());
   for (const std::size_t column : parse_list(file, names, options.ignore)) skip[column] = true;
   Request request{{}, listed};
-  for (const std::size_t column : listed ? parse_list(file, names, options.columns) : all_of(names)) {
+  for (const std::size_t column :
+       listed ? parse_list(file, names, options.columns) : all_of(names)) {
     if (!skip[column]) request.picks.push_back(column);
     skip[column] = true;
   }
@@ -156,7 +157,8 @@ std::string as_utf8(const std::string& bytes) {
   return json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
-Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked) {
+Precision settle_precision(const Table& table, std::span<const Narrowing> columns,
+                           Precision asked) {
   if (asked == Precision::automatic) {
     return std::ranges::all_of(columns, &Narrowing::harmless) ? Precision::f32 : Precision::f64;
   }

@@ -45,7 +45,9 @@ class Narrowing {
 
   bool overflows() const { return std::isinf(loss_); }
   /// No value moves by more than a millionth of the column's range.
-  bool harmless() const { return loss_ == 0 || (!overflows() && loss_ <= 1e-6 * (greatest_ - least_)); }
+  bool harmless() const {
+    return loss_ == 0 || (!overflows() && loss_ <= 1e-6 * (greatest_ - least_));
+  }
 
  private:
   double least_ = std::numeric_limits<double>::infinity();

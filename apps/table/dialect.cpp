@@ -83,8 +83,9 @@ class Preamble {
     const bool one_short = record.fields.size() + 1 == sample_.columns && record.numbers == 0;
     if (one_short && sample_.columns == 2 && sample_.delimiter == ',' && all_integers() &&
         record.fields[0].find(' ') == std::string::npos) {
-      throw Error(name_ + " has one name above two columns. If its commas are decimal marks, use "
-                          "--delimiter ';' --decimal ','; if that line is a title, start it with #.");
+      throw Error(name_ +
+                  " has one name above two columns. If its commas are decimal marks, use "
+                  "--delimiter ';' --decimal ','; if that line is a title, start it with #.");
     }
     // R names no column for its row names, and some programs end only the data's lines with a
     // delimiter.
@@ -120,7 +121,8 @@ class Preamble {
       return true;
     }
     if (words > 0 || lists_years(record)) {
-      const auto odd = std::ranges::find(record.cells, Cell::word, &Cell::kind) - record.cells.begin();
+      const auto odd =
+          std::ranges::find(record.cells, Cell::word, &Cell::kind) - record.cells.begin();
       throw Error(name_ + " line " + std::to_string(record.record.line) + ", column " +
                   std::to_string(odd + 1) + ": \"" + record.fields[odd].substr(0, 40) +
                   "\" is not a number, but others on the line are. Use --header if the line names "
@@ -156,7 +158,8 @@ class Preamble {
     const std::span rest = std::span(sample_.records).subspan(at + 1);
     return rest.size() * record.fields.size() >= 20 &&
            std::ranges::none_of(rest, [](const SampledRecord& row) {
-             return std::ranges::all_of(row.cells, [](Cell cell) { return cell.kind == Cell::unmarked; });
+             return std::ranges::all_of(row.cells,
+                                        [](Cell cell) { return cell.kind == Cell::unmarked; });
            });
   }
 
@@ -190,18 +193,21 @@ Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& o
 
   const Sample sample = take_sample(source.name, text, newline, options.delimiter);
   if (sample.columns > most_columns) {
-    throw Error(source.name + " has more columns than the limit of " + std::to_string(most_columns));
+    throw Error(source.name + " has more columns than the limit of " +
+                std::to_string(most_columns));
   }
   Preamble preamble(source.name, sample);
-  const std::size_t start = sample.columns > 0 ? preamble.read(options.header) : sample.records.size();
+  const std::size_t start =
+      sample.columns > 0 ? preamble.read(options.header) : sample.records.size();
   if (start == sample.records.size()) throw Error(source.name + " has no rows of numbers");
 
   const Record& first = sample.records[start].record;
-  Dialect dialect{sample.delimiter, newline, {}, preamble.numeric,
-                  text.substr(first.text.data() - text.data()), first.line};
+  Dialect dialect{
+      sample.delimiter, newline, {}, preamble.numeric, text.substr(first.text.data() - text.data()),
+      first.line};
   if (preamble.header != nullptr) dialect.names = preamble.header->fields;
-  const bool unnamed_first = dialect.names.size() + 1 == sample.columns &&
-                             !sample.records[start].fields.back().empty();
+  const bool unnamed_first =
+      dialect.names.size() + 1 == sample.columns && !sample.records[start].fields.back().empty();
   if (unnamed_first) dialect.names.emplace(dialect.names.begin());
   dialect.names.resize(sample.columns);
 

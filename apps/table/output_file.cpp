@@ -26,7 +26,8 @@ void replace_draft(const char* old_path, const char* new_path) {
 
 bool is_stream(const std::string& path) {
   std::error_code unknown;
-  return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || fs::is_other(path, unknown);
+  return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
+         fs::is_other(path, unknown);
 }
 
 /// Through symbolic links, so that a link stays one.
@@ -68,7 +69,8 @@ void OutputFile::fail(int code) const {
 }
 
 void OutputFile::write(std::string_view bytes) {
-  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail(errno);
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
+    fail(errno);
 }
 
 void OutputFile::finish() {

@@ -22,10 +22,11 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::size_t Records::end_of_line(std::size_t from) const {
-  const std::size_t end = std::min(rest_.size(), rest_.substr(0, longest_line + 1).find(newline_, from));
+  const std::size_t end =
+      std::min(rest_.size(), rest_.substr(0, longest_line + 1).find(newline_, from));
   if (end > longest_line) {
-    throw Error(std::string(name_) + " line " + std::to_string(line_) + " is longer than the limit of " +
-                std::to_string(longest_line >> 20) + " MiB");
+    throw Error(std::string(name_) + " line " + std::to_string(line_) +
+                " is longer than the limit of " + std::to_string(longest_line >> 20) + " MiB");
   }
   return end;
 }
@@ -50,7 +51,8 @@ std::size_t Records::end_of_quoted_record(std::size_t end) const {
 
 bool Records::blank(std::string_view text) const {
   // \x1a is the end-of-file mark of DOS.
-  return std::ranges::all_of(text, [&](char c) { return is_space(c) || c == delimiter_ || c == '\x1a'; });
+  return std::ranges::all_of(text,
+                             [&](char c) { return is_space(c) || c == delimiter_ || c == '\x1a'; });
 }
 
 bool Records::next(Record& record, bool keep_comments) {
@@ -117,14 +119,16 @@ void Splitter::split_quoted(std::string_view record) {
   unquoted_.reserve(record.size());
   const auto take = [](void* text, std::size_t size, void* self) {
     Splitter& splitter = *static_cast<Splitter*>(self);
-    if ((text == nullptr && splitter.delimiter_ == spaces) || splitter.fields_.size() > most_columns) {
+    if ((text == nullptr && splitter.delimiter_ == spaces) ||
+        splitter.fields_.size() > most_columns) {
       return;
     }
     const std::size_t start = splitter.unquoted_.size();
     if (text != nullptr) splitter.unquoted_.append(static_cast<const char*>(text), size);
     splitter.fields_.push_back(trimmed(std::string_view(splitter.unquoted_).substr(start)));
   };
-  if (csv_parse(parser_.get(), record.data(), record.size(), take, nullptr, this) != record.size()) {
+  if (csv_parse(parser_.get(), record.data(), record.size(), take, nullptr, this) !=
+      record.size()) {
     throw std::bad_alloc();
   }
   csv_fini(parser_.get(), take, nullptr, this);

@@ -35,7 +35,8 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
                       records.next(record, above);) {
     const bool comment = above && record.text.starts_with('#') && !record.text.starts_with("#N/A");
     // Only the last comment can be a header.
-    if (comment && !sample.records.empty() && sample.records.back().comment) sample.records.pop_back();
+    if (comment && !sample.records.empty() && sample.records.back().comment)
+      sample.records.pop_back();
     const SampledRecord& sampled = sample.records.emplace_back(examine(record, comment, splitter));
     if (comment) continue;
     ++rows;
@@ -47,7 +48,8 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
     votes.try_emplace(sampled.fields.size(), 0, order).first->second.first +=
         sampled.words > sampled.numbers ? 1 : 2;
   }
-  const auto most = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
+  const auto most =
+      std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
   if (most != votes.end()) sample.columns = most->first;
   return sample;
 }

@@ -27,8 +27,9 @@ Scaling Scaling::of(const Runtime& runtime, const Table& table) {
   const ExactSum count(static_cast<double>(table.rows));
   for (const ExactSum& squares : found.squares) {
     if (squares.rounded() >= std::numeric_limits<double>::max()) {
-      throw Error(table.locate({}, scaling.scales.size()) +
-                  ": its values are so far apart that their variance overflows float64. Rescale it.");
+      throw Error(
+          table.locate({}, scaling.scales.size()) +
+          ": its values are so far apart that their variance overflows float64. Rescale it.");
     }
     const double deviation = std::sqrt(squares.over<double>(count));
     scaling.scales.push_back(deviation > 0 ? deviation : 1);
@@ -55,7 +56,8 @@ void note_dominant_column(const Runtime& runtime, const Table& table) {
   constexpr double nearly_all = 0.95;
   const std::size_t dims = table.columns.size();
   if (dims < 2) return;
-  const std::size_t step = 1 + table.rows / std::max<std::size_t>(64, (std::size_t{1} << 16) / dims);
+  const std::size_t step =
+      1 + table.rows / std::max<std::size_t>(64, (std::size_t{1} << 16) / dims);
   std::vector<double> means(dims);
   std::vector<double> spreads(dims);
   table.visit([&](auto rows) {

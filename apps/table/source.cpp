@@ -50,15 +50,16 @@ void read_stream(int descriptor, Source& source) {
 
 std::string extension_of(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
   return extension;
 }
 
 void require_memory(const std::string& name, double bytes) {
   if (bytes <= machine_memory()) return;
   const auto mebibytes = [](double size) { return std::to_string(std::llround(size / 0x1p20)); };
-  throw Error(name + " needs at least " + mebibytes(bytes) + " MiB of memory, and this machine has " +
-              mebibytes(machine_memory()));
+  throw Error(name + " needs at least " + mebibytes(bytes) +
+              " MiB of memory, and this machine has " + mebibytes(machine_memory()));
 }
 
 Source open_source(const std::string& path) {

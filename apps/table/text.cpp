@@ -51,7 +51,8 @@ class Parser {
 
     Census census(columns_);
     for (const Census& part : parts) {
-      for (std::size_t column = 0; column < part.size(); ++column) census[column].include(part[column]);
+      for (std::size_t column = 0; column < part.size(); ++column)
+        census[column].include(part[column]);
     }
     table.columns = describe_columns(file_.dialect.names, picks_);
     table.values = values_;
@@ -78,14 +79,16 @@ class Parser {
         cells[column] = classify(fields[column]);
         census[column].count(cells[column].kind, row);
         // The last column may be the empty one after a final delimiter.
-        if (column == 0 || column + 2 >= columns_) census[column].count_offset(cells[column].value, row);
+        if (column == 0 || column + 2 >= columns_)
+          census[column].count_offset(cells[column].value, row);
       }
       store(cells, row, census);
     }
   }
 
   void store(std::span<const Cell> cells, std::size_t row, Census& census) {
-    if (std::ranges::any_of(picks_, [&](auto column) { return cells[column].kind == Cell::missing; })) {
+    if (std::ranges::any_of(picks_,
+                            [&](auto column) { return cells[column].kind == Cell::missing; })) {
       missing_[row] = 1;
       return;
     }

@@ -16,8 +16,8 @@ constexpr std::size_t flush_bytes = std::size_t{1} << 20;
 
 /// 0 for a format that is not text.
 char delimiter_for(const std::string& path) {
-  static const std::map<std::string, char> delimiters{
-      {".csv", ','}, {".tsv", '\t'}, {".txt", ' '}, {".dat", ' '}, {".data", ','}, {"", ' '}};
+  static const std::map<std::string, char> delimiters{{".csv", ','}, {".tsv", '\t'}, {".txt", ' '},
+                                                      {".dat", ' '}, {".data", ','}, {"", ' '}};
   const auto found = delimiters.find(extension_of(path));
   return found == delimiters.end() ? '\0' : found->second;
 }
@@ -42,7 +42,8 @@ void end_line(OutputFile& file, std::string& text) {
 }
 
 std::string in_quotes_if_needed(std::string_view text, char delimiter) {
-  if (text.find_first_of(std::string{delimiter, '"', '\n', '\r', ',', ';', '\t'}) == std::string_view::npos &&
+  if (text.find_first_of(std::string{delimiter, '"', '\n', '\r', ',', ';', '\t'}) ==
+          std::string_view::npos &&
       !text.starts_with('#') && (delimiter != spaces || !text.empty())) {
     return std::string(text);
   }
@@ -60,8 +61,9 @@ template <class T>
 void write_npy(OutputFile& file, Rows<T> rows, bool flat) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t prefix = 10;
-  std::string header = std::string("{'descr': '<") + (Real<T> ? "f" : "i") + std::to_string(sizeof(T)) +
-                       "', 'fortran_order': False, 'shape': (" + std::to_string(rows.count) +
+  std::string header = std::string("{'descr': '<") + (Real<T> ? "f" : "i") +
+                       std::to_string(sizeof(T)) + "', 'fortran_order': False, 'shape': (" +
+                       std::to_string(rows.count) +
                        (flat ? "," : ", " + std::to_string(rows.dims)) + "), }";
   header.append(alignment - (prefix + header.size()) % alignment, ' ').back() = '\n';
   const auto length = static_cast<std::uint16_t>(header.size());
@@ -77,7 +79,8 @@ void write_counted(OutputFile& file, Rows<T> rows, bool count_each_row) {
   if (rows.count > std::numeric_limits<std::int32_t>::max()) {
     throw Error(file.path() + ": this format cannot count so many rows. Use .npy.");
   }
-  const std::array shape{static_cast<std::int32_t>(rows.count), static_cast<std::int32_t>(rows.dims)};
+  const std::array shape{static_cast<std::int32_t>(rows.count),
+                         static_cast<std::int32_t>(rows.dims)};
   if (!count_each_row) file.write(raw<std::int32_t>(shape));
   for (std::size_t row = 0; row < rows.count; ++row) {
     if (count_each_row) file.write(raw<std::int32_t>({&shape[1], 1}));
@@ -88,7 +91,8 @@ void write_counted(OutputFile& file, Rows<T> rows, bool count_each_row) {
 }  // namespace
 
 std::string text_field(std::string_view text, char delimiter) {
-  const bool formula = !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
+  const bool formula =
+      !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
   return in_quotes_if_needed((formula ? "'" : "") + std::string(text), delimiter);
 }
 
@@ -156,7 +160,9 @@ void write_annotated(OutputFile& file, const Table& table, std::span<const Label
       for (const auto field : std::span(splitter.split(record.text)).first(columns.size())) {
         const bool number = classify(field).numeric();
         const bool plain = number && field.find(delimiter) == std::string_view::npos;
-        text += plain ? std::string(field) : number ? in_quotes_if_needed(field, delimiter) : text_field(field, delimiter);
+        text += plain    ? std::string(field)
+                : number ? in_quotes_if_needed(field, delimiter)
+                         : text_field(field, delimiter);
         text += delimiter;
       }
     }

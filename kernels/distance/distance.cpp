@@ -40,24 +40,24 @@ template <class T, class Take>
 HWY_INLINE void measure(const Tile<T>& tile, Rows<T> centroids, Take take) {
   const hn::ScalableTag<T> d;
   const std::size_t dims = centroids.dims;
-  in_register_steps(centroids.count, [&]<std::size_t width>(std::size_t first,
-                                                            hwy::SizeTag<width>) HWY_ATTR {
-    std::array<Vector<T>, width> low;
-    std::array<Vector<T>, width> high;
-    for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = hn::Zero(d);
-    const T* centroid = centroids[first].data();
-    const T* column = tile.column(0);
-    for (std::size_t j = 0; j < dims; ++j, column += Tile<T>::rows) {
-      const auto x_low = hn::Load(d, column);
-      const auto x_high = hn::Load(d, column + Tile<T>::lanes);
-      for (std::size_t c = 0; c < width; ++c) {
-        const auto value = hn::Set(d, centroid[c * dims + j]);
-        low[c] = add_square<T>(x_low, value, low[c]);
-        high[c] = add_square<T>(x_high, value, high[c]);
-      }
-    }
-    for (std::size_t c = 0; c < width; ++c) take(first + c, low[c], high[c]);
-  });
+  in_register_steps(centroids.count,
+                    [&]<std::size_t width>(std::size_t first, hwy::SizeTag<width>) HWY_ATTR {
+                      std::array<Vector<T>, width> low;
+                      std::array<Vector<T>, width> high;
+                      for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = hn::Zero(d);
+                      const T* centroid = centroids[first].data();
+                      const T* column = tile.column(0);
+                      for (std::size_t j = 0; j < dims; ++j, column += Tile<T>::rows) {
+                        const auto x_low = hn::Load(d, column);
+                        const auto x_high = hn::Load(d, column + Tile<T>::lanes);
+                        for (std::size_t c = 0; c < width; ++c) {
+                          const auto value = hn::Set(d, centroid[c * dims + j]);
+                          low[c] = add_square<T>(x_low, value, low[c]);
+                          high[c] = add_square<T>(x_high, value, high[c]);
+                        }
+                      }
+                      for (std::size_t c = 0; c < width; ++c) take(first + c, low[c], high[c]);
+                    });
 }
 
 template <class D, class Out>

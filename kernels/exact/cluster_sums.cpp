@@ -107,8 +107,8 @@ void mean(const SumLayout& layout, std::span<const Word> cluster, std::span<T> c
                      layout.units.back()};
   const auto radix = static_cast<Wide>(Word{1} << layout.bits);
   const Wide reciprocal = 1 / weight.estimate(radix);
-  const Wide doubt =
-      static_cast<Wide>(2 * (layout.limbs + weight.count) + 2) * std::numeric_limits<Wide>::epsilon();
+  const Wide doubt = static_cast<Wide>(2 * (layout.limbs + weight.count) + 2) *
+                     std::numeric_limits<Wide>::epsilon();
 
   for (std::size_t column = 0; column < layout.dims; ++column) {
     const Limbs sum{&cluster[column], layout.dims, layout.limbs, layout.units[column]};

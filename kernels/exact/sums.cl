@@ -11,13 +11,13 @@
 #endif
 
 // Adds to the halves of a little-endian word apart. Whoever wraps the low half carries.
-#define ADD_BY_HALVES(space, word, value)                                      \
-  do {                                                                         \
-    volatile space uint* halves = (volatile space uint*)(word);                \
-    const uint low = (uint)(value);                                            \
+#define ADD_BY_HALVES(space, word, value)                                       \
+  do {                                                                          \
+    volatile space uint* halves = (volatile space uint*)(word);                 \
+    const uint low = (uint)(value);                                             \
     const uint carry = low != 0 && atomic_add(halves, low) + low < low ? 1 : 0; \
-    const uint high = (uint)((ulong)(value) >> 32) + carry;                    \
-    if (high != 0) atomic_add(halves + 1, high);                               \
+    const uint high = (uint)((ulong)(value) >> 32) + carry;                     \
+    if (high != 0) atomic_add(halves + 1, high);                                \
   } while (0)
 
 void add_global(global long* word, long value) {
@@ -41,15 +41,15 @@ void add_word(Words word, long value) {
 #endif
 }
 
-#define OPEN_WORDS(words, totals)                                                \
-  local long words[LOCAL_WORDS];                                                 \
+#define OPEN_WORDS(words, totals)                                               \
+  local long words[LOCAL_WORDS];                                                \
   for (uint at = get_local_id(0); at < LOCAL_WORDS; at += GROUP) words[at] = 0; \
   GROUP_BARRIER
 
-#define CLOSE_WORDS(words, totals)                                  \
-  GROUP_BARRIER;                                                    \
+#define CLOSE_WORDS(words, totals)                                 \
+  GROUP_BARRIER;                                                   \
   for (uint at = get_local_id(0); at < LOCAL_WORDS; at += GROUP) { \
-    if (words[at] != 0) add_global(totals + at, words[at]);         \
+    if (words[at] != 0) add_global(totals + at, words[at]);        \
   }
 
 #if GROUP == 1
@@ -91,7 +91,8 @@ typedef struct {
   int unit;
 } Limbs;
 
-// Subtracts from the limbs at word `from`, and adds to those at `to`. Either may be negative for none.
+// Subtracts from the limbs at word `from`, and adds to those at `to`. Either may be negative for
+// none.
 void move_integer(Words words, long from, long to, Limbs limbs, ulong size, int exponent,
                   bool negative) {
   if (size == 0) return;

@@ -104,8 +104,9 @@ double bulk(Rows<T> rows, std::vector<T>& centre) {
     }
     centre.assign(mean.begin(), mean.end());
     for (auto& [distance, row] : sample) {
-      distance = std::transform_reduce(centre.begin(), centre.end(), rows[row].begin(), 0.0,
-                                       std::plus(), [](double c, double x) { return (x - c) * (x - c); });
+      distance =
+          std::transform_reduce(centre.begin(), centre.end(), rows[row].begin(), 0.0, std::plus(),
+                                [](double c, double x) { return (x - c) * (x - c); });
     }
     std::ranges::sort(sample);
     kept = size - size / 50;

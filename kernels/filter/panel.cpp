@@ -44,9 +44,9 @@ void Panel::place(const Grid<T>& grid, Label label, std::span<const T> centroid)
   std::vector<float> position(dims);
   wildness[label] = grid.place(centroid, position) ? unbounded : 0;
   float* kept = &positions[label * dims];
-  const double moved = std::sqrt(std::transform_reduce(
-      position.begin(), position.end(), kept, 0.0, std::plus(),
-      [](double now, double then) { return (now - then) * (now - then); }));
+  const double moved = std::sqrt(
+      std::transform_reduce(position.begin(), position.end(), kept, 0.0, std::plus(),
+                            [](double now, double then) { return (now - then) * (now - then); }));
   drift[label] = static_cast<Bound>(std::min<double>(unbounded, std::ceil(moved * (1 + 1e-9))));
   own_drift[label] = drift[label] | wildness[label];
   std::ranges::copy(position, kept);

@@ -17,8 +17,8 @@ struct Panel {
     return {group * group_size, std::min(k, (group + 1) * group_size)};
   }
 
-  /// For a pass, place() each centroid, from any thread; regroup() if no bound need survive; round()
-  /// each; and seal().
+  /// For a pass, place() each centroid, from any thread; regroup() if no bound need survive;
+  /// round() each; and seal().
   template <Real T>
   void place(const Grid<T>& grid, Label label, std::span<const T> centroid);
   void regroup();
@@ -42,9 +42,9 @@ struct Panel {
   std::vector<std::uint32_t> slot_of;
   std::vector<std::uint16_t> group_of;
   std::vector<float> positions;
-  std::vector<Bound> drift;      ///< Of its position, since the last pass.
-  std::vector<Bound> wildness;   ///< `unbounded` for a wild centroid, whose position says too little
-                                 ///< for an upper bound; otherwise 0.
+  std::vector<Bound> drift;     ///< Of its position, since the last pass.
+  std::vector<Bound> wildness;  ///< `unbounded` for a wild centroid, whose position says too little
+                                ///< for an upper bound; otherwise 0.
   std::vector<Bound> own_drift;  ///< What the upper bound of one of its rows grows by.
 
   std::vector<Bound> group_drift;

@@ -81,34 +81,34 @@ HWY_INLINE TopTwo score_group(const GridTile& tile, const Panel& panel, std::siz
   // Low enough to add a row's part to.
   const Scores worst = hn::Set(d, no_score - 32700 * 32700 / 2);
   TopTwo top{{worst, worst}, {worst, worst}};
-  in_register_steps(slots.size(), [&]<std::size_t width>(std::size_t first,
-                                                         hwy::SizeTag<width>) HWY_ATTR {
-    const GridWord* centroid = &panel.negated[(slots.begin + first) * words];
-    std::array<Scores, width> low;
-    std::array<Scores, width> high;
-    for (std::size_t c = 0; c < width; ++c) {
-      low[c] = high[c] = hn::Set(d, panel.half_norms[slots.begin + first + c]);
-    }
-    const GridWord* column = tile.column(0);
-    for (std::size_t word = 0; word < words; ++word, column += GridTile::rows) {
-      const Scores x_low = hn::Load(d, column);
-      const Scores x_high = hn::Load(d, column + GridTile::lanes);
-      for (std::size_t c = 0; c < width; ++c) {
-        const Scores value = hn::Set(d, centroid[c * words + word]);
-        low[c] = add_products(d, x_low, value, low[c]);
-        high[c] = add_products(d, x_high, value, high[c]);
-      }
-    }
-    const Scores mask = hn::Set(d, panel.index_mask);
-    for (std::size_t c = 0; c < width; ++c) {
-      const Scores place = hn::Set(d, static_cast<std::int32_t>(first + c));
-      for (std::size_t half = 0; half < 2; ++half) {
-        const Scores score = hn::Or(hn::AndNot(mask, half == 0 ? low[c] : high[c]), place);
-        top.second[half] = hn::Min(top.second[half], hn::Max(top.best[half], score));
-        top.best[half] = hn::Min(top.best[half], score);
-      }
-    }
-  });
+  in_register_steps(
+      slots.size(), [&]<std::size_t width>(std::size_t first, hwy::SizeTag<width>) HWY_ATTR {
+        const GridWord* centroid = &panel.negated[(slots.begin + first) * words];
+        std::array<Scores, width> low;
+        std::array<Scores, width> high;
+        for (std::size_t c = 0; c < width; ++c) {
+          low[c] = high[c] = hn::Set(d, panel.half_norms[slots.begin + first + c]);
+        }
+        const GridWord* column = tile.column(0);
+        for (std::size_t word = 0; word < words; ++word, column += GridTile::rows) {
+          const Scores x_low = hn::Load(d, column);
+          const Scores x_high = hn::Load(d, column + GridTile::lanes);
+          for (std::size_t c = 0; c < width; ++c) {
+            const Scores value = hn::Set(d, centroid[c * words + word]);
+            low[c] = add_products(d, x_low, value, low[c]);
+            high[c] = add_products(d, x_high, value, high[c]);
+          }
+        }
+        const Scores mask = hn::Set(d, panel.index_mask);
+        for (std::size_t c = 0; c < width; ++c) {
+          const Scores place = hn::Set(d, static_cast<std::int32_t>(first + c));
+          for (std::size_t half = 0; half < 2; ++half) {
+            const Scores score = hn::Or(hn::AndNot(mask, half == 0 ? low[c] : high[c]), place);
+            top.second[half] = hn::Min(top.second[half], hn::Max(top.best[half], score));
+            top.best[half] = hn::Min(top.best[half], score);
+          }
+        }
+      });
   return top;
 }
 

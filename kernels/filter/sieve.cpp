@@ -151,7 +151,8 @@ class Sieve {
     const Bound* own_drift = panel_.own_drift.data();
     const Bound* group_drift = panel_.group_drift.data();
     std::array<Bound, batch_rows> growth;
-    for (std::size_t row = 0; row < batch_.count; ++row) growth[row] = own_drift[batch_.labels[row]];
+    for (std::size_t row = 0; row < batch_.count; ++row)
+      growth[row] = own_drift[batch_.labels[row]];
     for (std::size_t row = batch_.count; row % block_rows != 0; ++row) growth[row] = 0;
 
     std::size_t open = 0;
@@ -305,7 +306,8 @@ class Sieve {
       for (std::size_t i = 0; i < count; ++i) {
         const std::size_t row = listed_[first + i];
         batch.lower(row, group) = static_cast<Bound>(lowers[i]);
-        const Standing found = Standing{best[i]} << 32 | static_cast<Standing>(group << 16) | seconds[i];
+        const Standing found =
+            Standing{best[i]} << 32 | static_cast<Standing>(group << 16) | seconds[i];
         standings_[row] = std::min(standings_[row], found);
       }
     });

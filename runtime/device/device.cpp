@@ -37,7 +37,8 @@ void Device::feed(std::function<void(Session&)> job, std::function<void()> after
     self->guarded([&] {
       if (!self->session_) {
         self->expect(startup_patience * self->patience());
-        auto session = std::make_shared<Session>(self->found_, self->options_, self->adopted_.get());
+        auto session =
+            std::make_shared<Session>(self->found_, self->options_, self->adopted_.get());
         const std::lock_guard lock(self->session_mutex_);
         self->session_ = std::move(session);
       }

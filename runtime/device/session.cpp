@@ -98,10 +98,10 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
       replica.charged += bytes;
     }
     if (array.role() == Role::input && memory_->shares_host()) {
-      segment = {create<Buffer>("sharing an input", clCreateBuffer, context(),
-                                CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, bytes,
-                                array.item(held.begin)),
-                 bytes};
+      segment = {
+          create<Buffer>("sharing an input", clCreateBuffer, context(),
+                         CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, bytes, array.item(held.begin)),
+          bytes};
       replica.valid.add(held);
     } else {
       segment = memory_->allocate(bytes);
@@ -156,10 +156,10 @@ void Session::send_home(Device& device, const std::shared_ptr<ArrayState>& cache
   for (Range range : wanted.ranges()) {
     replicas_.at(cache).for_parts(range, [&](const Block& block, std::size_t offset, Range part) {
       landing.resize(part.size() * item_bytes);
-      check(clEnqueueReadBuffer(fetch_queue_.get(), block.buffer.get(), CL_TRUE,
-                                offset * item_bytes, landing.size(), landing.data(), 0, nullptr,
-                                nullptr),
-            "reading a cache");
+      check(
+          clEnqueueReadBuffer(fetch_queue_.get(), block.buffer.get(), CL_TRUE, offset * item_bytes,
+                              landing.size(), landing.data(), 0, nullptr, nullptr),
+          "reading a cache");
       const auto access = device.host_access();
       std::ranges::copy(landing, cache->item(part.begin));
       cache->move_home(part);

@@ -48,8 +48,9 @@ class Feeder {
 
  private:
   bool has(Role role) const {
-    return std::ranges::any_of(binding_->body->arguments,
-                               [role](const Array& array) { return array.state()->role() == role; });
+    return std::ranges::any_of(binding_->body->arguments, [role](const Array& array) {
+      return array.state()->role() == role;
+    });
   }
 
   /// Two pieces are in flight: the next is uploaded and enqueued while the last one runs.
@@ -93,8 +94,8 @@ class Feeder {
   /// How many of `count` items make a launch that is sure to be short.
   std::size_t timely(std::size_t count) const {
     const Binding& binding = *binding_;
-    double most = static_cast<double>(
-        std::max(pass_.setup().chunk, launch_growth * binding.largest_launch));
+    double most =
+        static_cast<double>(std::max(pass_.setup().chunk, launch_growth * binding.largest_launch));
     if (binding.seconds_per_item > 0) {
       most = std::min(most, longest_launch_seconds / binding.seconds_per_item);
     }

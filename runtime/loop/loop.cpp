@@ -263,8 +263,8 @@ void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
       stats.launches += claim->chunks.size();
       stats.busy_seconds += now - claim->started;
       if (setup.trace) {
-        spans.push_back({Span::Kind::compute, cpu_side, worker, items, claim->started,
-                         now - claim->started});
+        spans.push_back(
+            {Span::Kind::compute, cpu_side, worker, items, claim->started, now - claim->started});
       }
       if (worker == 0) look_for_help(pass, now);
     }

@@ -136,14 +136,15 @@ cl_mem Stager::view(Piece& piece, const Block& block, std::size_t offset, std::s
 void Stager::copy_on_device(Piece& piece, const Piece::Window& window, bool to_slot) {
   const std::size_t item_bytes = window.array->item_bytes();
   const Range wanted = window.array->window(piece.items);
-  session_.replica(window.array).for_parts(wanted, [&](const Block& block, auto offset, Range part) {
-    std::pair from{block.buffer.get(), offset * item_bytes};
-    std::pair to{piece.slot->buffer.get(),
-                 window.slot_offset + (part.begin - wanted.begin) * item_bytes};
-    if (!to_slot) std::swap(from, to);
-    piece.done = enqueue("copying", nullptr, clEnqueueCopyBuffer, session_.queue(), from.first,
-                         to.first, from.second, to.second, part.size() * item_bytes);
-  });
+  session_.replica(window.array)
+      .for_parts(wanted, [&](const Block& block, auto offset, Range part) {
+        std::pair from{block.buffer.get(), offset * item_bytes};
+        std::pair to{piece.slot->buffer.get(),
+                     window.slot_offset + (part.begin - wanted.begin) * item_bytes};
+        if (!to_slot) std::swap(from, to);
+        piece.done = enqueue("copying", nullptr, clEnqueueCopyBuffer, session_.queue(), from.first,
+                             to.first, from.second, to.second, part.size() * item_bytes);
+      });
 }
 
 void Stager::upload(Piece& piece) {

@@ -47,9 +47,9 @@ Owner create(const char* doing, Function function, Arguments... arguments) {
 template <class Function, class... Arguments>
 Event enqueue(const char* doing, cl_event after, Function function, Arguments... arguments) {
   cl_event event = nullptr;
-  check(function(arguments..., after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr,
-                 &event),
-        doing);
+  check(
+      function(arguments..., after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, &event),
+      doing);
   return Event(event);
 }
 

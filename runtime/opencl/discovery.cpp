@@ -38,7 +38,8 @@ std::vector<std::size_t> matching(std::span<const DeviceInfo> present, std::stri
   if (error == std::errc() && word.size() < 3) return {};
   std::vector<std::size_t> matches;
   for (std::size_t i = 0; i < present.size(); ++i) {
-    if (mentions(present[i].name, word) || mentions(present[i].platform, word)) matches.push_back(i);
+    if (mentions(present[i].name, word) || mentions(present[i].platform, word))
+      matches.push_back(i);
   }
   return matches;
 }
@@ -56,7 +57,9 @@ std::string catalogue(std::span<const DeviceInfo> present) {
 
 Found describe(cl_device_id id) {
   const auto text = [id](cl_device_info what) { return query_text(clGetDeviceInfo, id, what); };
-  const auto size = [id](cl_device_info what) { return query<cl_ulong>(clGetDeviceInfo, id, what); };
+  const auto size = [id](cl_device_info what) {
+    return query<cl_ulong>(clGetDeviceInfo, id, what);
+  };
   const auto word = [id](cl_device_info what) { return query<cl_uint>(clGetDeviceInfo, id, what); };
   const std::string extensions = text(CL_DEVICE_EXTENSIONS);
   const cl_device_type type = size(CL_DEVICE_TYPE);
@@ -109,7 +112,8 @@ std::vector<std::size_t> select_devices(std::span<const DeviceInfo> present,
   std::vector<std::size_t> chosen;
   if (request == "auto") {
     for (std::size_t i = 0; i < present.size(); ++i) {
-      // One GPU can be listed by two drivers. Using it twice would only make it compete with itself.
+      // One GPU can be listed by two drivers. Using it twice would only make it compete with
+      // itself.
       const bool twin = std::ranges::any_of(chosen, [&](std::size_t other) {
         return present[other].name == present[i].name &&
                present[other].platform != present[i].platform;

@@ -16,9 +16,9 @@ std::byte* map(cl_command_queue queue, cl_mem buffer, cl_map_flags flags, std::s
                std::size_t bytes, Event* arrived = nullptr) {
   cl_int status = CL_SUCCESS;
   cl_event event = nullptr;
-  void* pointer = clEnqueueMapBuffer(queue, buffer, arrived == nullptr ? CL_TRUE : CL_FALSE, flags,
-                                     offset, bytes, 0, nullptr,
-                                     arrived == nullptr ? nullptr : &event, &status);
+  void* pointer =
+      clEnqueueMapBuffer(queue, buffer, arrived == nullptr ? CL_TRUE : CL_FALSE, flags, offset,
+                         bytes, 0, nullptr, arrived == nullptr ? nullptr : &event, &status);
   check(status, "mapping memory");
   if (arrived != nullptr) arrived->reset(event);
   return static_cast<std::byte*>(pointer);
@@ -31,8 +31,9 @@ class SharedMemory final : public Memory {
 
   Block allocate(std::size_t bytes) override {
     auto owner = std::make_unique<Allocation>(context_, bytes);
-    Block block{new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, owner->pointer),
-                bytes, static_cast<std::byte*>(owner->pointer)};
+    Block block{
+        new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, owner->pointer), bytes,
+        static_cast<std::byte*>(owner->pointer)};
     // Unlike a buffer, SVM is freed at once even under a running kernel. The buffer's end is safe.
     const auto free = [](cl_mem /*buffer*/, void* held) { delete static_cast<Allocation*>(held); };
     check(clSetMemObjectDestructorCallback(block.buffer.get(), free, owner.get()),
@@ -207,8 +208,9 @@ class CopiedMemory final : public Memory {
 
 MemoryKind resolve(MemoryKind kind, const DeviceInfo& device) {
   if (kind == MemoryKind::svm && !device.fine_grained_svm) {
-    throw Error(device.name + " has no fine-grained shared virtual memory. Choose auto, mapped or "
-                              "copy memory.");
+    throw Error(device.name +
+                " has no fine-grained shared virtual memory. Choose auto, mapped or "
+                "copy memory.");
   }
   if (kind != MemoryKind::automatic) return kind;
   // Discrete GPUs that offer fine-grained SVM reach it across the bus on every access.

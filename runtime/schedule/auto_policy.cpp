@@ -106,7 +106,9 @@ Plan AutoPolicy::plan(Range chunks, std::span<const Offer> sides, unsigned worke
     devices[cpu_side] = false;
     const Lineup lineup = trials_.choose(
         [&](Lineup trial) {
-          return balance(trial == Lineup::both ? both : trial == Lineup::cpu ? cpu : devices,
+          return balance(trial == Lineup::both  ? both
+                         : trial == Lineup::cpu ? cpu
+                                                : devices,
                          trial == Lineup::cpu ? workers : plan.workers, plan.shares);
         },
         static_cast<double>(chunks.size()));
@@ -154,7 +156,8 @@ void AutoPolicy::probe(const Team& team, Plan& plan) {
     std::size_t& share = plan.shares[side];
     std::size_t& largest = *std::ranges::max_element(plan.shares);
     if (team[side] && ++self.passes_since_probe >= passes_between_probes && largest > share + 1) {
-      const Range more = side == cpu_side ? back_of(chunks_, share + 1) : Range{first, first + share + 1};
+      const Range more =
+          side == cpu_side ? back_of(chunks_, share + 1) : Range{first, first + share + 1};
       if (trials_.afford(self.model.pass_seconds(more) - expected_seconds_)) {
         --largest;
         ++share;
@@ -203,10 +206,12 @@ std::size_t AutoPolicy::worth_stealing(std::size_t side, std::size_t victim, Ran
   if (!thief.known()) return victim == cpu_side ? trial : 1;
   if (!owner.known()) {
     // The owner has not finished a chunk yet, so one takes it at least this long.
-    return std::max<std::size_t>(1, largest_count(left.size(), [&](std::size_t count) {
-      const auto rounds = static_cast<double>(divide_up(left.size() - count + 1, owner.servers()));
-      return thief.launch_seconds(front_of(left, count)) < now * rounds;
-    }));
+    return std::max<std::size_t>(
+        1, largest_count(left.size(), [&](std::size_t count) {
+          const auto rounds =
+              static_cast<double>(divide_up(left.size() - count + 1, owner.servers()));
+          return thief.launch_seconds(front_of(left, count)) < now * rounds;
+        }));
   }
 
   const bool front = victim == cpu_side;

@@ -52,7 +52,8 @@ void CostProfile::learn(const CostProfile* guide) {
   }
 
   const auto shape = [&](std::size_t bin) {
-    return guide != nullptr && guide->known() ? guide->seconds({bin * width_, (bin + 1) * width_}) : 1;
+    return guide != nullptr && guide->known() ? guide->seconds({bin * width_, (bin + 1) * width_})
+                                              : 1;
   };
   before_.assign(1, 0);
   auto nearest = timed.begin();
@@ -60,7 +61,8 @@ void CostProfile::learn(const CostProfile* guide) {
     if (nearest + 1 != timed.end() && 2 * index > *nearest + *(nearest + 1)) ++nearest;
     const double cost = bins_[*nearest].cost.value() * shape(index) / shape(*nearest);
     // The floor keeps differences of the running sum above its rounding.
-    before_.push_back(before_.back() + std::max(cost, 1e-6 * dearest) * static_cast<double>(width_));
+    before_.push_back(before_.back() +
+                      std::max(cost, 1e-6 * dearest) * static_cast<double>(width_));
   }
 }
 

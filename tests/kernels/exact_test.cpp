@@ -12,7 +12,8 @@ namespace {
 
 /// Any finite double, by its bits.
 double any_double() {
-  const auto value = std::bit_cast<double>(*rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>()));
+  const auto value =
+      std::bit_cast<double>(*rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>()));
   return std::isfinite(value) ? value : std::numeric_limits<double>::denorm_min();
 }
 

@@ -64,7 +64,8 @@ class Trial {
     for (std::size_t row = 0; row < rows_.count; ++row) {
       if (std::ranges::binary_search(wild_, row)) continue;
       for (std::size_t c = 0; c < centroids.count; ++c) {
-        const long double distance = std::sqrt(static_cast<long double>(distances[c * rows_.count + row])) * grid_.scale();
+        const long double distance =
+            std::sqrt(static_cast<long double>(distances[c * rows_.count + row])) * grid_.scale();
         const bool holds = static_cast<Label>(c) == labels_[row]
                                ? distance <= batch.upper(row) || batch.upper(row) == unbounded
                                : distance >= batch.lower(row, panel_.group_of[c]);
@@ -87,10 +88,12 @@ class Trial {
 
 template <Real T>
 void attack(Hazard hazard, std::size_t dims, std::size_t k, unsigned seed) {
-  SCOPED_TRACE(testing::Message() << "hazard " << static_cast<int>(hazard) << ", " << dims << " x " << k);
+  SCOPED_TRACE(testing::Message() << "hazard " << static_cast<int>(hazard) << ", " << dims << " x "
+                                  << k);
   Trial<T> trial(hard_data<T>(hazard, k + 333, dims, seed), dims, k);
   trial.search_and_check(false);
-  for (const auto& [part, stride] : {std::pair{1e-7, 1}, {0.02, 1}, {0.3, 7}, {0.001, 1}, {1.0, 29}, {0.0, 1}}) {
+  for (const auto& [part, stride] :
+       {std::pair{1e-7, 1}, {0.02, 1}, {0.3, 7}, {0.001, 1}, {1.0, 29}, {0.0, 1}}) {
     trial.nudge(static_cast<T>(part), stride);
     trial.search_and_check(true);
   }
@@ -100,7 +103,8 @@ TEST(Filter, BoundsHoldAndLabelsAreTheDefinitions) {
   on_every_target([] {
     unsigned seed = 0;
     for (int hazard = 0; hazard < hazard_count; ++hazard) {
-      for (const auto& [dims, k] : {std::pair{1, 2}, {2, 830}, {3, 17}, {8, 100}, {17, 11}, {70, 53}}) {
+      for (const auto& [dims, k] :
+           {std::pair{1, 2}, {2, 830}, {3, 17}, {8, 100}, {17, 11}, {70, 53}}) {
         attack<float>(static_cast<Hazard>(hazard), dims, k, ++seed);
         attack<double>(static_cast<Hazard>(hazard), dims, k, ++seed);
       }

@@ -41,7 +41,8 @@ TEST(Arrays, AnyScheduleGivesTheSameResults) {
     }
     SCOPED_TRACE(trial);
     Log log;
-    EveryRole loop(Runtime(log.listen(options)), random() % 6000 + 1, trial % 2 == 0, 1 + random() % 5);
+    EveryRole loop(Runtime(log.listen(options)), random() % 6000 + 1, trial % 2 == 0,
+                   1 + random() % 5);
     for (int pass = 0; pass < 6; ++pass) {
       if (pass == 3) loop.change_input();
       EXPECT_EQ(loop.run_and_check().cold, pass == 0);
@@ -101,16 +102,18 @@ TEST(Arrays, PartialsUseTheCallersIdentityAndMerge) {
     const Runtime runtime(on_device(Split::fixed(50), memory));
     std::vector<int> values(1000);
     std::iota(values.rbegin(), values.rend(), 17);
-    const auto least = runtime.partial<int>(1, 1 << 30, [](int a, int b) { return std::min(a, b); });
+    const auto least =
+        runtime.partial<int>(1, 1 << 30, [](int a, int b) { return std::min(a, b); });
     Loop loop = runtime.loop(
         values.size(),
         [&](const Chunk& chunk) {
           int& own = least.local(chunk.worker)[0];
           own = std::min(own, values[chunk.end - 1]);
         },
-        Runtime::kernel(R"(kernel void f(ulong first, ulong count, global int* x, global int* least) {
+        Runtime::kernel(
+            R"(kernel void f(ulong first, ulong count, global int* x, global int* least) {
                              if (get_global_id(0) < count) atomic_min(least, x[get_global_id(0)]); })",
-                        "f", runtime.input(values), least));
+            "f", runtime.input(values), least));
     loop.run();
     EXPECT_EQ(least.result()[0], 17);
     EXPECT_GT(loop.run({100, 301}).device_share, 0);

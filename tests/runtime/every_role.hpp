@@ -25,9 +25,10 @@ class EveryRole {
         totals_(runtime.partial<unsigned>(2)),
         loop_(runtime.loop(
             items, [this](const Chunk& chunk) { run_on_cpu(chunk); },
-            Runtime::kernel(source, "advance", values_array_, table_array_, runtime.output(results_),
-                            in_place ? runtime.inout(visits_) : runtime.output(visits_), age_, totals_,
-                            std::uint64_t{items}, unsigned{in_place}, cold_),
+            Runtime::kernel(source, "advance", values_array_, table_array_,
+                            runtime.output(results_),
+                            in_place ? runtime.inout(visits_) : runtime.output(visits_), age_,
+                            totals_, std::uint64_t{items}, unsigned{in_place}, cold_),
             {.grain = grain, .begin = [this](bool cold) { cold_.set(cold ? 1 : 0); }})) {
     std::iota(values_.begin(), values_.end(), 1);
   }

@@ -84,7 +84,8 @@ TEST(Faults, ACacheThatCannotBeFetchedMakesThePassCold) {
   const Runtime runtime(on_device(Split::fixed(100)));
   const auto cache = runtime.cache<int>(100);
   Loop fill = runtime.loop(
-      100, [](Range) {}, Runtime::kernel("kernel void f(ulong a, ulong b, global int* c) {}", "f", cache));
+      100, [](Range) {},
+      Runtime::kernel("kernel void f(ulong a, ulong b, global int* c) {}", "f", cache));
   Loop use = runtime.loop(100, [](Range) {}, {}, {.arrays = {cache}});
   fill.run();
   EXPECT_FALSE(use.run().cold);
@@ -102,7 +103,8 @@ TEST(Faults, AKernelThatIsWrongGivesOneWarningThatSaysWhy) {
   for (const auto& [source, cause] : cases) {
     Log log;
     const Runtime runtime(log.listen(on_device(Split::fixed(100))));
-    Loop loop = runtime.loop(10, [](Range) {}, Runtime::kernel(source, "f"));
+    Loop loop = runtime.loop(
+        10, [](Range) {}, Runtime::kernel(source, "f"));
     for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(loop.run().sides[0].items, 10);
     ASSERT_EQ(log.warnings.size(), 1);
     EXPECT_NE(log.warnings[0].find(cause), std::string::npos) << log.warnings[0];

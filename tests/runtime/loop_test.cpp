@@ -1,4 +1,5 @@
-// Passes: statistics, exceptions, cancellation, callbacks, adopted queues, forks and the cold start.
+// Passes: statistics, exceptions, cancellation, callbacks, adopted queues, forks and the cold
+// start.
 #include <CL/cl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,7 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-DeviceBody idle_kernel() { return Runtime::kernel("kernel void f(ulong first, ulong count) {}", "f"); }
+DeviceBody idle_kernel() {
+  return Runtime::kernel("kernel void f(ulong first, ulong count) {}", "f");
+}
 
 TEST(Loop, AFixedShareIsExactToTheChunk) {
   Options options = on_device(Split::fixed(37));
@@ -82,7 +85,8 @@ TEST(Loop, CancellingDoesNotWaitForAHungDevice) {
   Options options = on_device(Split::fixed(100));
   options.patience = 1e5;
   const Runtime runtime(options);
-  Loop loop = runtime.loop(100, [](Range) {}, idle_kernel());
+  Loop loop = runtime.loop(
+      100, [](Range) {}, idle_kernel());
   loop.run();
   const Fault hang(Fault::Kind::hang);
   const std::jthread canceller([&] {
@@ -105,7 +109,8 @@ TEST(Loop, ACallbackCanEnqueueAnything) {
     return event;
   };
   Loop loop = runtime.loop(
-      from.size(), [&](Range items) { std::copy_n(&from[items.begin], items.size(), &to[items.begin]); },
+      from.size(),
+      [&](Range items) { std::copy_n(&from[items.begin], items.size(), &to[items.begin]); },
       Runtime::callback({runtime.input(from), runtime.output(to)}, copy));
   EXPECT_EQ(loop.run().device_share, 50);
   EXPECT_EQ(to, from);

@@ -38,7 +38,9 @@ TEST(Discovery, ChoosesByNumberNameOrType) {
                                     {.name = "Arc", .platform = "Intel"},
                                     {.name = "Arc", .platform = "Mesa"},
                                     {.name = "pthread", .platform = "PoCL", .type = Type::cpu}};
-  const auto select = [&](const char* request) { return detail::select_devices(all, request, true); };
+  const auto select = [&](const char* request) {
+    return detail::select_devices(all, request, true);
+  };
   EXPECT_EQ(select("auto"), (Picks{0, 1}));
   EXPECT_EQ(select("3,geforce,0"), (Picks{3, 0}));
   EXPECT_EQ(select("4090"), Picks{0});

@@ -15,7 +15,8 @@ double auto_over_best(const Machine& machine, std::size_t passes = 100) {
 }
 
 /// Tries one device of every speed, on the machine that `alter` makes.
-void expect_within(double ratio, const std::function<void(Machine&)>& alter, std::size_t passes = 100) {
+void expect_within(double ratio, const std::function<void(Machine&)>& alter,
+                   std::size_t passes = 100) {
   for (const double speed : speeds) {
     Machine machine{.devices = {{.speed = speed, .launch = 1e-4}}};
     alter(machine);
@@ -69,11 +70,15 @@ TEST(AutoPolicy, BeatsEveryFixedSplitWhenASideSlowsDown) {
   for (const std::size_t slow : {0, 1}) {
     for (const double speed : {0.3, 1.0, 3.0, 10.0}) {
       Machine machine{.devices = {{.speed = speed, .launch = 1e-4}}};
-      machine.slowdown = [=](std::size_t side, std::size_t pass) { return side == slow && pass >= 50 ? 3 : 1; };
+      machine.slowdown = [=](std::size_t side, std::size_t pass) {
+        return side == slow && pass >= 50 ? 3 : 1;
+      };
       EXPECT_LT(auto_over_best(machine), 1) << "side " << slow << ", speed " << speed;
     }
     expect_within(1.05, [=](Machine& machine) {
-      machine.slowdown = [=](std::size_t side, std::size_t pass) { return side == slow && pass >= 50 ? 3 : 1; };
+      machine.slowdown = [=](std::size_t side, std::size_t pass) {
+        return side == slow && pass >= 50 ? 3 : 1;
+      };
     });
   }
 }
@@ -118,7 +123,9 @@ TEST(AutoPolicy, BalancesASinglePass) {
 TEST(AutoPolicy, SettlesInThreePassesAndIgnoresASpike) {
   for (const double speed : speeds) {
     Machine machine{.devices = {{.speed = speed, .launch = 1e-4}}};
-    machine.slowdown = [](std::size_t side, std::size_t pass) { return side == 1 && pass == 6 ? 5 : 1; };
+    machine.slowdown = [](std::size_t side, std::size_t pass) {
+      return side == 1 && pass == 6 ? 5 : 1;
+    };
     const std::vector<SimulatedPass> passes = run_auto(machine, 9);
     // Now and then a pass tries one side alone.
     const bool trial = passes[7].planned_share == 0 || passes[7].planned_share == 100;
@@ -130,7 +137,9 @@ TEST(AutoPolicy, SettlesInThreePassesAndIgnoresASpike) {
 
 TEST(AutoPolicy, AUselessDeviceGetsNothingUntilAProbeFindsItFast) {
   Machine machine{.devices = {{.speed = 3, .launch = 1e-4}}};
-  machine.slowdown = [](std::size_t side, std::size_t pass) { return side == 1 && pass < 40 ? 5000 : 1; };
+  machine.slowdown = [](std::size_t side, std::size_t pass) {
+    return side == 1 && pass < 40 ? 5000 : 1;
+  };
   const std::vector<SimulatedPass> passes = run_auto(machine, 120);
   EXPECT_GT(std::count_if(passes.begin(), passes.begin() + 40,
                           [](const SimulatedPass& pass) { return pass.device_share == 0; }),
@@ -139,7 +148,8 @@ TEST(AutoPolicy, AUselessDeviceGetsNothingUntilAProbeFindsItFast) {
 }
 
 TEST(QueuePolicy, BalancesWithNoPlan) {
-  const SimulatedPass pass = simulate({.devices = {{.speed = 3}}}, *detail::make_policy(Split::queue()), 1)[0];
+  const SimulatedPass pass =
+      simulate({.devices = {{.speed = 3}}}, *detail::make_policy(Split::queue()), 1)[0];
   EXPECT_EQ(pass.planned_share, 0);
   EXPECT_NEAR(pass.device_share, 75, 1);
 }

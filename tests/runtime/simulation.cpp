@@ -17,10 +17,7 @@ using detail::cpu_side;
 class Simulator {
  public:
   Simulator(const Machine& machine, detail::Policy& policy)
-      : machine_(machine),
-        policy_(policy),
-        resident_(machine.devices.size() + 1),
-        work_before_(1) {
+      : machine_(machine), policy_(policy), resident_(machine.devices.size() + 1), work_before_(1) {
     const auto all = static_cast<double>(machine.chunks);
     for (std::size_t chunk = 0; chunk < machine.chunks; ++chunk) {
       work_before_.push_back(work_before_.back() +
@@ -55,7 +52,8 @@ class Simulator {
         queue.retire(side, now);
         continue;
       }
-      for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk) ++runs[chunk];
+      for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk)
+        ++runs[chunk];
       if (side != cpu_side) result.device_share += percent(claim->chunks.size());
       servers.push({now + seconds(side, claim->chunks), side, claim});
     }
@@ -124,7 +122,8 @@ class OraclePolicy final : public detail::Policy {
  public:
   OraclePolicy(const Machine& machine, double percent) : machine_(machine), percent_(percent) {}
 
-  detail::Plan plan(Range chunks, std::span<const detail::Offer> /*sides*/, unsigned workers) override {
+  detail::Plan plan(Range chunks, std::span<const detail::Offer> /*sides*/,
+                    unsigned workers) override {
     double speeds = 0;
     for (const SimulatedDevice& device : machine_.devices) speeds += device.speed;
     detail::Plan plan{{chunks.size()}, {true}, workers};
@@ -160,7 +159,8 @@ double total(const std::vector<SimulatedPass>& passes) {
 
 }  // namespace
 
-std::vector<SimulatedPass> simulate(const Machine& machine, detail::Policy& policy, std::size_t passes) {
+std::vector<SimulatedPass> simulate(const Machine& machine, detail::Policy& policy,
+                                    std::size_t passes) {
   Simulator simulator(machine, policy);
   std::vector<SimulatedPass> results;
   for (std::size_t pass = 0; pass < passes; ++pass) results.push_back(simulator.run(pass));

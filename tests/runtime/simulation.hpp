@@ -19,7 +19,8 @@ struct Machine {
   unsigned workers = 4;
   std::vector<SimulatedDevice> devices{1};
   std::size_t chunks = 1024;
-  double noise = 0;  ///< Each side's speed varies by this part, in each pass and again in each launch.
+  double noise =
+      0;  ///< Each side's speed varies by this part, in each pass and again in each launch.
   /// While the CPU and a device both have work in a pass, each is this many times slower.
   double contention = 1;
   /// Of a chunk at this position from 0 to 1. The mean must be 1.
@@ -35,7 +36,8 @@ struct SimulatedPass {
 };
 
 /// Throws unless every chunk runs exactly once in each pass.
-std::vector<SimulatedPass> simulate(const Machine& machine, detail::Policy& policy, std::size_t passes);
+std::vector<SimulatedPass> simulate(const Machine& machine, detail::Policy& policy,
+                                    std::size_t passes);
 
 double total_seconds(const Machine& machine, Split split, std::size_t passes);
 /// Over every whole r, with the devices' part divided by their speeds.

@@ -20,7 +20,8 @@ T rounded(const Exact& value) {
   const bool inexact = mpfr_set_q(wide, value.get_mpq_t(), MPFR_RNDZ) != 0;
   mpfr_prec_round(wide, precision + 1, MPFR_RNDN);
   if (inexact) value > 0 ? mpfr_nextabove(wide) : mpfr_nextbelow(wide);
-  const T result = std::same_as<T, float> ? mpfr_get_flt(wide, MPFR_RNDN) : mpfr_get_d(wide, MPFR_RNDN);
+  const T result =
+      std::same_as<T, float> ? mpfr_get_flt(wide, MPFR_RNDN) : mpfr_get_d(wide, MPFR_RNDN);
   mpfr_clear(wide);
   return result;
 }

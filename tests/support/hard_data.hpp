@@ -11,13 +11,13 @@ namespace coexec::test {
 
 enum class Hazard {
   blobs,
-  lattice,       ///< Small integers: exact ties and duplicates.
-  near_ties,     ///< The lattice, moved by an ulp or two.
-  far_offset,    ///< Cancellation.
-  mixed_scales,  ///< Columns that differ by many powers of ten.
-  tiny,          ///< Many squares are denormal.
-  outliers,      ///< A few rows far outside the rest.
-  wide_range,    ///< Exponents all over one column, denormals too.
+  lattice,        ///< Small integers: exact ties and duplicates.
+  near_ties,      ///< The lattice, moved by an ulp or two.
+  far_offset,     ///< Cancellation.
+  mixed_scales,   ///< Columns that differ by many powers of ten.
+  tiny,           ///< Many squares are denormal.
+  outliers,       ///< A few rows far outside the rest.
+  wide_range,     ///< Exponents all over one column, denormals too.
   tight_and_far,  ///< Clusters much smaller than the filter can see.
 };
 constexpr int hazard_count = 9;
@@ -54,7 +54,9 @@ std::vector<T> hard_data(Hazard hazard, std::size_t rows, std::size_t dims, unsi
           case Hazard::outliers:
             return stray ? blob * std::pow(10, 1 + 2 * whole) : blob;
           case Hazard::wide_range:
-            return stray ? blob : std::ldexp(blob, -static_cast<int>(random() % (20 - Limits::min_exponent)));
+            return stray ? blob
+                         : std::ldexp(blob,
+                                      -static_cast<int>(random() % (20 - Limits::min_exponent)));
           case Hazard::tight_and_far:
             return 1e4 * centre[j] + 0.1 * uniform();
         }

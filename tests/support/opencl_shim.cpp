@@ -104,7 +104,8 @@ MAKER(cl_command_queue, clCreateCommandQueue,
 MAKER(cl_mem, clCreateSubBuffer,
       (cl_mem b, cl_mem_flags f, cl_buffer_create_type t, const void* region, cl_int* status),
       (b, f, t, region, status))
-MAKER(cl_kernel, clCreateKernel, (cl_program p, const char* name, cl_int* status), (p, name, status))
+MAKER(cl_kernel, clCreateKernel, (cl_program p, const char* name, cl_int* status),
+      (p, name, status))
 MAKER(void*, clEnqueueMapBuffer,
       (cl_command_queue q, cl_mem b, cl_bool block, cl_map_flags f, size_t at, size_t size, EVENTS,
        cl_int* status),
@@ -118,7 +119,8 @@ COMMAND(clEnqueueReadBuffer,
         (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, void* to, EVENTS),
         (q, b, block, at, size, to, PASS_EVENTS))
 COMMAND(clEnqueueWriteBuffer,
-        (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, const void* from, EVENTS),
+        (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, const void* from,
+         EVENTS),
         (q, b, block, at, size, from, PASS_EVENTS))
 COMMAND(clEnqueueCopyBuffer,
         (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
@@ -137,7 +139,8 @@ void* clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
   return REAL(clSVMAlloc)(context, flags, size, alignment);
 }
 
-cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host,
+                      cl_int* status) {
   if (fails("clCreateBuffer")) return no_handle<cl_mem>(status);
   cl_mem buffer = REAL(clCreateBuffer)(context, flags, size, host, status);
   if (buffer == nullptr || (flags & CL_MEM_ALLOC_HOST_PTR) != 0) return buffer;
@@ -177,7 +180,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
                        size_t* needed) {
   const cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, needed);
   if (status != CL_SUCCESS || value == nullptr) return status;
-  if (state.gpu && what == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  if (state.gpu && what == CL_DEVICE_TYPE)
+    *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
   if (state.modest) coexec::test::hide_features(what, size, value);
   return status;
 }

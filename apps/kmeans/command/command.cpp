@@ -40,16 +40,19 @@ table::ReadOptions matching(const table::Expected& source, table::Precision prec
 
 void require_columns(const Table& table, std::size_t dims, const char* whose) {
   if (table.columns.size() == dims) return;
-  throw Error(fmt::format("{} has {} columns to use, but {} has {}", table.name, table.columns.size(),
-                          whose, dims));
+  throw Error(fmt::format("{} has {} columns to use, but {} has {}", table.name,
+                          table.columns.size(), whose, dims));
 }
 
-Table read_start(const Job& job, const Arguments& arguments, const Table& data, const Model& model) {
-  Table start = table::read(job.runtime(), arguments.init_file, matching(model.source, data.precision, {}));
+Table read_start(const Job& job, const Arguments& arguments, const Table& data,
+                 const Model& model) {
+  Table start =
+      table::read(job.runtime(), arguments.init_file, matching(model.source, data.precision, {}));
   require_columns(start, data.columns.size(), "the data");
   table::require_finite(start);
   if (arguments.ks != std::vector{start.rows}) {
-    throw Error(fmt::format("{} has {} centroids, so -k must be {}", start.name, start.rows, start.rows));
+    throw Error(
+        fmt::format("{} has {} centroids, so -k must be {}", start.name, start.rows, start.rows));
   }
   if (model.scaling) model.scaling->apply(job.runtime(), start);
   return start;
@@ -83,7 +86,8 @@ void write_labels(Job& job, const Arguments& arguments, const Table& table,
     labels = with_gaps;
   }
   if (!arguments.labels.empty()) {
-    table::write_rows<Label>(job.outputs().open(arguments.labels), {labels.data(), labels.size(), 1}, {}, true);
+    table::write_rows<Label>(job.outputs().open(arguments.labels),
+                             {labels.data(), labels.size(), 1}, {}, true);
   }
   if (!arguments.annotate.empty()) {
     table::write_annotated(job.outputs().open(arguments.annotate), table, labels);
@@ -96,7 +100,8 @@ void fit(Job& job, const Arguments& arguments, const Table& table, Findings& fin
          std::optional<kmeans::Glimpse>& glimpse) {
   table::check_format<T>(arguments.centroids);
   const std::vector<T> weights = read_weights<T>(job, arguments.weights, table);
-  const Table start = arguments.init_file.empty() ? Table() : read_start(job, arguments, table, findings.model);
+  const Table start =
+      arguments.init_file.empty() ? Table() : read_start(job, arguments, table, findings.model);
   job.enter(Job::Phase::run);
 
   std::vector<kmeans::Progress> history;
@@ -106,7 +111,8 @@ void fit(Job& job, const Arguments& arguments, const Table& table, Findings& fin
     if (job.quiet()) return;
     show_progress(fmt::format("k = {}, start {}, iteration {}: movement {:.3g}, devices {:.0f}%",
                               arguments.ks[findings.candidates.size()], progress.start + 1,
-                              progress.iteration, progress.movement, job.passes().back().device_share));
+                              progress.iteration, progress.movement,
+                              job.passes().back().device_share));
   };
   std::optional<double> best;
   const auto take = [&](kmeans::Result<T> result) {
@@ -114,7 +120,8 @@ void fit(Job& job, const Arguments& arguments, const Table& table, Findings& fin
     if (arguments.ks.size() > 1) {
       if (!glimpse) glimpse.emplace(table, options);
       silhouette = glimpse->silhouette(job.runtime(), result);
-      findings.candidates.push_back({result.sizes.size(), result.iterations, result.inertia, silhouette});
+      findings.candidates.push_back(
+          {result.sizes.size(), result.iterations, result.inertia, silhouette});
     }
     if (findings.model.centroids.empty() || silhouette > best) {
       best = silhouette;
@@ -127,12 +134,15 @@ void fit(Job& job, const Arguments& arguments, const Table& table, Findings& fin
     }
     history.clear();
   };
-  kmeans::fit_each<T>(job.runtime(), {table.view<T>(), weights, start.view<T>()}, options, arguments.ks, take);
+  kmeans::fit_each<T>(job.runtime(), {table.view<T>(), weights, start.view<T>()}, options,
+                      arguments.ks, take);
 }
 
-void write_outputs(Job& job, const Arguments& arguments, const Table& table, const Findings& findings) {
+void write_outputs(Job& job, const Arguments& arguments, const Table& table,
+                   const Findings& findings) {
   write_labels(job, arguments, table, findings.labelling.labels);
-  if (!arguments.model.empty()) kmeans::write_model(job.outputs().open(arguments.model), findings.model);
+  if (!arguments.model.empty())
+    kmeans::write_model(job.outputs().open(arguments.model), findings.model);
   if (arguments.centroids.empty()) return;
   table.visit([&]<class T>(Rows<T> rows) {
     const std::vector<T> centroids = findings.model.plain_centroids<T>();
@@ -143,7 +153,8 @@ void write_outputs(Job& job, const Arguments& arguments, const Table& table, con
 
 template <class T>
 std::size_t hash_of(std::span<const T> values) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
 }
 
 /// The long list of passes goes last.
@@ -161,9 +172,11 @@ Outcome run_kmeans(const Arguments& arguments, Job& job, const std::optional<Tab
                 {arguments.labels, arguments.annotate, arguments.trace, arguments.centroids,
                  arguments.model, arguments.report},
                 {arguments.input, arguments.weights, arguments.init_file});
-  const Table input = loaded ? *loaded : table::read(job.runtime(), arguments.input, arguments.read);
+  const Table input =
+      loaded ? *loaded : table::read(job.runtime(), arguments.input, arguments.read);
   Table table = input;
-  Findings findings{{input.precision, arguments.kmeans.metric, {input.columns, input.file_columns}}};
+  Findings findings{
+      {input.precision, arguments.kmeans.metric, {input.columns, input.file_columns}}};
   if (arguments.standardize) {
     job.enter(Job::Phase::run);
     findings.model.scaling = table::Scaling::of(job.runtime(), input);
@@ -178,7 +191,9 @@ Outcome run_kmeans(const Arguments& arguments, Job& job, const std::optional<Tab
   write_outputs(job, arguments, input, findings);
   if (!arguments.report.empty()) {
     if (!glimpse) glimpse.emplace(table, arguments.kmeans);
-    job.outputs().open(arguments.report).write(kmeans::report_page(table, findings, *glimpse, job.passes()));
+    job.outputs()
+        .open(arguments.report)
+        .write(kmeans::report_page(table, findings, *glimpse, job.passes()));
   }
 
   Outcome outcome = job.finish(input);
@@ -196,7 +211,8 @@ Outcome run_kmeans(const Arguments& arguments, Job& job, const std::optional<Tab
   add_to_report(outcome, keys);
   if (!arguments.json) outcome.summary += kmeans::describe(findings);
   outcome.digest = [model = std::move(findings.model), labels = findings.labelling.labels] {
-    return hash_of<double>(model.centroids) ^ hash_of<Label>(labels) ^ hash_of<double>({&model.inertia, 1});
+    return hash_of<double>(model.centroids) ^ hash_of<Label>(labels) ^
+           hash_of<double>({&model.inertia, 1});
   };
   return outcome;
 }
@@ -213,8 +229,8 @@ Outcome run_predict(const Arguments& arguments, Job& job) {
       throw Error(fmt::format("{} was not fitted with {}", arguments.model, word));
     }
   }
-  const Table input =
-      table::read(job.runtime(), arguments.input, matching(model.source, model.precision, arguments.read));
+  const Table input = table::read(job.runtime(), arguments.input,
+                                  matching(model.source, model.precision, arguments.read));
   require_columns(input, model.dims(), "the model");
 
   job.enter(Job::Phase::run);
@@ -225,13 +241,15 @@ Outcome run_predict(const Arguments& arguments, Job& job) {
   kmeans::Labelling labelling;
   on_rows(table, [&]<class T>(Rows<T> rows) {
     const std::vector<T> centroids(model.centroids.begin(), model.centroids.end());
-    labelling = kmeans::predict<T>(job.runtime(), {rows, {}, {centroids.data(), model.k(), rows.dims}}, options);
+    labelling = kmeans::predict<T>(job.runtime(),
+                                   {rows, {}, {centroids.data(), model.k(), rows.dims}}, options);
   });
 
   job.enter(Job::Phase::write);
   write_labels(job, arguments, input, labelling.labels);
   Outcome outcome = job.finish(input);
-  add_to_report(outcome, {{"k", model.k()}, {"inertia", labelling.inertia}, {"sizes", labelling.sizes}});
+  add_to_report(outcome,
+                {{"k", model.k()}, {"inertia", labelling.inertia}, {"sizes", labelling.sizes}});
   outcome.summary += fmt::format("k = {}: inertia {}\n\n", model.k(), labelling.inertia) +
                      kmeans::describe_clusters(model, labelling.sizes);
   return outcome;

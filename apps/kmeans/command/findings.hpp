@@ -27,8 +27,8 @@ using Cells = std::vector<std::vector<std::string>>;
 
 std::string headline(const Findings& findings);
 /// Each cluster's size and centroid, under a header, cut to the given numbers of each.
-Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes, std::size_t most_clusters,
-                    std::size_t most_columns);
+Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes,
+                    std::size_t most_clusters, std::size_t most_columns);
 Cells candidate_cells(const Findings& findings);
 
 /// For a terminal.

@@ -18,7 +18,8 @@ double dot(std::span<const double> a, std::span<const double> b) {
 std::vector<double> main_axis(Rows<double> rows) {
   constexpr int iterations = 30;
   std::vector<double> axis(rows.dims);
-  for (std::size_t j = 0; j < rows.dims; ++j) axis[j] = static_cast<double>(Random(0)(j)) * 0x1p-63 - 1;
+  for (std::size_t j = 0; j < rows.dims; ++j)
+    axis[j] = static_cast<double>(Random(0)(j)) * 0x1p-63 - 1;
   for (int iteration = 0; iteration < iterations; ++iteration) {
     std::vector<double> next(rows.dims);
     for (std::size_t row = 0; row < rows.count; ++row) {
@@ -68,7 +69,8 @@ std::optional<double> Glimpse::silhouette(const Runtime& runtime, const Labellin
     const double within = sums[own] / (members[own] - 1);
     double between = std::numeric_limits<double>::infinity();
     for (std::size_t other = 0; other < members.size(); ++other) {
-      if (other != own && members[other] > 0) between = std::min(between, sums[other] / members[other]);
+      if (other != own && members[other] > 0)
+        between = std::min(between, sums[other] / members[other]);
     }
     if (within != between) total += (between - within) / std::max(within, between);
   }
@@ -79,12 +81,14 @@ std::vector<std::array<double, 2>> Glimpse::project() const {
   const std::size_t count = picks_.size();
   std::vector<std::array<double, 2>> points(count);
   if (dims_ <= 2) {
-    for (std::size_t row = 0; row < count; ++row) std::ranges::copy(rows()[row], points[row].begin());
+    for (std::size_t row = 0; row < count; ++row)
+      std::ranges::copy(rows()[row], points[row].begin());
     return points;
   }
   std::vector<double> rest = values_;
   std::vector<double> mean(dims_);
-  for (std::size_t i = 0; i < rest.size(); ++i) mean[i % dims_] += rest[i] / static_cast<double>(count);
+  for (std::size_t i = 0; i < rest.size(); ++i)
+    mean[i % dims_] += rest[i] / static_cast<double>(count);
   for (std::size_t i = 0; i < rest.size(); ++i) rest[i] -= mean[i % dims_];
   const Rows<double> centred{rest.data(), count, dims_};
   for (std::size_t component = 0; component < 2; ++component) {

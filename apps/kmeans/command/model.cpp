@@ -24,22 +24,26 @@ Model parse(const Json& json) {
   Model model;
   using table::Precision;
   model.precision = choice(json.at("precision"), "f64", "f32") ? Precision::f64 : Precision::f32;
-  model.metric = choice(json.at("metric"), "cosine", "euclidean") ? Metric::cosine : Metric::euclidean;
+  model.metric =
+      choice(json.at("metric"), "cosine", "euclidean") ? Metric::cosine : Metric::euclidean;
   model.source.file_columns = json.at("file_columns");
   for (const Json& column : json.at("columns")) {
     const std::size_t number = column.at("number");
-    require(number >= 1 && number <= model.source.file_columns, "a column's number is out of range");
+    require(number >= 1 && number <= model.source.file_columns,
+            "a column's number is out of range");
     model.source.columns.push_back({column.at("name"), number});
   }
   require(model.dims() > 0 && json.at("dims") == model.dims(), "its columns do not match its dims");
   if (const Json& scaling = json.at("standardize"); !scaling.is_null()) {
     model.scaling = {scaling.at("mean"), scaling.at("scale")};
-    require(model.scaling->means.size() == model.dims() && model.scaling->scales.size() == model.dims() &&
+    require(model.scaling->means.size() == model.dims() &&
+                model.scaling->scales.size() == model.dims() &&
                 std::ranges::min(model.scaling->scales) > 0,
             "its scaling does not match its columns");
   }
   for (const Json& centroid : json.at("centroids")) {
-    require(centroid.is_array() && centroid.size() == model.dims(), "a centroid has the wrong length");
+    require(centroid.is_array() && centroid.size() == model.dims(),
+            "a centroid has the wrong length");
     for (const Json& value : centroid) model.centroids.push_back(value);
   }
   require(model.k() > 0 && json.at("k") == model.k(), "its centroids do not match its k");

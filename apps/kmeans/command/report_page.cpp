@@ -21,7 +21,8 @@ std::string scatter(const table::Table& table, const Findings& findings, const G
   }
   const auto points = glimpse.project();
   for (std::size_t i = 0; i < points.size(); ++i) {
-    clusters[findings.labelling.labels[glimpse.picks()[i]]].points.push_back({points[i][0], points[i][1]});
+    clusters[findings.labelling.labels[glimpse.picks()[i]]].points.push_back(
+        {points[i][0], points[i][1]});
   }
   const auto axis = [&](std::size_t j) {
     const std::string name = model.dims() > 2    ? fmt::format("principal component {}", j + 1)
@@ -30,13 +31,15 @@ std::string scatter(const table::Table& table, const Findings& findings, const G
                                                        (model.scaling ? ", standardised" : "");
     return page::Axis{name, false};
   };
-  return page::plot(fmt::format("{} of the rows, by cluster", points.size()), axis(0), axis(1), clusters);
+  return page::plot(fmt::format("{} of the rows, by cluster", points.size()), axis(0), axis(1),
+                    clusters);
 }
 
 std::string sizes(const Findings& findings) {
   std::vector<page::Bar> bars;
   for (std::size_t i = 0; i < std::min(findings.model.k(), most_clusters); ++i) {
-    bars.push_back({fmt::format("cluster {}", i), {static_cast<double>(findings.labelling.sizes[i])}});
+    bars.push_back(
+        {fmt::format("cluster {}", i), {static_cast<double>(findings.labelling.sizes[i])}});
   }
   return page::bars("Sizes", "rows", {}, bars);
 }
@@ -47,7 +50,8 @@ std::string convergence(const Findings& findings) {
     starts.resize(start + 1);
     starts[start].points.push_back({static_cast<double>(iteration), movement});
   }
-  return page::plot("Convergence", {"iteration"}, {"squared movement of the centroids", false, true}, starts);
+  return page::plot("Convergence", {"iteration"},
+                    {"squared movement of the centroids", false, true}, starts);
 }
 
 std::string shares(std::span<const PassStats> passes) {
@@ -70,7 +74,8 @@ void add_candidates(page::Page& page, const Findings& findings) {
   }
   page.heading("Choosing k");
   page.figure(page::plot("Elbow", {"k", false}, {"inertia"}, {inertia}));
-  page.figure(page::plot("Silhouette of a sample (higher is better)", {"k", false}, {"silhouette"}, {silhouette}));
+  page.figure(page::plot("Silhouette of a sample (higher is better)", {"k", false}, {"silhouette"},
+                         {silhouette}));
   page.table(candidate_cells(findings));
 }
 
@@ -87,7 +92,8 @@ std::string report_page(const table::Table& table, const Findings& findings, con
   page.figure(sizes(findings));
   page.heading("Centroids");
   if (model.k() > most_clusters || model.dims() > most_columns) {
-    page.paragraph(fmt::format("At most {} clusters and {} columns are shown.", most_clusters, most_columns));
+    page.paragraph(
+        fmt::format("At most {} clusters and {} columns are shown.", most_clusters, most_columns));
   }
   page.table(cluster_cells(model, findings.labelling.sizes, most_clusters, most_columns));
   if (!findings.candidates.empty()) add_candidates(page, findings);

@@ -37,8 +37,8 @@ std::string headline(const Findings& findings) {
                      model.iterations == 1 ? "" : "s", model.inertia);
 }
 
-Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes, std::size_t most_clusters,
-                    std::size_t most_columns) {
+Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes,
+                    std::size_t most_clusters, std::size_t most_columns) {
   const std::vector<double> values = model.plain_centroids<double>();
   const Rows<double> centroids{values.data(), model.k(), model.dims()};
   const std::size_t shown = std::min(model.k(), most_clusters);
@@ -48,7 +48,8 @@ Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes, std:
   }
   for (std::size_t j = 0; j < std::min(model.dims(), most_columns); ++j) {
     const table::Column& column = model.source.columns[j];
-    cells[0].push_back(column.name.empty() ? fmt::format("col {}", column.number) : shortened(column.name));
+    cells[0].push_back(column.name.empty() ? fmt::format("col {}", column.number)
+                                           : shortened(column.name));
     const int digits = digits_for(centroids, j, model.precision == table::Precision::f32 ? 8 : 16);
     for (std::size_t row = 0; row < shown; ++row) {
       cells[row + 1].push_back(fmt::format("{:.{}g}", centroids[row][j], digits));
@@ -89,7 +90,8 @@ std::string describe(const Findings& findings) {
     text = fmt::format("\n{}\nk = {} has the best silhouette, and the outputs are its.\n",
                        cli::tabulate(candidate_cells(findings)), findings.model.k());
   }
-  return text + headline(findings) + "\n\n" + describe_clusters(findings.model, findings.labelling.sizes);
+  return text + headline(findings) + "\n\n" +
+         describe_clusters(findings.model, findings.labelling.sizes);
 }
 
 }  // namespace coexec::kmeans

@@ -24,20 +24,20 @@ struct RuntimeState;
 /// Contiguous memory that outlives the call: a container held by the caller, or a view of one.
 template <class R>
 concept HostData = std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
-    std::ranges::borrowed_range<R> && Element<std::ranges::range_value_t<R>>;
+                   std::ranges::borrowed_range<R> && Element<std::ranges::range_value_t<R>>;
 
 template <class R>
-concept WritableHostData = HostData<R> &&
-    !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
+concept WritableHostData =
+    HostData<R> && !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
 
 /// Called from several threads at once, with a Chunk or just its Range.
 using CpuBody = std::function<void(const Chunk&)>;
 
 struct LoopOptions {
-  std::string name = "loop";   ///< For statistics and messages.
-  std::size_t grain = 1;       ///< Chunks and launches start at multiples of this.
-  std::size_t chunk = 0;       ///< The job's own choice, which Options::chunk overrides.
-  std::vector<Array> arrays;   ///< Caches and partials that only the CPU body uses.
+  std::string name = "loop";  ///< For statistics and messages.
+  std::size_t grain = 1;      ///< Chunks and launches start at multiples of this.
+  std::size_t chunk = 0;      ///< The job's own choice, which Options::chunk overrides.
+  std::vector<Array> arrays;  ///< Caches and partials that only the CPU body uses.
   /// Called before any item of a pass runs, and again if a lost cache makes it start over.
   std::function<void(bool cold)> begin;
 };

@@ -95,7 +95,9 @@ class Results(CommandTest):
         self.refuses("kmeans", data, "-k", 1, saying="row 1 (counting from 0), column 2: NaN")
         data = self.write("a.csv", "a,big\n0,0\n1,1e30\n")
         self.refuses("kmeans", data, "-k", 1, saying='column "big": its values are so far apart')
-        self.refuses("kmeans", data, "-k", 1, "--metric", "cosine", saying="line 2: it is all zeros")
+        self.refuses(
+            "kmeans", data, "-k", 1, "--metric", "cosine", saying="line 2: it is all zeros"
+        )
 
     def test_a_range_of_k_keeps_the_best_silhouette(self):
         shape = ["--rows", 600, "--dims", 20, "--blobs", 4]

@@ -72,7 +72,9 @@ class PublicData(CommandTest):
                 with self.subTest(name, split=split):
                     sharing = [] if split is None else ["--device", DEVICE, "--split", split]
                     report = self.report(*fit, *sharing)
-                    self.assertEqual((report["iterations"], report["inertia"]), (iterations, inertia))
+                    self.assertEqual(
+                        (report["iterations"], report["inertia"]), (iterations, inertia)
+                    )
                     outputs.add(self.read("l.txt") + self.read("c.txt"))
             self.assertEqual(len(outputs), 1)
 

@@ -16,7 +16,9 @@ class TableTest(CommandTest):
         """The first rows as the reader sees them: the centroids of no iterations."""
         path = "-" if name == "-" else self.write(name, content)
         words = ["-k", rows, "--init", "first", "--iterations", 0, "--centroids", "out.npy"]
-        self.last = self.report("kmeans", path, *words, *flags, stdin=content if name == "-" else b"")
+        self.last = self.report(
+            "kmeans", path, *words, *flags, stdin=content if name == "-" else b""
+        )
         return read_npy(self.folder / "out.npy")
 
     def refused(self, content, saying, *flags, name="data"):
@@ -187,14 +189,18 @@ class Binary(TableTest):
             by_column = [value for column in zip(*rows, strict=True) for value in column]
             self.assertEqual(self.table(npy(by_row, (3, 3), "<" + kind)), rows)
             self.assertEqual(self.table(npy(by_column, (3, 3), ">" + kind, fortran=True)), rows)
-        self.assertEqual(self.table(npy([2**-24, -65504, 0], (3,), "<f2")), [[2**-24], [-65504], [0]])
+        self.assertEqual(
+            self.table(npy([2**-24, -65504, 0], (3,), "<f2")), [[2**-24], [-65504], [0]]
+        )
 
     def test_the_vector_formats(self):
         rows = [[1, 2], [3, 4], [5, 6]]
         for extension, code in {"fvecs": "f", "ivecs": "i", "bvecs": "B"}.items():
             content = b"".join(struct.pack(f"<i2{code}", 2, *row) for row in rows)
             self.assertEqual(self.table(content, name=f"a.{extension}"), rows)
-            self.refused(content[:-1], "row 2 (counting from 0) is cut short", name=f"a.{extension}")
+            self.refused(
+                content[:-1], "row 2 (counting from 0) is cut short", name=f"a.{extension}"
+            )
         for extension, code in {"fbin": "f", "u8bin": "B", "i8bin": "b", "bin": "f"}.items():
             content = struct.pack(f"<2i6{code}", 3, 2, *range(1, 7))
             self.assertEqual(self.table(gzip.compress(content), name=f"a.{extension}.gz"), rows)

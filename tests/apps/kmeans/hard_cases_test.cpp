@@ -21,8 +21,11 @@ class HardCase : public testing::TestWithParam<bool> {
   template <Real T = float>
   kmeans::Result<T> fit(const std::vector<T>& values, const kmeans::Options& options,
                         const std::vector<T>& start = {}, const std::vector<T>& weights = {}) {
-    return kmeans::fit<T>(runtime_, {{values.data(), values.size() / dims, dims}, weights,
-                                     {start.data(), start.size() / dims, dims}}, options);
+    return kmeans::fit<T>(runtime_,
+                          {{values.data(), values.size() / dims, dims},
+                           weights,
+                           {start.data(), start.size() / dims, dims}},
+                          options);
   }
 
   static std::vector<Label> labels(const kmeans::Labelling& result) {
@@ -54,19 +57,26 @@ TEST_P(HardCase, LongSums) {
 }
 
 TEST_P(HardCase, ValuesThatAreNotFinite) {
-  EXPECT_EQ(error_of([&] { fit({0.0F, 1, NAN, 10}, {.k = 2}); }),
+  EXPECT_EQ(error_of([&] {
+              fit({0.0F, 1, NAN, 10}, {.k = 2});
+            }),
             "row 2, column 0: NaN is not a finite number.");
   Floats many(3000, 1);
   many[1501] = -INFINITY;
   dims = 3;
-  EXPECT_EQ(error_of([&] { fit(many, {.k = 2}); }), "row 500, column 1: infinity is not a finite number.");
+  EXPECT_EQ(error_of([&] { fit(many, {.k = 2}); }),
+            "row 500, column 1: infinity is not a finite number.");
 }
 
 TEST_P(HardCase, DistancesThatOverflowOrAllUnderflow) {
   dims = 2;
-  EXPECT_THAT(error_of([&] { fit({0.0F, 0, 1, 1e20F}, {.k = 2}); }),
+  EXPECT_THAT(error_of([&] {
+                fit({0.0F, 0, 1, 1e20F}, {.k = 2});
+              }),
               HasSubstr("column 1: its values are so far apart"));
-  EXPECT_THAT(error_of([&] { fit({7.0F, 0, 7, 1e-25F}, {.k = 2}); }),
+  EXPECT_THAT(error_of([&] {
+                fit({7.0F, 0, 7, 1e-25F}, {.k = 2});
+              }),
               HasSubstr("column 1: it is the widest"));
   EXPECT_THAT(error_of([&] { fit({0.0F, 0, 1, 1}, {.k = 1}, {1e20F, 0}); }), HasSubstr("column 0"));
   EXPECT_THAT(fit<double>({1e300, 0.0, 1e300, 2.0}, {.k = 1}).centroids, ElementsAre(1e300, 1));
@@ -86,8 +96,9 @@ TEST_P(HardCase, AnEmptyCluster) {
 TEST_P(HardCase, WeightsInSeeding) {
   for (const Init init : {Init::plus_plus, Init::parallel, Init::random}) {
     for (std::uint64_t seed = 0; seed < 20; ++seed) {
-      EXPECT_THAT(fit({2.0F, 6, 900}, {.k = 2, .init = init, .seed = seed}, {}, {1, 1, 0}).centroids,
-                  UnorderedElementsAre(2, 6));
+      EXPECT_THAT(
+          fit({2.0F, 6, 900}, {.k = 2, .init = init, .seed = seed}, {}, {1, 1, 0}).centroids,
+          UnorderedElementsAre(2, 6));
     }
   }
 }
@@ -109,9 +120,15 @@ TEST_P(HardCase, WeightsInInertia) {
 }
 
 TEST_P(HardCase, BadWeights) {
-  EXPECT_THAT(error_of([&] { fit({0.0F, 4}, {.k = 1}, {}, {3, -1}); }), HasSubstr("weight of row 1"));
+  EXPECT_THAT(error_of([&] {
+                fit({0.0F, 4}, {.k = 1}, {}, {3, -1});
+              }),
+              HasSubstr("weight of row 1"));
   EXPECT_EQ(error_of([&] { fit({0.0F, 4}, {.k = 1}, {}, {0, 0}); }), "all the weights are zero");
-  EXPECT_EQ(error_of([&] { fit({0.0F, 4}, {.k = 1}, {}, {1, 1, 1}); }), "there are 3 weights for 2 rows");
+  EXPECT_EQ(error_of([&] {
+              fit({0.0F, 4}, {.k = 1}, {}, {1, 1, 1});
+            }),
+            "there are 3 weights for 2 rows");
 }
 
 TEST_P(HardCase, StoppedEarly) {
@@ -142,13 +159,18 @@ TEST_P(HardCase, Scale) {
 
 TEST_P(HardCase, KAgainstN) {
   EXPECT_EQ(fit({1.0F, 2, 3}, {.k = 3}).inertia, 0);
-  EXPECT_EQ(error_of([&] { fit({1.0F, 2, 3}, {.k = 4}); }), "k is 4, but there are only 3 rows to fit");
+  EXPECT_EQ(error_of([&] {
+              fit({1.0F, 2, 3}, {.k = 4});
+            }),
+            "k is 4, but there are only 3 rows to fit");
   EXPECT_EQ(error_of([&] { fit({1.0F, 2, 3}, {.k = 0}); }), "k must be at least 1");
 }
 
 TEST_P(HardCase, ARowOfZerosHasNoDirection) {
   dims = 2;
-  EXPECT_THAT(error_of([&] { fit({1.0F, 2, 0, 0}, {.k = 1, .metric = kmeans::Metric::cosine}); }),
+  EXPECT_THAT(error_of([&] {
+                fit({1.0F, 2, 0, 0}, {.k = 1, .metric = kmeans::Metric::cosine});
+              }),
               HasSubstr("row 1: it is all zeros"));
 }
 
@@ -156,7 +178,8 @@ TEST_P(HardCase, WiderThanLocalMemory) {
   const Floats values = hard_data<float>(Hazard::blobs, 100, 16385, 1);
   const kmeans::Problem<float> problem{{values.data(), 100, 16385}};
   const kmeans::Options options{.k = 4, .init = Init::first, .max_iterations = 2};
-  const std::size_t on_device = expect_answer(reference(problem, options), schedule(), problem, options);
+  const std::size_t on_device =
+      expect_answer(reference(problem, options), schedule(), problem, options);
   EXPECT_EQ(on_device > 0, GetParam());
 }
 
@@ -167,7 +190,8 @@ TEST_P(HardCase, LargerThanOneDeviceBuffer) {
   Options small = schedule();
   small.device_memory = 1 << 20;
   small.memory = MemoryKind::copy;
-  EXPECT_EQ(expect_answer(reference(problem, options), small, problem, options), GetParam() ? 4 << 17 : 0);
+  EXPECT_EQ(expect_answer(reference(problem, options), small, problem, options),
+            GetParam() ? 4 << 17 : 0);
 }
 
 // These need 14 GB. `scripts/test --large` runs them.
@@ -188,7 +212,8 @@ TEST_P(HardCase, DISABLED_MoreValuesThan32BitsCount) {
 TEST_P(HardCase, DISABLED_MorePairsThan32BitsCount) {
   constexpr std::size_t k = 2048;
   Floats values((std::size_t{1} << 21) + 2 * k);
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(8 * (i % k) + i / k % 2);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<float>(8 * (i % k) + i / k % 2);
   const auto result = fit(values, {.k = k, .init = Init::first});
   EXPECT_EQ(result.centroids.back(), 8 * (k - 1) + 0.5);
   EXPECT_EQ(result.inertia, 0.25 * static_cast<double>(values.size()));

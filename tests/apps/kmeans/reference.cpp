@@ -85,7 +85,8 @@ struct Reference {
   }
 
   std::vector<T> nearer(std::vector<T> distances, const std::vector<T>& centroid) const {
-    for (std::size_t i = 0; i < rows.size(); ++i) distances[i] = std::min(distances[i], distance(rows[i], centroid));
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      distances[i] = std::min(distances[i], distance(rows[i], centroid));
     return distances;
   }
 
@@ -119,7 +120,8 @@ struct Reference {
     std::vector<Exact> sums(summary.rows.size());
     const std::vector<Label> owners = nearest(summary.rows).labels;
     for (std::size_t i = 0; i < rows.size(); ++i) sums[owners[i]] += exact(weights[i]);
-    for (const Exact& sum : sums) summary.weights.push_back(rounded<T>(sum / exact(std::ranges::max(weights))));
+    for (const Exact& sum : sums)
+      summary.weights.push_back(rounded<T>(sum / exact(std::ranges::max(weights))));
     return summary.plus_plus(random.step(6));
   }
 
@@ -149,10 +151,12 @@ struct Reference {
 
   void refill(Nearest& found) const {
     std::vector<std::size_t> members(options.k);
-    for (std::size_t i = 0; i < rows.size(); ++i) members[found.labels[i]] += weights[i] > 0 ? 1 : 0;
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      members[found.labels[i]] += weights[i] > 0 ? 1 : 0;
     std::vector<std::size_t> order(rows.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return found.distances[i]; });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::size_t i) { return found.distances[i]; });
     auto next = order.begin();
     for (std::size_t cluster = 0; cluster < options.k; ++cluster) {
       if (members[cluster] > 0) continue;
@@ -170,11 +174,13 @@ struct Reference {
     std::vector<Exact> totals(options.k);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       totals[labels[i]] += exact(weights[i]);
-      for (std::size_t j = 0; j < rows[i].size(); ++j) sums[labels[i]][j] += exact(weights[i]) * exact(rows[i][j]);
+      for (std::size_t j = 0; j < rows[i].size(); ++j)
+        sums[labels[i]][j] += exact(weights[i]) * exact(rows[i][j]);
     }
     for (std::size_t c = 0; c < options.k; ++c) {
       if (totals[c] == 0) continue;
-      for (std::size_t j = 0; j < sums[c].size(); ++j) centroids[c][j] = rounded<T>(sums[c][j] / totals[c]);
+      for (std::size_t j = 0; j < sums[c].size(); ++j)
+        centroids[c][j] = rounded<T>(sums[c][j] / totals[c]);
       if (options.metric == Metric::cosine) centroids[c] = unit(centroids[c]);
     }
     return centroids;
@@ -199,13 +205,14 @@ struct Reference {
       ++answer.iterations;
       answer.converged = rounded<double>(movement) <= limit;
     }
-    for (const auto& c : centroids) answer.centroids.insert(answer.centroids.end(), c.begin(), c.end());
+    for (const auto& c : centroids)
+      answer.centroids.insert(answer.centroids.end(), c.begin(), c.end());
     return label(answer);
   }
 
   Answer<T> label(Answer<T> answer) const {
-    const Nearest found =
-        nearest(points_of<T>({answer.centroids.data(), options.k, rows[0].size()}, Metric::euclidean));
+    const Nearest found = nearest(
+        points_of<T>({answer.centroids.data(), options.k, rows[0].size()}, Metric::euclidean));
     answer.labels = found.labels;
     answer.inertia = rounded<double>(weighted_sum(found.distances));
     return answer;
@@ -214,7 +221,8 @@ struct Reference {
   Reference sampled() const {
     std::set<std::size_t> picks;
     for (std::size_t last = rows.size() - options.sample; last < rows.size(); ++last) {
-      if (!picks.insert(Random(options.seed).step(0).below(last, last + 1)).second) picks.insert(last);
+      if (!picks.insert(Random(options.seed).step(0).below(last, last + 1)).second)
+        picks.insert(last);
     }
     Reference sample{{}, {}, options};
     for (const std::size_t row : picks) {
@@ -238,21 +246,24 @@ std::string_view bytes_of(std::span<const T> values) {
 
 template <Real T>
 Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& options) {
-  Reference<T> all{points_of(problem.rows, options.metric), {problem.weights.begin(), problem.weights.end()}, options};
+  Reference<T> all{points_of(problem.rows, options.metric),
+                   {problem.weights.begin(), problem.weights.end()},
+                   options};
   all.weights.resize(problem.rows.count, 1);
   const Reference<T> fitted = options.sample > 0 ? all.sampled() : all;
   Answer<T> best;
   for (std::size_t start = 0; start < options.starts; ++start) {
-    const Answer<T> answer = fitted.lloyd(problem.start.count > 0 ? points_of(problem.start, options.metric)
-                                                                  : fitted.seed(Random(options.seed).step(start + 1)));
+    const Answer<T> answer =
+        fitted.lloyd(problem.start.count > 0 ? points_of(problem.start, options.metric)
+                                             : fitted.seed(Random(options.seed).step(start + 1)));
     if (start == 0 || answer.inertia < best.inertia) best = answer;
   }
   return all.label(best);
 }
 
 template <Real T>
-std::size_t expect_answer(const Answer<T>& expected, Options schedule, const kmeans::Problem<T>& problem,
-                          const kmeans::Options& options) {
+std::size_t expect_answer(const Answer<T>& expected, Options schedule,
+                          const kmeans::Problem<T>& problem, const kmeans::Options& options) {
   std::size_t on_devices = 0;
   schedule.on_pass = [&](const PassStats& pass) { on_devices += pass.items - pass.sides[0].items; };
   const kmeans::Result<T> result = kmeans::fit(Runtime(schedule), problem, options);

@@ -20,7 +20,7 @@ Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& op
 
 /// Fits with the product, and expects the same bytes. Returns how many rows devices ran.
 template <Real T>
-std::size_t expect_answer(const Answer<T>& expected, Options schedule, const kmeans::Problem<T>& problem,
-                          const kmeans::Options& options);
+std::size_t expect_answer(const Answer<T>& expected, Options schedule,
+                          const kmeans::Problem<T>& problem, const kmeans::Options& options);
 
 }  // namespace coexec::test

@@ -21,7 +21,8 @@ template <Real T>
 struct Case {
   Case(Hazard hazard, std::size_t rows, std::size_t dims, kmeans::Options chosen, bool weighted)
       : values(hard_data<T>(hazard, rows, dims, chosen.seed)),
-        weights(hard_data<T>(chosen.seed % 2 == 0 ? Hazard::lattice : Hazard::blobs, weighted ? rows : 0, 1, 7)),
+        weights(hard_data<T>(chosen.seed % 2 == 0 ? Hazard::lattice : Hazard::blobs,
+                             weighted ? rows : 0, 1, 7)),
         problem{{values.data(), rows, dims}, weights},
         options(std::move(chosen)) {
     for (T& weight : weights) weight = std::abs(weight);
@@ -85,10 +86,12 @@ void random_job_on_cpu(unsigned seed) {
   const bool weighted = choose.below(3) == 0;
   if (!weighted && choose.below(5) == 0) options.sample = std::max(options.k, rows / 2);
   const std::size_t dims = choose.any(std::array{1, 2, 3, 5, 8, 17, 34});
-  const bool has_directions = hazard == Hazard::blobs || hazard == Hazard::outliers || hazard == Hazard::near_ties;
+  const bool has_directions =
+      hazard == Hazard::blobs || hazard == Hazard::outliers || hazard == Hazard::near_ties;
   if (has_directions && choose.below(2) == 0) options.metric = kmeans::Metric::cosine;
   // Too few tiny rows span too little, and are rightly refused.
-  Case<T> job(hazard, hazard == Hazard::tiny || hazard == Hazard::wide_range ? rows + 100 : rows, dims, options, weighted);
+  Case<T> job(hazard, hazard == Hazard::tiny || hazard == Hazard::wide_range ? rows + 100 : rows,
+              dims, options, weighted);
   on_every_target([&] {
     choose.vary_kernel(job);
     job.expect_on(choose.schedule(on_cpu()));
@@ -114,11 +117,13 @@ TEST(SameBytes, WhenMovesAreListedByCluster) {
 }
 
 template <Real T>
-void under_every_split(Hazard hazard, std::size_t dims, const kmeans::Options& options, bool weighted) {
+void under_every_split(Hazard hazard, std::size_t dims, const kmeans::Options& options,
+                       bool weighted) {
   SCOPED_TRACE(testing::Message() << "hazard " << static_cast<int>(hazard));
   Case<T> job(hazard, 700, dims, options, weighted);
   Chooser choose(options.seed);
-  for (const Split split : {Split::fixed(37), Split::fixed(100), Split::queue(), Split::automatic()}) {
+  for (const Split split :
+       {Split::fixed(37), Split::fixed(100), Split::queue(), Split::automatic()}) {
     for (const MemoryKind memory : memory_kinds()) {
       Options schedule = choose.schedule(on_device(split, memory));
       schedule.chunk = choose.any(std::array{7, 32, 100});
@@ -133,11 +138,13 @@ void under_every_split(Hazard hazard, std::size_t dims, const kmeans::Options& o
 TEST(SameBytes, Float32UnderEverySplit) {
   under_every_split<float>(Hazard::blobs, 34, {.k = 10, .init = Init::plus_plus, .seed = 1}, false);
   under_every_split<float>(Hazard::near_ties, 3, {.k = 40, .init = Init::first, .seed = 2}, true);
-  under_every_split<float>(Hazard::wide_range, 5, {.k = 3, .init = Init::parallel, .seed = 3}, true);
+  under_every_split<float>(Hazard::wide_range, 5, {.k = 3, .init = Init::parallel, .seed = 3},
+                           true);
 }
 
 TEST(SameBytes, Float64UnderEverySplit) {
-  under_every_split<double>(Hazard::far_offset, 9, {.k = 7, .init = Init::plus_plus, .seed = 5}, true);
+  under_every_split<double>(Hazard::far_offset, 9, {.k = 7, .init = Init::plus_plus, .seed = 5},
+                            true);
   under_every_split<double>(Hazard::lattice, 2, {.k = 20, .init = Init::random, .seed = 6}, false);
 }
 
@@ -159,7 +166,9 @@ TEST(SameBytes, OnAGpuWithNoDoublesDenormalsOrWideAtomics) {
 TEST(SameBytes, AGpuWithNoDoublesSitsOutOfFloat64AndSaysSo) {
   const ModestGpu gpu;
   Log log;
-  EXPECT_EQ(Case<double>(Hazard::blobs, 100, 3, {.k = 4}, false).expect_on(log.listen(on_device(Split::fixed(50)))), 0);
+  EXPECT_EQ(Case<double>(Hazard::blobs, 100, 3, {.k = 4}, false)
+                .expect_on(log.listen(on_device(Split::fixed(50)))),
+            0);
   ASSERT_EQ(log.warnings.size(), 1);
   EXPECT_TRUE(log.warnings[0].ends_with("sits out: it has no float64 arithmetic"));
 }
