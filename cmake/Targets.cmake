@@ -3,7 +3,9 @@ function(coexec_defaults target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   # Results are defined to the bit, so the compiler may fuse nothing by itself.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
-                         -Wall -Wextra -Wno-missing-field-initializers)
+                         -Wall -Wextra -Wno-missing-field-initializers
+                         # GCC 12 finds overlaps in joined strings that are not there.
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
   if(COEXEC_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${COEXEC_SANITIZE}
                            -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

@@ -12,3 +12,5 @@ target_link_libraries(coexec_kernels PUBLIC coexec::runtime PRIVATE hwy::hwy)
 # Tiles need vectors of a size known when compiling, and SSSE3 is too rare to repay its build.
 target_compile_definitions(coexec_kernels PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+# Only the integer filter gains from the dot products of later AVX-512.
+set_source_files_properties(filter/sieve.cpp PROPERTIES COMPILE_DEFINITIONS HWY_WANT_AVX3_DL)

@@ -99,11 +99,16 @@ class Tile {
   hwy::AlignedFreeUniquePtr<T[]> values_;  // NOLINT(modernize-avoid-c-arrays)
 };
 
-/// Calls `step(first, width)` over `count` things, with `width` a constant of at most 5: as many
-/// pairs of accumulators as sixteen registers hold.
+/// Calls `step(first, width)` over `count` things. `width` is a constant, and at most as many pairs
+/// of accumulators as the registers hold.
 template <class Step>
 HWY_INLINE void in_register_steps(std::size_t count, Step step) {
   std::size_t first = 0;
+#if HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64
+  for (; count - first >= 8 && (count - first >= 12 || count - first == 8); first += 8) {
+    step(first, hwy::SizeTag<8>());
+  }
+#endif
   // Fives, until the rest divides into fours: fewer than four leave the arithmetic units idle.
   for (; count - first >= 5 && ((count - first) % 4 != 0 || count - first > 16); first += 5) {
     step(first, hwy::SizeTag<5>());
@@ -114,13 +119,18 @@ HWY_INLINE void in_register_steps(std::size_t count, Step step) {
   if (count - first == 1) step(first, hwy::SizeTag<1>());
 }
 
+HWY_INLINE void prefetch_bytes(const void* start, std::size_t bytes) {
+  constexpr std::size_t line = 64;
+  const auto* first = static_cast<const char*>(start);
+  for (std::size_t offset = 0; offset < bytes; offset += line) hwy::Prefetch(first + offset);
+  hwy::Prefetch(first + bytes - 1);
+  // GCC takes a function that only prefetches to have no effect, and deletes the calls to it.
+  asm volatile("");
+}
+
 HWY_INLINE void prefetch_row(const void* row, std::size_t bytes) {
   // Beyond a few lines the hardware has seen the pattern.
-  constexpr std::size_t line = 64;
-  const auto* first = static_cast<const char*>(row);
-  const std::size_t last = std::min(bytes, 4 * line) - 1;
-  for (std::size_t offset = 0; offset < last; offset += line) hwy::Prefetch(first + offset);
-  hwy::Prefetch(first + last);
+  prefetch_bytes(row, std::min<std::size_t>(bytes, 512));
 }
 
 }  // namespace coexec::HWY_NAMESPACE

@@ -34,6 +34,7 @@ coexec_test(policy_test runtime/policy_test.cpp runtime/simulation.cpp)
 coexec_test(kmeans_test
   kernels/exact_test.cpp kernels/filter_test.cpp
   apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp apps/kmeans/same_bytes_test.cpp)
+target_compile_definitions(kmeans_test PRIVATE HWY_WANT_AVX3_DL)
 target_link_libraries(kmeans_test PRIVATE
   coexec_kmeans GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
 
@@ -44,6 +45,7 @@ set_tests_properties(Kernels.UnderOclgrind PROPERTIES
   FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);divergence;Oclgrind - ;OCLGRIND")
 
 if(COEXEC_COMMAND)
+  add_subdirectory(fuzz)
   find_package(Python3 3.11 REQUIRED)
   foreach(suite command public_data sweep tables)
     add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}

@@ -13,7 +13,7 @@ namespace {
 
 std::size_t choose_group_size(std::size_t k, std::size_t dims) {
   // Smaller groups prune more, but each that survives costs a row some bookkeeping.
-  constexpr std::size_t usual = 16;
+  constexpr std::size_t usual = 32;
   // The bounds and the packed rows together stay within the data's size and 100 bytes a row.
   const std::size_t most_groups = std::min<std::size_t>(48 + dims, 256);
   const std::size_t groups = std::min(most_groups, (k + usual - 1) / usual);
@@ -31,6 +31,7 @@ Panel::Panel(std::size_t k, std::size_t dims)
       index_mask(static_cast<std::int32_t>(std::bit_ceil(group_size) - 1)),
       negated(k * words),
       half_norms(k),
+      labels(k),
       slot_of(k),
       group_of(k),
       positions(k * dims),
@@ -53,8 +54,9 @@ void Panel::place(const Grid<T>& grid, Label label, std::span<const T> centroid)
 }
 
 void Panel::regroup() {
-  labels = order_in_groups({positions.data(), k, dims}, group_size);
+  const std::vector<Label> order = order_in_groups({positions.data(), k, dims}, group_size);
   for (std::size_t slot = 0; slot < k; ++slot) {
+    labels[slot] = order[slot];
     slot_of[labels[slot]] = static_cast<std::uint32_t>(slot);
     group_of[labels[slot]] = static_cast<std::uint16_t>(slot / group_size);
   }
@@ -76,7 +78,9 @@ void Panel::round(Label label) {
 
 void Panel::seal() {
   std::ranges::fill(group_drift, 0);
+  any_wild = false;
   for (std::size_t label = 0; label < k; ++label) {
+    any_wild |= wildness[label] != 0;
     Bound& most = group_drift[group_of[label]];
     most = std::max(most, drift[label]);
   }

@@ -9,6 +9,21 @@ namespace coexec {
 using Bound = std::uint16_t;
 constexpr Bound unbounded = 0xffff;
 
+/// An integer for each centroid, with room after them to load two whole vectors.
+class Lookup {
+ public:
+  explicit Lookup(std::size_t size) : size_(size), values_(size + 32) {}
+
+  std::size_t size() const { return size_; }
+  const std::int32_t* data() const { return values_.data(); }
+  std::int32_t& operator[](std::size_t index) { return values_[index]; }
+  std::int32_t operator[](std::size_t index) const { return values_[index]; }
+
+ private:
+  std::size_t size_;
+  std::vector<std::int32_t> values_;
+};
+
 /// A centroid's slot is its place in the order of groups.
 struct Panel {
   Panel(std::size_t k, std::size_t dims);
@@ -32,20 +47,21 @@ struct Panel {
   std::size_t groups;
   std::int32_t index_mask;  ///< The low bits of a score, which hold the place within the group.
   float slack = 0;
+  bool any_wild = false;
 
   // By slot.
   std::vector<GridWord> negated;
   std::vector<std::int32_t> half_norms;
-  std::vector<Label> labels;
+  Lookup labels;
 
   // By label.
   std::vector<std::uint32_t> slot_of;
   std::vector<std::uint16_t> group_of;
   std::vector<float> positions;
-  std::vector<Bound> drift;     ///< Of its position, since the last pass.
-  std::vector<Bound> wildness;  ///< `unbounded` for a wild centroid, whose position says too little
-                                ///< for an upper bound; otherwise 0.
-  std::vector<Bound> own_drift;  ///< What the upper bound of one of its rows grows by.
+  std::vector<Bound> drift;  ///< Of its position, since the last pass.
+  Lookup wildness;           ///< `unbounded` for a wild centroid, whose position says too little
+                             ///< for an upper bound; otherwise 0.
+  Lookup own_drift;          ///< What the upper bound of one of its rows grows by.
 
   std::vector<Bound> group_drift;
 };

@@ -35,6 +35,11 @@ HWY_INLINE hn::Vec<D> add_products(D d, hn::Vec<D> a, hn::Vec<D> b, hn::Vec<D> s
   const std::int32_t y = hn::GetLane(b);
   const std::int32_t low = static_cast<std::int16_t>(x) * static_cast<std::int16_t>(y);
   return hn::Add(sum, hn::Set(d, low + (x >> 16) * (y >> 16)));
+#elif HWY_TARGET == HWY_AVX3_DL
+  // Highway 1.0 tests the CPU for this instruction, but does not enable its intrinsic.
+  std::ignore = d;
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
 #else
   const hn::Repartition<std::int16_t, D> d16;
   auto odd = hn::Zero(d);
@@ -42,6 +47,16 @@ HWY_INLINE hn::Vec<D> add_products(D d, hn::Vec<D> a, hn::Vec<D> b, hn::Vec<D> s
       hn::ReorderWidenMulAccumulate(d, hn::BitCast(d16, a), hn::BitCast(d16, b), hn::Zero(d), odd);
   return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
 #endif
+}
+
+HWY_INLINE Scores look_up(const Lookup& table, Scores indices) {
+  const ScoreTag d;
+  constexpr auto lanes = static_cast<std::int32_t>(GridTile::lanes);
+  if (table.size() > GridTile::rows) return hn::GatherIndex(d, table.data(), indices);
+  const auto within = hn::IndicesFromVec(d, hn::And(indices, hn::Set(d, lanes - 1)));
+  return hn::IfThenElse(hn::Lt(indices, hn::Set(d, lanes)),
+                        hn::TableLookupLanes(hn::LoadU(d, table.data()), within),
+                        hn::TableLookupLanes(hn::LoadU(d, table.data() + lanes), within));
 }
 
 HWY_INLINE Scores half_of(const GridTile& tile, std::size_t word, std::size_t half) {
@@ -57,6 +72,21 @@ HWY_INLINE ScorePair dot(const GridTile& a, const GridTile& b) {
     }
   }
   return sums;
+}
+
+/// Along one row, for rows that are too few to fill a tile.
+template <class D>
+HWY_INLINE std::int32_t dot_along(D d, const GridWord* a, const GridWord* b, std::size_t words) {
+  auto sum = hn::Zero(d);
+  std::size_t word = 0;
+  for (; word + hn::Lanes(d) <= words; word += hn::Lanes(d)) {
+    sum = add_products(d, hn::LoadU(d, a + word), hn::LoadU(d, b + word), sum);
+  }
+  const std::int32_t whole = word > 0 ? hn::GetLane(hn::SumOfLanes(d, sum)) : 0;
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    if (word < words) return whole + dot_along(hn::Half<D>(), a + word, b + word, words - word);
+  }
+  return whole;
 }
 
 /// The rows' part of their scores, with the low bits clear.

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "kernels/filter/row_list.hpp"
 #include "kernels/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -20,45 +21,6 @@ using Lanes = std::array<std::int32_t, GridTile::rows>;
 /// Above this part of the pairs, gathering rows by group costs more than it skips.
 constexpr double dense_above = 0.75;
 
-/// For each byte, the positions of its set bits, in 16-bit fields.
-constexpr auto bit_positions = [] {
-  std::array<std::array<std::uint64_t, 2>, 256> table{};
-  for (unsigned byte = 0; byte < table.size(); ++byte) {
-    for (std::uint64_t bit = 0, found = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1) == 0) continue;
-      table[byte][found / 4] |= bit << (16 * (found % 4));
-      ++found;
-    }
-  }
-  return table;
-}();
-
-/// Rows of a batch, in order.
-class RowList {
- public:
-  std::size_t size() const { return size_; }
-  std::size_t operator[](std::size_t i) const { return rows_[i]; }
-  void clear() { size_ = 0; }
-
-  /// Appends the rows of the block at `first` whose bits are set, with no branch to mispredict.
-  HWY_INLINE void append(std::size_t first, std::uint32_t bits) {
-    constexpr std::uint64_t each = 0x0001000100010001;
-    std::size_t size = size_;
-    for (std::size_t part = 0; part < block_rows; part += 8) {
-      const unsigned byte = bits >> part & 0xff;
-      std::array<std::uint64_t, 2> rows = bit_positions[byte];
-      for (std::uint64_t& four : rows) four += (first + part) * each;
-      std::memcpy(&rows_[size], rows.data(), sizeof rows);
-      size += hwy::PopCount(byte);
-    }
-    size_ = size;
-  }
-
- private:
-  std::array<std::uint16_t, batch_rows + 8> rows_;
-  std::size_t size_ = 0;
-};
-
 HWY_INLINE Lanes lanes_of(ScorePair pair) {
   Lanes lanes;
   hn::StoreU(pair[0], ScoreTag(), lanes.data());
@@ -68,6 +30,11 @@ HWY_INLINE Lanes lanes_of(ScorePair pair) {
 
 HWY_INLINE ScorePair operator+(ScorePair a, ScorePair b) {
   return {hn::Add(a[0], b[0]), hn::Add(a[1], b[1])};
+}
+
+HWY_INLINE void store_bounds(Scores bounds, Bound* out) {
+  const hn::Rebind<Bound, ScoreTag> d16;
+  hn::StoreU(hn::DemoteTo(d16, bounds), d16, out);
 }
 
 class Sieve {
@@ -98,12 +65,6 @@ class Sieve {
   }
 
  private:
-  struct AllRows {
-    std::size_t count;
-    std::size_t size() const { return count; }
-    std::size_t operator[](std::size_t i) const { return i; }
-  };
-
   /// A row's best so far: its score, then its group, then the lower bound of that group's others.
   /// The least of several is found without a branch.
   using Standing = std::int64_t;
@@ -148,12 +109,16 @@ class Sieve {
   std::size_t loosen() {
     const BoundTag d;
     const std::size_t groups = panel_.groups;
-    const Bound* own_drift = panel_.own_drift.data();
     const Bound* group_drift = panel_.group_drift.data();
     std::array<Bound, batch_rows> growth;
-    for (std::size_t row = 0; row < batch_.count; ++row)
-      growth[row] = own_drift[batch_.labels[row]];
-    for (std::size_t row = batch_.count; row % block_rows != 0; ++row) growth[row] = 0;
+    const std::size_t whole = batch_.count - batch_.count % GridTile::lanes;
+    for (std::size_t row = 0; row < whole; row += GridTile::lanes) {
+      store_bounds(look_up(panel_.own_drift, hn::LoadU(ScoreTag(), batch_.labels + row)),
+                   &growth[row]);
+    }
+    for (std::size_t row = whole; row < batch_.count || row % block_rows != 0; ++row) {
+      growth[row] = row < batch_.count ? panel_.own_drift[batch_.labels[row]] : 0;
+    }
 
     std::size_t open = 0;
     for (std::size_t first = 0; first < batch_.count; first += block_rows) {
@@ -184,7 +149,11 @@ class Sieve {
     const std::size_t words = panel_.words;
     const auto row_at = [&, base = batch_.words](std::size_t i) { return base + rows[i] * words; };
     const auto prefetch = [&](std::size_t first) {
-      if (!from_memory) return;
+      if (!from_memory || first >= rows.size()) return;
+      if constexpr (std::same_as<List, AllRows>) {
+        return prefetch_bytes(
+            row_at(first), std::min<std::size_t>(GridTile::rows * words * sizeof(GridWord), 8192));
+      }
       for (std::size_t i = first; i < std::min(rows.size(), first + GridTile::rows); ++i) {
         prefetch_row(row_at(i), words * sizeof(GridWord));
       }
@@ -203,7 +172,6 @@ class Sieve {
   template <bool adjacent, class List>
   void search_every_group(const List& rows) {
     const ScoreTag d;
-    const hn::Rebind<Bound, ScoreTag> d16;
     for_tiles<true>(rows, [&](std::size_t first, std::size_t count) HWY_ATTR {
       const ScorePair parts = row_parts(tile_, panel_);
       TopTwo top{{hn::Set(d, no_score), hn::Set(d, no_score)}, {hn::Zero(d), hn::Zero(d)}};
@@ -217,19 +185,54 @@ class Sieve {
           winner[half] =
               hn::IfThenElse(wins, hn::Set(d, static_cast<std::int32_t>(group)), winner[half]);
           if (!adjacent || panel_.groups == 1) continue;
-          const Scores bound = bounder_.lower(d, hn::Add(found.best[half], parts[half]));
-          hn::StoreU(hn::DemoteTo(d16, bound), d16,
-                     &batch_.lower(first + half * GridTile::lanes, group));
+          store_bounds(bounder_.lower(d, hn::Add(found.best[half], parts[half])),
+                       &batch_.lower(first + half * GridTile::lanes, group));
         }
       }
-      const Lanes best = lanes_of(top.best);
-      const Lanes groups = lanes_of(winner);
-      const Lanes uppers = lanes_of(upper(top.best + parts));
-      const Lanes lowers = lanes_of(lower(top.second + parts));
-      for (std::size_t i = 0; i < count; ++i) {
-        settle(rows[first + i], groups[i], best[i], uppers[i], lowers[i]);
-      }
+      settle_tile<adjacent>(rows, first, count, winner, {top.best + parts, top.second + parts});
     });
+  }
+
+  /// `top` has the whole scores of each row's best group, which is `winner`.
+  template <bool adjacent, class List>
+  HWY_INLINE void settle_tile(const List& rows, std::size_t first, std::size_t count,
+                              ScorePair winner, TopTwo top) const {
+    const ScoreTag d;
+    const Batch batch = batch_;
+    ScorePair labels;
+    ScorePair uppers = upper(top.best);
+    const ScorePair lowers = lower(top.second);
+    for (std::size_t half = 0; half < 2; ++half) {
+      const Scores base =
+          hn::Mul(winner[half], hn::Set(d, static_cast<std::int32_t>(panel_.group_size)));
+      labels[half] = look_up(panel_.labels,
+                             hn::Add(base, hn::And(top.best[half], hn::Set(d, panel_.index_mask))));
+      if (panel_.any_wild)
+        uppers[half] = hn::Or(uppers[half], look_up(panel_.wildness, labels[half]));
+    }
+    if (adjacent && count == GridTile::rows) {
+      for (std::size_t half = 0; half < 2; ++half) {
+        const std::size_t row = first + half * GridTile::lanes;
+        hn::StoreU(labels[half], d, batch.labels + row);
+        store_bounds(uppers[half], &batch.upper(row));
+        if (batch.groups == 1) store_bounds(lowers[half], &batch.lower(row, 0));
+      }
+      if (batch.groups == 1) return;
+      const Lanes groups = lanes_of(winner);
+      const Lanes lower_lanes = lanes_of(lowers);
+      Bound* tile = &batch.lower(first, 0);
+      for (std::size_t i = 0; i < count; ++i)
+        tile[groups[i] * block_rows + i] = static_cast<Bound>(lower_lanes[i]);
+      return;
+    }
+    const std::array lanes{lanes_of(labels), lanes_of(uppers), lanes_of(lowers), lanes_of(winner)};
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t row = rows[first + i];
+      batch.labels[row] = lanes[0][i];
+      Bound* bounds = &batch.upper(row);
+      *bounds = static_cast<Bound>(lanes[1][i]);
+      bounds[(lanes[3][i] + 1) * block_rows] = static_cast<Bound>(lanes[2][i]);
+    }
   }
 
   HWY_INLINE void settle(std::size_t row, std::size_t group, std::int32_t score, std::int32_t upper,
@@ -343,21 +346,6 @@ class Sieve {
 std::size_t sift(const Panel& panel, const Batch& batch, bool warm,
                  std::vector<std::uint32_t>& doubtful) {
   return Sieve(panel, batch).run(warm, doubtful);
-}
-
-/// Along one row, since doubtful rows are too few to fill a tile for each group.
-template <class D>
-HWY_INLINE std::int32_t dot_along(D d, const GridWord* a, const GridWord* b, std::size_t words) {
-  auto sum = hn::Zero(d);
-  std::size_t word = 0;
-  for (; word + hn::Lanes(d) <= words; word += hn::Lanes(d)) {
-    sum = add_products(d, hn::LoadU(d, a + word), hn::LoadU(d, b + word), sum);
-  }
-  const std::int32_t whole = word > 0 ? hn::GetLane(hn::SumOfLanes(d, sum)) : 0;
-  if constexpr (hn::MaxLanes(D()) > 1) {
-    if (word < words) return whole + dot_along(hn::Half<D>(), a + word, b + word, words - word);
-  }
-  return whole;
 }
 
 void shortlist(const Panel& panel, const Batch& batch, std::size_t row,

@@ -40,7 +40,7 @@ class Trial {
       panel_.place(grid_, label, centroids[label]);
     }
     if (!warm) panel_.regroup();
-    for (const Label label : panel_.labels) panel_.round(label);
+    for (Label label = 0; label < static_cast<Label>(panel_.k); ++label) panel_.round(label);
     panel_.seal();
 
     const Batch batch{words_.data(), rows_.count, bounds_.data(), labels_.data(), panel_.groups};

@@ -1,0 +1,7 @@
+foreach(kind text binary)
+  add_executable(fuzz_${kind} EXCLUDE_FROM_ALL table_fuzzer.cpp)
+  coexec_defaults(fuzz_${kind})
+  target_compile_definitions(fuzz_${kind} PRIVATE FUZZ_BINARY=$<STREQUAL:${kind},binary>)
+  target_link_libraries(fuzz_${kind} PRIVATE coexec_table)
+  target_link_options(fuzz_${kind} PRIVATE -fsanitize=fuzzer)
+endforeach()
