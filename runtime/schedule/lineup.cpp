@@ -3,7 +3,7 @@
 namespace coexec::detail {
 namespace {
 
-constexpr double savings_rate = 0.01;
+constexpr double savings_rate = 0.015;
 constexpr double winning_margin = 0.97;
 constexpr unsigned longest_rest = 64;
 

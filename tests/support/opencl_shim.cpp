@@ -27,11 +27,15 @@ struct State {
 
 /// Whether this call is to fail. One that is to hang does so here, and then goes ahead.
 bool fails(const char* name) {
+  // A thread that hung has been left behind, and is no part of the next fault's run.
+  thread_local bool left_behind = false;
+  if (left_behind) return false;
   const unsigned releases = state.releases;
   if (state.calls++ != state.position || state.kind == Fault::Kind::none) return false;
   state.struck = name;
   if (state.kind == Fault::Kind::error) return true;
   state.releases.wait(releases);
+  left_behind = true;
   return false;
 }
 
