@@ -1,8 +1,10 @@
-add_library(coexec_kmeans STATIC
+add_library(coexec_jobs STATIC
   kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/plus_plus.cpp
-  kmeans/sampler.cpp kmeans/search.cpp kmeans/seeding.cpp kmeans/stop_rule.cpp kmeans/totals.cpp)
-coexec_defaults(coexec_kmeans)
-target_link_libraries(coexec_kmeans PUBLIC coexec_kernels)
+  kmeans/sampler.cpp kmeans/search.cpp kmeans/seeding.cpp kmeans/stop_rule.cpp kmeans/totals.cpp
+  knn/index.cpp knn/knn.cpp outliers/outliers.cpp points/points.cpp sort/sort.cpp)
+target_include_directories(coexec_jobs PUBLIC include)
+coexec_defaults(coexec_jobs)
+target_link_libraries(coexec_jobs PUBLIC coexec_kernels)
 
 if(NOT COEXEC_COMMAND)
   return()
@@ -17,7 +19,8 @@ find_package(ZLIB REQUIRED)
 find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
-  table/binary.cpp table/binary_layout.cpp table/cell.cpp table/census.cpp table/columns.cpp
+  table/binary.cpp table/binary_layout.cpp table/cell.cpp table/census.cpp
+  table/column_values.cpp table/columns.cpp
   table/dialect.cpp table/output_file.cpp table/records.cpp table/sample.cpp table/scaling.cpp
   table/source.cpp table/table.cpp table/text.cpp table/write.cpp)
 coexec_defaults(coexec_table)
@@ -29,6 +32,7 @@ add_executable(coexec
   cli/trace.cpp cli/values.cpp
   kmeans/command/command.cpp kmeans/command/glimpse.cpp kmeans/command/model.cpp
   kmeans/command/report_page.cpp kmeans/command/summary.cpp
+  knn/command.cpp knn/classes.cpp outliers/command.cpp sort/command.cpp
   page/chart.cpp page/page.cpp
   sweep/command.cpp sweep/config.cpp sweep/report_page.cpp sweep/results.cpp)
 coexec_defaults(coexec)
@@ -36,5 +40,5 @@ set_target_properties(coexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 target_compile_definitions(coexec PRIVATE COEXEC_VERSION="${PROJECT_VERSION}")
 # No loop here is hot, and its libraries take three times as long to build at -O3.
 target_compile_options(coexec PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(coexec PRIVATE coexec_kmeans coexec_table
+target_link_libraries(coexec PRIVATE coexec_jobs coexec_table
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec {
 

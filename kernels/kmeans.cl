@@ -18,14 +18,16 @@ Binary weight_of(global const real* weights, ulong row) {
 #define WEIGHT_AT (LIMBS * DIMS)
 #define ROWS_AT (WEIGHT_AT + WEIGHT_LIMBS)
 
-void move_row(Words words, global const real* row, Binary weight, global const int* units,
-              int from_label, int to_label) {
+// Moves column j of a row between two clusters' sums. Column DIMS stands for its weight and count.
+void move_column(Words words, global const real* row, uint j, Binary weight,
+                 global const int* units, int from_label, int to_label) {
   // With no cluster to leave, every word that `from` leads to is negative too.
   const long from = (long)from_label * (ROWS_AT + 1);
   const long to = (long)to_label * (ROWS_AT + 1);
-  for (uint j = 0; j < DIMS; ++j) {
+  if (j < DIMS) {
     const Limbs limbs = {DIMS, BITS, units[j]};
     move_product(words, from + j, to + j, limbs, binary(row[j]), weight);
+    return;
   }
   if (WEIGHTED) {
     const Limbs limbs = {1, BITS, units[DIMS]};
@@ -35,11 +37,23 @@ void move_row(Words words, global const real* row, Binary weight, global const i
   if (from >= 0) add_word(words + from + ROWS_AT, -1);
   add_word(words + to + ROWS_AT, 1);
 }
+#endif
 
-// Labels each row, and moves those whose label changed between the clusters' sums.
-kernel void assign(ulong first, ulong count, global const real* data, global const real* weights,
-                   global const real* centroids, uint k, int delicate, int cold, global int* labels,
-                   global const int* units, global long* changes) {
+#define SEARCH_ARGUMENTS                                                           \
+  ulong first, ulong count, global const real *data, global const real *centroids, \
+      global const real *frame, uint k, int delicate, int cold, global int *labels
+// `assign` labels each row, and moves those whose label changed between the clusters' sums.
+#define ASSIGN_ARGUMENTS                                                                       \
+  SEARCH_ARGUMENTS, global const real *weights, global const int *units, global long *changes, \
+      global real *keys, global const real *travel, SCORER_ARGUMENTS
+// `measure` gives the host each row's label and its distance to that centroid.
+#define MEASURE_ARGUMENTS \
+  SEARCH_ARGUMENTS, global int *labels_out, global real *distances, SCORER_ARGUMENTS
+
+// These two suit a CPU, and need nothing of a device. A GPU's are in device/assign.cl.
+#if !SCORER
+#ifdef LIMBS
+kernel void assign(ASSIGN_ARGUMENTS) {
   OPEN_WORDS(words, changes);
   FOR_EACH_TILE(row, count) {
     Rows rows;
@@ -50,8 +64,11 @@ kernel void assign(ulong first, ulong count, global const real* data, global con
       const int before = cold ? -1 : labels[row + lane];
       if (before == nearest[lane]) continue;
       labels[row + lane] = nearest[lane];
-      move_row(words, rows.first + lane * DIMS, weight_of(weights, row + lane), units, before,
-               nearest[lane]);
+      if (BOUNDS) keys[row + lane] = 0;
+      for (uint j = 0; j <= DIMS; ++j) {
+        move_column(words, rows.first + lane * DIMS, j, weight_of(weights, row + lane), units,
+                    before, nearest[lane]);
+      }
     }
   }
   CLOSE_WORDS(words, changes);
@@ -59,10 +76,7 @@ kernel void assign(ulong first, ulong count, global const real* data, global con
 
 #endif
 
-// Gives the host each row's label and its distance to that centroid.
-kernel void measure(ulong first, ulong count, global const real* data, global const real* centroids,
-                    uint k, int delicate, int cold, global int* labels, global int* labels_out,
-                    global real* distances) {
+kernel void measure(MEASURE_ARGUMENTS) {
   FOR_EACH_TILE(row, count) {
     const uint live = LIVE(row, count);
     if (cold) {
@@ -78,6 +92,8 @@ kernel void measure(ulong first, ulong count, global const real* data, global co
     }
   }
 }
+
+#endif
 
 #ifdef GAIN_WORDS
 

@@ -13,12 +13,16 @@
 #define INDEX long
 #define FRACTION_BITS 52
 #define LEAST_EXPONENT (-1074)
+#define REAL_EPSILON DBL_EPSILON
+#define REAL_MIN DBL_MIN
 #define bits_of as_ulong
 #else
 #define REAL float
 #define INDEX int
 #define FRACTION_BITS 23
 #define LEAST_EXPONENT (-149)
+#define REAL_EPSILON FLT_EPSILON
+#define REAL_MIN FLT_MIN
 #define bits_of as_uint
 #endif
 

@@ -4,13 +4,13 @@ find_package(Threads REQUIRED)
 
 add_library(coexec_runtime STATIC
   cpu/executor.cpp cpu/pages.cpp cpu/process.cpp
-  device/agent.cpp device/device.cpp device/fleet.cpp device/session.cpp
-  loop/array_state.cpp loop/binding.cpp loop/feeder.cpp loop/loop.cpp loop/pass.cpp
-  loop/runtime.cpp loop/stager.cpp
+  device/agent.cpp device/crew.cpp device/device.cpp device/fleet.cpp device/session.cpp
+  loop/array_state.cpp loop/binding.cpp loop/feeder.cpp loop/launcher.cpp loop/loop.cpp
+  loop/pass.cpp loop/runtime.cpp loop/stager.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
   opencl/programs.cpp
-  schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp schedule/policy.cpp
-  schedule/side_model.cpp)
+  schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp
+  schedule/policy.cpp schedule/side_model.cpp)
 add_library(coexec::runtime ALIAS coexec_runtime)
 coexec_defaults(coexec_runtime)
 target_include_directories(coexec_runtime PUBLIC include)

@@ -31,15 +31,16 @@ find_program(COEXEC_OCLGRIND oclgrind REQUIRED)
 
 coexec_test(policy_test runtime/policy_test.cpp runtime/simulation.cpp)
 
-coexec_test(kmeans_test
+coexec_test(jobs_test
   kernels/exact_test.cpp kernels/filter_test.cpp
-  apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp apps/kmeans/same_bytes_test.cpp)
-target_compile_definitions(kmeans_test PRIVATE HWY_WANT_AVX3_DL)
-target_link_libraries(kmeans_test PRIVATE
-  coexec_kmeans GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
+  apps/kmeans/gpu_paths_test.cpp apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
+  apps/kmeans/same_bytes_test.cpp apps/neighbours_test.cpp apps/sort_test.cpp)
+target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)
+target_link_libraries(jobs_test PRIVATE
+  coexec_jobs GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
 
 add_test(NAME Kernels.UnderOclgrind COMMAND
-  ${COEXEC_OCLGRIND} --data-races --check-api $<TARGET_FILE:kmeans_test> --gtest_filter=Kernels.*)
+  ${COEXEC_OCLGRIND} --data-races --check-api $<TARGET_FILE:jobs_test> --gtest_filter=Kernels.*)
 set_tests_properties(Kernels.UnderOclgrind PROPERTIES
   ENVIRONMENT COEXEC_TEST_DEVICE=0
   FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);divergence;Oclgrind - ;OCLGRIND")
@@ -47,7 +48,7 @@ set_tests_properties(Kernels.UnderOclgrind PROPERTIES
 if(COEXEC_COMMAND)
   add_subdirectory(fuzz)
   find_package(Python3 3.11 REQUIRED)
-  foreach(suite command public_data sweep tables)
+  foreach(suite command neighbours public_data sort sweep tables)
     add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
     set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)

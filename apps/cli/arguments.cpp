@@ -1,128 +1,14 @@
 #include "apps/cli/arguments.hpp"
 
-#include <CLI/CLI.hpp>
-
-#include "apps/cli/values.hpp"
+#include "apps/cli/flags.hpp"
 
 namespace coexec::cli {
 namespace {
 
-using Text = const std::string&;
-
-/// Adds flags to one command, under one heading of its help.
-class Flags {
- public:
-  Flags(CLI::App& command, std::string heading) : command_(command), heading_(std::move(heading)) {}
-
-  CLI::Option* value(Text name, Text type, Text help, const std::function<void(Text)>& read) const {
-    const auto checked = [name, read](Text text) {
-      try {
-        read(text);
-      } catch (const UsageError& error) {
-        throw UsageError(name + " " + text + ": " + error.what());
-      }
-    };
-    return command_.add_option_function<std::string>(name, checked, help)
-        ->type_name(type)
-        ->group(heading_)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  }
-  CLI::Option* text(Text name, Text type, Text help, std::string& target) const {
-    return value(name, type, help, [&target](Text given) {
-      if (given.empty()) throw UsageError("it cannot be empty");
-      target = given;
-    });
-  }
-  CLI::Option* count(Text name, Text help, std::size_t& target, std::size_t least = 1) const {
-    return value(name, "N", help,
-                 [&target, least](Text given) { target = whole_number(given, least); });
-  }
-  void seed(Text help, std::uint64_t& target) const {
-    value("--seed", "S", help, [&target](Text given) { target = whole_number(given, 0, ~0ULL); });
-  }
-  CLI::Option* toggle(Text name, Text help, const std::function<void()>& set) const {
-    return command_.add_flag_callback(name, set, help)->group(heading_);
-  }
-
- private:
-  CLI::App& command_;
-  std::string heading_;
-};
-
-void add_json(const Flags& flags, Arguments& into) {
-  flags.toggle("--json", "Print a JSON report in place of the summary", [&] { into.json = true; });
-}
-
-void add_runtime_flags(CLI::App& command, Arguments& into) {
-  const Flags flags(command, "Sharing the work (none of these changes the result)");
-  Options& runtime = into.runtime;
-  flags.value("--split", "auto|queue|0..100", "The policy, or the devices' share in percent",
-              [&](Text text) { runtime.split = split_value(text); });
-  flags.text("--device", "auto|none|LIST", "Numbers from `coexec devices`, or parts of names",
-             runtime.device);
-  flags.value("--threads", "N", "CPU workers (default: the cores allowed)", [&](Text text) {
-    runtime.threads = static_cast<unsigned>(whole_number(text, 1, 4096));
-  });
-  flags.count("--chunk", "Rows in a chunk", runtime.chunk);
-  flags.value("--kernel", "auto|plain", "plain is the definition alone: no filter, no bounds",
-              [&](Text text) {
-                into.kmeans.kernel = one_of<kmeans::Kernel>(
-                    text, {{"auto", kmeans::Kernel::automatic}, {"plain", kmeans::Kernel::plain}});
-              });
-  flags.value("--memory", "auto|svm|mapped|copy", "How arrays reach a device", [&](Text text) {
-    runtime.memory = one_of<MemoryKind>(text, {{"auto", MemoryKind::automatic},
-                                               {"svm", MemoryKind::svm},
-                                               {"mapped", MemoryKind::mapped},
-                                               {"copy", MemoryKind::copy}});
-  });
-  flags.value("--device-memory", "SIZE", "The most to allocate on a device, such as 512M",
-              [&](Text text) { runtime.device_memory = byte_size(text); });
-}
-
-void add_input_flags(CLI::App& command, Arguments& into) {
-  const Flags flags(command, "Reading the input");
-  table::ReadOptions& read = into.read;
-  flags.text("--columns", "LIST", "Use these: names, numbers from 1, and ranges", read.columns);
-  flags.text("--ignore", "LIST", "Leave these out", read.ignore);
-  flags.toggle("--drop-missing", "Skip incomplete rows; their label is -1",
-               [&] { read.drop_missing = true; });
-  flags.value("--precision", "auto|f32|f64", "The type of the arithmetic", [&](Text text) {
-    using table::Precision;
-    read.precision = one_of<Precision>(
-        text, {{"auto", Precision::automatic}, {"f32", Precision::f32}, {"f64", Precision::f64}});
-  });
-  flags.toggle("--header", "The first line names the columns", [&] { read.header = true; })
-      ->excludes(flags.toggle("--no-header", "It does not", [&] { read.header = false; }));
-  flags.value("--delimiter", ",|;|tab|space", "What separates fields", [&](Text text) {
-    read.delimiter = one_of<char>(text, {{",", ','},
-                                         {";", ';'},
-                                         {"|", '|'},
-                                         {":", ':'},
-                                         {"tab", '\t'},
-                                         {"\t", '\t'},
-                                         {"space", ' '},
-                                         {" ", ' '}});
-  });
-  flags.value("--decimal", ".|,", "The decimal mark", [&](Text text) {
-    read.decimal = one_of<char>(text, {{".", '.'}, {",", ','}});
-  });
-}
-
-void add_geometry_flags(const Flags& flags, Arguments& into) {
-  flags.value("--metric", "euclidean|cosine", "cosine scales rows and centroids to unit length",
-              [&](Text text) {
-                into.kmeans.metric = one_of<kmeans::Metric>(
-                    text,
-                    {{"euclidean", kmeans::Metric::euclidean}, {"cosine", kmeans::Metric::cosine}});
-              });
-  flags.toggle("--standardize", "Scale columns to unit variance", [&] { into.standardize = true; });
-}
-
 void add_label_outputs(const Flags& flags, Arguments& into) {
   flags.text("--labels", "OUT", "Each row's cluster, from 0", into.labels);
   flags.text("--annotate", "OUT.csv", "The input's rows, each with its cluster", into.annotate);
-  flags.text("--trace", "OUT.json", "A timeline of chunks and transfers, for Perfetto", into.trace);
-  add_json(flags, into);
+  add_reports(flags, into);
 }
 
 void add_kmeans(CLI::App& app, Arguments& into) {
@@ -187,6 +73,78 @@ void add_predict(CLI::App& app, Arguments& into) {
   command.footer("Example:\n  coexec predict model.json new.csv --labels labels.txt");
 }
 
+void add_knn(CLI::App& app, Arguments& into) {
+  CLI::App& command = *app.add_subcommand("knn", "Find exact nearest neighbours, and classify");
+  command.add_option("BASE", into.input, "The rows to search")->required();
+  command.add_option("QUERIES", into.queries,
+                     "Without them, each row is searched against the others");
+  const Flags flags(command, "Searching");
+  flags.count("-k", "Neighbours", into.neighbours)->required();
+  flags.text("--label-column", "COL", "Classify by a vote of the neighbours' labels",
+             into.read.label);
+  add_geometry_flags(flags, into);
+  const Flags outputs(command, "Outputs (the format follows the extension)");
+  outputs.text("--indices", "OUT", "Each query's neighbours, nearest first, from 0", into.indices);
+  outputs.text("--distances", "OUT", "Their distances", into.distances);
+  outputs.text("--predictions", "OUT", "Each query's label", into.predictions)
+      ->needs("--label-column");
+  add_reports(outputs, into);
+  add_input_flags(command, into);
+  add_runtime_flags(command, into);
+  command.footer(R"(Examples:
+  coexec knn base.fvecs queries.fvecs -k 100 --indices truth.ivecs
+  coexec knn train.csv test.csv -k 5 --label-column species --standardize)");
+}
+
+void add_outliers(CLI::App& app, Arguments& into) {
+  CLI::App& command =
+      *app.add_subcommand("outliers", "Find the rows farthest from their neighbours");
+  command.add_option("FILE", into.input, "Text or binary; - for standard input")->required();
+  const Flags flags(command, "Searching");
+  flags.count("-k", "Neighbours", into.neighbours)->required();
+  flags.count("--top", "Outliers to find (default 10)", into.outliers.top);
+  flags.value(
+      "--score", "kth|mean", "The distance to the kth neighbour, or the mean to all k",
+      [&](Text text) {
+        using outliers::Score;
+        into.outliers.score = one_of<Score>(text, {{"kth", Score::kth}, {"mean", Score::mean}});
+      });
+  flags.seed("For the order of the scan; it changes only the time", into.outliers.seed);
+  add_geometry_flags(flags, into);
+  const Flags outputs(command, "Outputs");
+  outputs.text("--output", "OUT", "Each outlier's row, from 0, and score", into.output);
+  add_reports(outputs, into);
+  add_input_flags(command, into);
+  add_runtime_flags(command, into);
+  command.footer("Example:\n  coexec outliers readings.csv -k 20 --top 10 --standardize");
+}
+
+void add_sort(CLI::App& app, Arguments& into) {
+  CLI::App& command = *app.add_subcommand("sort", "Sort a column of integers or floats");
+  command.add_option("FILE", into.input, "Text or binary; - for standard input")->required();
+  const Flags flags(command, "Sorting");
+  flags.toggle("--descending", "Largest first. NaNs are still last",
+               [&] { into.sort.descending = true; });
+  flags.count("--piece-size", "Values that one side sorts at a time", into.sort.piece);
+  flags.value("--piece-sort", "METHOD", "On the CPU: quick (default), merge, heap or bitonic",
+              [&](Text text) {
+                using enum sort::PieceSort;
+                into.sort.piece_sort = one_of<sort::PieceSort>(
+                    text,
+                    {{"quick", quick}, {"merge", merge}, {"heap", heap}, {"bitonic", bitonic}});
+              });
+  const Flags outputs(command, "Outputs (the format follows the extension)");
+  outputs.text("--output", "OUT", "The values, in order", into.output);
+  outputs.text("--indices", "OUT", "Their rows, from 0; equal values keep their order",
+               into.indices);
+  add_reports(outputs, into);
+  add_input_flags(command, into);
+  add_runtime_flags(command, into);
+  command.footer(R"(Examples:
+  coexec sort values.npy --output sorted.npy
+  coexec sort sales.csv --columns price --descending --indices order.txt)");
+}
+
 void add_sweep(CLI::App& app, Arguments& into) {
   CLI::App& command = *app.add_subcommand("sweep", "Time a job over a grid of options");
   command.add_option("CONFIG", into.input, "A JSON file, such as those in configs/")->required();
@@ -220,12 +178,16 @@ void add_generate(CLI::App& app, Arguments& into) {
 }
 
 void describe(CLI::App& app, Arguments& into) {
-  app.name("coexec")->description("Exact k-means on the CPU and OpenCL devices at once.");
+  app.name("coexec")->description(
+      "Exact k-means, neighbours, outliers and sorting, on the CPU and GPUs at once.");
   app.set_version_flag("--version", "coexec " COEXEC_VERSION);
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
   add_kmeans(app, into);
   add_predict(app, into);
+  add_knn(app, into);
+  add_outliers(app, into);
+  add_sort(app, into);
   add_sweep(app, into);
   add_generate(app, into);
   CLI::App& devices = *app.add_subcommand("devices", "List the OpenCL devices");
@@ -253,7 +215,8 @@ Arguments parse_arguments(std::vector<std::string> words) {
     throw UsageError(error.what());
   }
   if (app.get_subcommands().empty()) {
-    throw UsageError("choose a command: kmeans, predict, sweep, generate or devices");
+    throw UsageError(
+        "choose a command: kmeans, predict, knn, outliers, sort, sweep, generate or devices");
   }
 
   const CLI::App& command = *app.get_subcommands().front();
@@ -265,6 +228,9 @@ Arguments parse_arguments(std::vector<std::string> words) {
     arguments.given.emplace_back(name,
                                  "--" + name + (takes_value ? "=" + option->results().back() : ""));
   }
+  arguments.kmeans.metric = arguments.outliers.metric = arguments.metric;
+  arguments.kmeans.kernel = arguments.outliers.kernel = arguments.kernel;
+  arguments.outliers.k = arguments.neighbours;
   arguments.runtime.trace = !arguments.trace.empty();
   return arguments;
 }

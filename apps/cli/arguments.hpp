@@ -1,7 +1,9 @@
 // The command line, parsed.
 #pragma once
 
-#include "apps/kmeans/kmeans.hpp"
+#include <coexec/kmeans.hpp>
+#include <coexec/outliers.hpp>
+#include <coexec/sort.hpp>
 #include "apps/table/table.hpp"
 
 namespace coexec::cli {
@@ -21,6 +23,8 @@ struct Arguments {
 
   Options runtime;
   table::ReadOptions read;
+  Metric metric = Metric::euclidean;
+  Kernel kernel = Kernel::automatic;
   bool standardize = false;
   bool json = false;
   std::string trace;
@@ -34,6 +38,14 @@ struct Arguments {
   std::string model;
   std::string annotate;
   std::string report;
+
+  std::size_t neighbours = 0;
+  std::string queries;
+  std::string indices;
+  std::string distances;
+  std::string predictions;
+  outliers::Options outliers;
+  sort::Options sort;
 
   Generated generated;
   std::string output;

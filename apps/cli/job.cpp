@@ -50,7 +50,7 @@ void Job::enter(Phase phase) {
   phase_ = phase;
 }
 
-Outcome Job::finish(const table::Table& table) {
+Outcome Job::finish(const table::Table& table, std::string type) {
   if (!trace_.empty()) write_trace(outputs_.open(trace_), passes_);
   outputs_.commit();
   enter(Phase::write);
@@ -84,11 +84,11 @@ Outcome Job::finish(const table::Table& table) {
     columns.push_back(column.name.empty() ? Json(column.number) : Json(column.name));
   }
 
-  const bool narrow = table.precision == table::Precision::f32;
+  if (type.empty()) type = table.precision == table::Precision::f32 ? "float32" : "float64";
   Outcome outcome;
   outcome.report = {{"rows", table.rows},
                     {"dims", table.columns.size()},
-                    {"precision", narrow ? "f32" : "f64"},
+                    {"precision", type[0] + type.substr(type.size() - 2)},
                     {"columns", std::move(columns)},
                     {"dropped_rows", table.file_rows - table.rows},
                     {"devices", std::move(devices)},
@@ -100,7 +100,7 @@ Outcome Job::finish(const table::Table& table) {
                       {"write", seconds(Phase::write)}}},
                     {"passes", std::move(passes)}};
   outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, table.rows,
-                                          table.columns.size(), narrow ? "float32" : "float64")) +
+                                          table.columns.size(), type)) +
                     "\nColumns: " + printable(table::list_columns(table.columns)) +
                     fmt::format("\nRan on {} in {:.3f} s (load {:.3f} s, write {:.3f} s)\n", where,
                                 seconds(Phase::run), seconds(Phase::load), seconds(Phase::write));

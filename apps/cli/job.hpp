@@ -40,8 +40,8 @@ class Job {
   void enter(Phase phase);
   double seconds(Phase phase) const { return seconds_.at(static_cast<std::size_t>(phase)); }
   /// Writes the trace, commits the outputs, and gives the part of the outcome that all commands
-  /// have.
-  Outcome finish(const table::Table& table);
+  /// have. `type`, such as "int64", stands in for the table's precision.
+  Outcome finish(const table::Table& table, std::string type = {});
 
  private:
   Options listening(Options options);

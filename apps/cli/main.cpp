@@ -25,11 +25,10 @@ int run(std::vector<std::string> words, std::optional<Job>& job) {
   try {
     const Arguments arguments = parse_arguments(std::move(words));
     const std::string& command = arguments.command;
-    const Outcome outcome = command == "kmeans"     ? run_kmeans(arguments, job.emplace(arguments))
-                            : command == "predict"  ? run_predict(arguments, job.emplace(arguments))
-                            : command == "sweep"    ? run_sweep(arguments)
+    const Outcome outcome = command == "sweep"      ? run_sweep(arguments)
                             : command == "generate" ? run_generate(arguments)
-                                                    : run_devices();
+                            : command == "devices"  ? run_devices()
+                                                    : run_job(arguments, job.emplace(arguments));
     print(arguments.json ? to_text(outcome.report) + '\n' : outcome.summary);
     return 0;
   } catch (const Answer& answer) {

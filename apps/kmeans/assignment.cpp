@@ -24,7 +24,28 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
       centroids_(k * data.rows().dims),
       search_(data, k, options, totals != nullptr),
       centroids_array_(data.runtime().broadcast(centroids_)),
-      labels_(data.runtime().template cache<Label>(data.rows().count)) {}
+      labels_(data.runtime().template cache<Label>(data.rows().count)),
+      shape_(totals != nullptr ? data.shape(k).summing(data.layout()) : data.shape(k)),
+      travel_(k),
+      travel_array_(data.runtime().broadcast(travel_.totals())) {
+  shape_.kernel = options.kernel;
+  shape_.bounds = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
+                  data.runtime().may_use_devices();
+  if (shape_.bounds) keys_ = data.runtime().template cache<T>(data.rows().count);
+}
+
+template <Real T>
+template <class... Arguments>
+DeviceBody Assignment<T>::device_body(const char* name, const Arguments&... own) const {
+  return scored(
+      data_.kernel(name, shape_, data_.rows_array(), centroids_array_, data_.frame_array(),
+                   static_cast<std::uint32_t>(k_), delicate_, cold_, labels_, own...),
+      shape_, [name, k = static_cast<std::uint32_t>(k_)](const Launch& launch, Pathfinder& finder) {
+        const std::span buffers = launch.buffers;
+        finder.run(launch, {name, buffers[0], buffers[1], buffers[2], k, launch.arguments()},
+                   {0, launch.items.size()});
+      });
+}
 
 template <Real T>
 void Assignment<T>::restart(std::span<const T> centroids) {
@@ -56,6 +77,9 @@ void Assignment<T>::assign_chunk(const Chunk& chunk) {
     moves.clear();
     list_moves(rows.begin, {before.data(), rows.size()}, labels, moves);
     totals_->record(chunk.worker, moves);
+    if (!keys_) return;
+    T* keys = keys_->data();
+    for (const Move& move : moves) keys[move.row] = 0;
   });
 }
 
@@ -66,13 +90,15 @@ Loop Assignment<T>::make_assign_loop() {
   options.begin = [this](bool cold) {
     begin(cold, true);
     totals_->begin(cold);
+    if (!keys_) return;
+    travel_.follow(data_.runtime(), centroid_rows(), cold);
+    travel_array_.changed();
   };
   return data_.runtime().loop(
       data_.rows().count, in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
-      data_.kernel("assign", data_.shape(k_).summing(data_.layout()), data_.rows_array(),
-                   data_.weights_array(), centroids_array_, static_cast<std::uint32_t>(k_),
-                   delicate_, cold_, labels_, data_.runtime().broadcast(data_.layout().units),
-                   totals_->changes()),
+      // A kernel needs some buffer for an argument that it will not read.
+      device_body("assign", data_.weights_array(), data_.runtime().broadcast(data_.layout().units),
+                  totals_->changes(), keys_ ? Array(*keys_) : travel_array_, travel_array_),
       std::move(options));
 }
 
@@ -102,15 +128,10 @@ Loop Assignment<T>::make_measure_loop() {
   LoopOptions options = search_.loop_options("measure");
   options.arrays.push_back(labels_);
   options.begin = [this](bool cold) { begin(cold, cold); };
-  // The same options as assign's, so that one program serves both.
-  const ProgramShape shape =
-      totals_ != nullptr ? data_.shape(k_).summing(data_.layout()) : data_.shape(k_);
-  return runtime.loop(data_.rows().count,
-                      in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
-                      data_.kernel("measure", shape, data_.rows_array(), centroids_array_,
-                                   static_cast<std::uint32_t>(k_), delicate_, cold_, labels_,
-                                   runtime.output(labels_out_), runtime.output(distances_)),
-                      std::move(options));
+  return runtime.loop(
+      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
+      device_body("measure", runtime.output(labels_out_), runtime.output(distances_)),
+      std::move(options));
 }
 
 template <Real T>

@@ -3,6 +3,7 @@
 
 #include "apps/kmeans/search.hpp"
 #include "apps/kmeans/totals.hpp"
+#include "kernels/device/travel.hpp"
 
 namespace coexec::kmeans {
 
@@ -38,6 +39,8 @@ class Assignment {
   void begin(bool cold, bool searching);
   void assign_chunk(const Chunk& chunk);
   void measure_chunk(const Chunk& chunk);
+  template <class... Arguments>
+  DeviceBody device_body(const char* name, const Arguments&... own) const;
   Loop make_assign_loop();
   Loop make_measure_loop();
 
@@ -48,6 +51,10 @@ class Assignment {
   Search<T> search_;
   Array centroids_array_;
   Cache<Label> labels_;
+  ProgramShape shape_;  ///< The same for both loops, so that one program serves them.
+  Travel<T> travel_;
+  Array travel_array_;
+  std::optional<Cache<T>> keys_;
   Scalar<std::int32_t> cold_{0};
   Scalar<std::int32_t> delicate_{0};
   SharedArray<Label> labels_out_;

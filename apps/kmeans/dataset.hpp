@@ -1,9 +1,10 @@
 // The rows of a job: checked, measured, and handed to the runtime once for all its loops.
 #pragma once
 
-#include "apps/kmeans/kmeans.hpp"
+#include <coexec/kmeans.hpp>
 #include "apps/kmeans/packed_rows.hpp"
-#include "kernels/kmeans_program.hpp"
+#include "apps/points/points.hpp"
+#include "kernels/device/pathfinder.hpp"
 
 namespace coexec::kmeans {
 
@@ -30,12 +31,13 @@ class Dataset {
 
   const Array& rows_array() const { return rows_array_; }
   const Array& weights_array() const { return weights_array_; }
+  const Array& frame_array() const { return frame_array_; }
   ProgramShape shape(std::size_t centroids) const;
   template <class... Arguments>
   DeviceBody kernel(const char* name, const ProgramShape& shape,
                     const Arguments&... arguments) const {
     if (!shared_) return {};
-    return Runtime::kernel(kmeans_source(), name, arguments...).tuned(shape);
+    return Runtime::kernel(distance_source(), name, arguments...).tuned(shape);
   }
   /// Rows in a chunk, when each is measured against this many centroids.
   std::size_t chunk(std::size_t centroids) const;
@@ -49,28 +51,12 @@ class Dataset {
   std::span<const T> weights_;
   Extent<T> extent_;
   SumLayout layout_;
+  std::vector<T> frame_;
+  Array frame_array_;
   Array rows_array_;
   Array weights_array_;
   std::optional<PackedRows<T>> packed_;
   bool tried_packing_ = false;
 };
-
-/// Scales to unit length. False, leaving `unit` zero, for a vector of zeros.
-template <Real T>
-bool normalise(std::span<const T> vector, std::span<T> unit);
-
-/// Rows in a chunk of a CPU loop that does a little with each value.
-inline std::size_t light_chunk(std::size_t dims) {
-  return std::max<std::size_t>(1, (std::size_t{1} << 18) / dims);
-}
-
-/// Copies the rows that `picks` lists.
-template <Real T, class Index>
-std::vector<T> gather(Rows<T> rows, const std::vector<Index>& picks) {
-  std::vector<T> values;
-  values.reserve(picks.size() * rows.dims);
-  for (const Index row : picks) values.insert(values.end(), rows[row].begin(), rows[row].end());
-  return values;
-}
 
 }  // namespace coexec::kmeans

@@ -1,4 +1,4 @@
-#include "apps/kmeans/kmeans.hpp"
+#include <coexec/kmeans.hpp>
 
 #include "apps/kmeans/empty_clusters.hpp"
 #include "apps/kmeans/seeding.hpp"

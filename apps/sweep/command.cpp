@@ -11,7 +11,7 @@ namespace {
 sweep::Run run_once(const sweep::Setting& setting, const std::optional<table::Table>& input,
                     bool quiet) {
   Job job(setting.arguments, quiet);
-  const Outcome outcome = run_kmeans(setting.arguments, job, input);
+  const Outcome outcome = run_job(setting.arguments, job, input);
   return sweep::Run::of(job, outcome);
 }
 

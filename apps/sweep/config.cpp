@@ -43,9 +43,10 @@ std::string flag_name(std::string key) {
 void add_flag(std::vector<std::string>& words, const std::string& key, const Json& value,
               const char* section) {
   const std::string name = flag_name(key);
-  const std::optional<bool> takes_value = cli::flag_takes_value("kmeans", name);
+  const std::optional<bool> takes_value = cli::flag_takes_value(words[0], name);
   if (!takes_value) throw Error(fmt::format("\"{}\" has an unknown key \"{}\"", section, key));
-  if (among(name, {"centroids", "labels", "model", "annotate", "report", "trace", "json"})) {
+  if (among(name, {"centroids", "labels", "model", "annotate", "report", "trace", "json", "output",
+                   "indices", "distances", "predictions"})) {
     throw Error(fmt::format("\"{}\" is an output, and a sweep's runs write none", key));
   }
   if (*takes_value ? !value.is_string() && !value.is_number() : !value.is_boolean()) {
@@ -62,7 +63,7 @@ Setting make_setting(const Json& config, const Json& swept, const cli::Arguments
   const Json& input = config.at("input");
   Setting setting{swept};
   Json shape = input.is_object() ? input.at("generate") : Json();
-  std::vector<std::string> words{"kmeans", "-"};
+  std::vector<std::string> words{word_for(config["command"]), "-"};
 
   Json fixed = config.value("options", Json::object());
   for (const auto& entry : fixed.items()) {
@@ -111,7 +112,9 @@ Setting make_setting(const Json& config, const Json& swept, const cli::Arguments
 void check_shape(const Json& config) {
   require_keys(config, "the config",
                {"title", "command", "input", "options", "sweep", "repeats", "warmups"});
-  if (config.value("command", Json()) != "kmeans") throw Error("\"command\" must be \"kmeans\"");
+  if (!among(word_for(config.value("command", Json())), {"kmeans", "knn", "outliers", "sort"})) {
+    throw Error(R"("command" must be "kmeans", "knn", "outliers" or "sort")");
+  }
   const Json input = config.value("input", Json());
   if (input.is_object()) require_keys(input, "\"input\"", {"generate"});
   if (input.contains("generate")) {
@@ -156,7 +159,7 @@ Config expand(const Json& json, const cli::Arguments& command_line) {
 
 bool only_schedules(const std::string& key) {
   return among(flag_name(key), {"split", "device", "threads", "chunk", "kernel", "memory",
-                                "device-memory", "no-prune"});
+                                "device-memory", "no-prune", "piece-size", "piece-sort"});
 }
 
 std::string word_for(const Json& value) {

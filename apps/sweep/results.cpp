@@ -38,7 +38,7 @@ Json measures(const Row& row) {
 Run Run::of(const cli::Job& job, const cli::Outcome& outcome) {
   Run run{.run = job.seconds(cli::Job::Phase::run), .digest = outcome.digest()};
   for (const char* key : {"iterations", "inertia", "devices", "threads"})
-    run.result[key] = outcome.report[key];
+    run.result[key] = outcome.report.value(key, Json());
   const auto count = static_cast<double>(job.passes().size());
   for (const PassStats& pass : job.passes()) {
     run.startup += pass.startup_seconds;

@@ -91,7 +91,8 @@ std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
 Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
                   const ReadOptions& options) {
   const std::vector<std::string> names(layout.columns);
-  const Picks picks = requested_columns(source.name, names, options).picks;
+  const Request request = requested_columns(source.name, names, options);
+  const Picks& picks = request.picks;
   const Element element = layout.element;
   Precision asked = options.precision;
   if (asked == Precision::automatic && element.kind == 'f') {
@@ -102,7 +103,8 @@ Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayo
               .columns = describe_columns(names, picks),
               .precision = asked,
               .file_rows = layout.rows,
-              .file_columns = layout.columns};
+              .file_columns = layout.columns,
+              .label_column = request.label};
 
   const char* first = &source.bytes[layout.offset];
   const bool as_stored =

@@ -54,8 +54,27 @@ Cell classify(std::string_view field) {
   } else {
     return {std::ranges::count(blanks, field) > 0 ? Cell::missing : Cell::word};
   }
-  if (!std::isfinite(cell.value)) return {std::isnan(cell.value) ? Cell::missing : Cell::infinite};
+  if (!std::isfinite(cell.value))
+    cell.kind = std::isnan(cell.value) ? Cell::missing : Cell::infinite;
   return cell;
+}
+
+[[gnu::flatten]] bool read_plain_numbers(std::string_view record, char delimiter,
+                                         std::span<Cell> cells) {
+  if (record.ends_with('\r')) record.remove_suffix(1);
+  const char* at = record.data();
+  const char* end = at + record.size();
+  for (Cell& cell : cells) {
+    if (&cell != cells.data() && (at == end || *at++ != delimiter)) return false;
+    while (at != end && *at == ' ') ++at;
+    const auto [stop, error] = fast_float::from_chars(at, end, cell.value);
+    if (error != std::errc() || !std::isfinite(cell.value)) return false;
+    for (at += *at == '-' ? 1 : 0; at != stop && is_digit(*at);) ++at;
+    cell.kind = at != stop && *at == '.' ? Cell::point : Cell::unmarked;
+    at = stop;
+  }
+  while (at != end && *at == ' ') ++at;
+  return at == end;
 }
 
 }  // namespace coexec::table

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace coexec::table {
@@ -26,5 +27,9 @@ struct Cell {
 };
 
 Cell classify(std::string_view field);
+
+/// The usual record, without cutting it into fields first. False unless it is exactly one finite
+/// number for each of `cells`, with no decimal comma.
+bool read_plain_numbers(std::string_view record, char delimiter, std::span<Cell> cells);
 
 }  // namespace coexec::table

@@ -121,6 +121,12 @@ Request requested_columns(const std::string& file, Names names, const ReadOption
   std::vector<bool> skip(names.size());
   for (const std::size_t column : parse_list(file, names, options.ignore)) skip[column] = true;
   Request request{{}, listed};
+  if (!options.label.empty()) {
+    const Picks label = parse_list(file, names, options.label);
+    if (label.size() != 1) throw Error(file + ": the labels must be in one column");
+    request.label = label[0];
+    skip[label[0]] = true;
+  }
   for (const std::size_t column :
        listed ? parse_list(file, names, options.columns) : all_of(names)) {
     if (!skip[column]) request.picks.push_back(column);

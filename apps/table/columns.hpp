@@ -15,6 +15,7 @@ using Picks = std::vector<std::size_t>;
 struct Request {
   Picks picks;
   bool exact = false;  ///< Otherwise the reader may leave out columns of text and row ids.
+  std::optional<std::size_t> label;
 };
 
 /// `names` has an entry, perhaps empty, for every column of the file.

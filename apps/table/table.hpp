@@ -5,8 +5,8 @@
 
 #include <coexec/runtime.hpp>
 
+#include <coexec/rows.hpp>
 #include "apps/table/source.hpp"
-#include "kernels/rows.hpp"
 
 namespace coexec::table {
 
@@ -36,6 +36,8 @@ struct ReadOptions {
   std::optional<Expected> expected;  ///< Used where the two lists are empty.
   Precision precision = Precision::automatic;
   bool drop_missing = false;
+  std::string label;        ///< A column that is not data.
+  bool non_finite = false;  ///< Whether NaN and infinity in text are values.
 
   // Each is found from the text unless it is given.
   std::optional<bool> header;
@@ -68,8 +70,9 @@ struct Table {
 
   std::size_t file_rows = 0;
   std::size_t file_columns = 0;
-  std::vector<std::size_t> kept;         ///< Each row's place in the file, if any were dropped.
-  std::shared_ptr<const TextFile> text;  ///< Null for a binary file.
+  std::optional<std::size_t> label_column;  ///< In the file, from 0.
+  std::vector<std::size_t> kept;            ///< Each row's place in the file, if any were dropped.
+  std::shared_ptr<const TextFile> text;     ///< Null for a binary file.
 };
 
 /// `path` may be "-". Throws Error, naming the cause. Notices go to the runtime's log.

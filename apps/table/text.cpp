@@ -67,16 +67,15 @@ class Parser {
     Splitter splitter(file_.dialect.delimiter);
     std::vector<Cell> cells(columns_);
     Record record;
+    // After a row that is not all plain numbers, the quick way is not tried for a while.
+    constexpr std::size_t rest = 64;
+    std::size_t next_try = 0;
     for (std::size_t row = piece.first_row; row < ragged_row_ && records.next(record); ++row) {
-      const std::span fields = splitter.split(record.text);
-      if (fields.size() < columns_ ||
-          !std::ranges::all_of(fields.subspan(columns_), &std::string_view::empty)) {
-        const std::lock_guard lock(mutex_);
-        ragged_row_ = std::min<std::size_t>(ragged_row_, row);
-        return;
+      if (row < next_try || !read_plain_numbers(record.text, file_.dialect.delimiter, cells)) {
+        if (row >= next_try) next_try = row + rest;
+        if (!read_cells(splitter.split(record.text), row, cells)) return;
       }
       for (const std::size_t column : surveyed_) {
-        cells[column] = classify(fields[column]);
         census[column].count(cells[column].kind, row);
         // The last column may be the empty one after a final delimiter.
         if (column == 0 || column + 2 >= columns_)
@@ -84,6 +83,22 @@ class Parser {
       }
       store(cells, row, census);
     }
+  }
+
+  /// False if the row is ragged.
+  bool read_cells(std::span<const std::string_view> fields, std::size_t row,
+                  std::span<Cell> cells) {
+    if (fields.size() < columns_ ||
+        !std::ranges::all_of(fields.subspan(columns_), &std::string_view::empty)) {
+      const std::lock_guard lock(mutex_);
+      ragged_row_ = std::min<std::size_t>(ragged_row_, row);
+      return false;
+    }
+    for (const std::size_t column : surveyed_) {
+      Cell& cell = cells[column] = classify(fields[column]);
+      if (file_.non_finite && !std::isfinite(cell.value)) cell.kind = Cell::unmarked;
+    }
+    return true;
   }
 
   void store(std::span<const Cell> cells, std::size_t row, Census& census) {
@@ -95,7 +110,7 @@ class Parser {
     T* out = values_.get() + row * picks_.size();
     for (const std::size_t column : picks_) {
       *out++ = static_cast<T>(cells[column].value);
-      census[column].narrowing.include(cells[column].value);
+      if (std::isfinite(cells[column].value)) census[column].narrowing.include(cells[column].value);
     }
   }
 
@@ -140,7 +155,8 @@ Record TextFile::record(std::size_t row) const {
 }
 
 Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options) {
-  const auto file = std::make_shared<TextFile>(TextFile{source, sniff(runtime, source, options)});
+  const auto file = std::make_shared<TextFile>(
+      TextFile{source, sniff(runtime, source, options), options.non_finite});
   const Request request = requested_columns(source.name, file->dialect.names, options);
   index_rows(*file);
   // Every field takes a byte at least, so a file of short rows is refused before they are paid for.
@@ -153,6 +169,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
               .precision = options.precision == Precision::f64 ? Precision::f64 : Precision::f32,
               .file_rows = file->rows,
               .file_columns = file->dialect.names.size(),
+              .label_column = request.label,
               .text = file};
   const auto parse = [&](const Picks& picks) {
     table.values.reset();

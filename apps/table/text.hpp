@@ -22,6 +22,7 @@ struct TextFile {
 
   Source source;
   Dialect dialect;
+  bool non_finite = false;  ///< As in ReadOptions.
   std::vector<Piece> pieces;
   std::size_t rows = 0;
 };

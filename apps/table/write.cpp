@@ -61,7 +61,10 @@ template <class T>
 void write_npy(OutputFile& file, Rows<T> rows, bool flat) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t prefix = 10;
-  std::string header = std::string("{'descr': '<") + (Real<T> ? "f" : "i") +
+  std::string header = std::string("{'descr': '<") +
+                       (Real<T>               ? "f"
+                        : std::is_signed_v<T> ? "i"
+                                              : "u") +
                        std::to_string(sizeof(T)) + "', 'fortran_order': False, 'shape': (" +
                        std::to_string(rows.count) +
                        (flat ? "," : ", " + std::to_string(rows.dims)) + "), }";
@@ -104,9 +107,9 @@ void check_format(const std::string& path) {
   if (delimiter_for(path) != 0 || std::ranges::count(binary, extension_of(path)) > 0) return;
   std::string known = ".csv, .tsv, .txt";
   for (const std::string& extension : binary) known += ", " + extension;
-  throw Error("cannot write " + path + ": for " +
-              (Real<T> ? "float" + std::to_string(8 * sizeof(T)) + " values" : "labels") +
-              " the extension must be one of " + known);
+  throw Error("cannot write " + path + ": for " + std::to_string(8 * sizeof(T)) +
+              (Real<T> ? "-bit floats" : "-bit integers") + " the extension must be one of " +
+              known);
 }
 
 template <class T>
@@ -181,6 +184,19 @@ void write_annotated(OutputFile& file, const Table& table, std::span<const Label
   file.write(text);
 }
 
+void write_words(OutputFile& file, std::span<const std::string> words,
+                 std::span<const Label> picks) {
+  std::vector<std::string> fields;
+  for (const std::string& word : words) {
+    const bool plain = classify(word).numeric() && word.find(',') == std::string::npos;
+    fields.push_back(plain ? word : text_field(word));
+  }
+  std::string text;
+  for (const Label pick : picks)
+    end_line(file, text += (pick == no_label ? "" : fields[pick]) + '\n');
+  file.write(text);
+}
+
 void check_text_format(const std::string& path) {
   if (delimiter_for(path) == 0) {
     throw Error("cannot write " + path + ": the extension must be .csv, .tsv or .txt");
@@ -188,10 +204,16 @@ void check_text_format(const std::string& path) {
 }
 
 template void check_format<float>(const std::string&);
-template void check_format<double>(const std::string&);
-template void check_format<Label>(const std::string&);
 template void write_rows(OutputFile&, Rows<float>, std::span<const Column>, bool);
+template void check_format<double>(const std::string&);
 template void write_rows(OutputFile&, Rows<double>, std::span<const Column>, bool);
-template void write_rows(OutputFile&, Rows<Label>, std::span<const Column>, bool);
+template void check_format<std::int32_t>(const std::string&);
+template void write_rows(OutputFile&, Rows<std::int32_t>, std::span<const Column>, bool);
+template void check_format<std::uint32_t>(const std::string&);
+template void write_rows(OutputFile&, Rows<std::uint32_t>, std::span<const Column>, bool);
+template void check_format<std::int64_t>(const std::string&);
+template void write_rows(OutputFile&, Rows<std::int64_t>, std::span<const Column>, bool);
+template void check_format<std::uint64_t>(const std::string&);
+template void write_rows(OutputFile&, Rows<std::uint64_t>, std::span<const Column>, bool);
 
 }  // namespace coexec::table

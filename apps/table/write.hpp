@@ -20,6 +20,10 @@ void write_rows(OutputFile& file, Rows<T> rows, std::span<const Column> columns 
 /// row of the file.
 void write_annotated(OutputFile& file, const Table& table, std::span<const Label> labels);
 
+/// A line for each of `picks`: that word, or nothing for no_label.
+void write_words(OutputFile& file, std::span<const std::string> words,
+                 std::span<const Label> picks);
+
 /// A field that a spreadsheet will show as this text, and never run as a formula.
 std::string text_field(std::string_view text, char delimiter = ',');
 

@@ -1,7 +1,7 @@
 // The definition of distance, on vectors: s = 0; for j in order: e = x[j] - c[j]; s = fma(e, e, s).
 #pragma once
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec {
 

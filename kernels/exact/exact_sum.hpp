@@ -5,8 +5,8 @@
 #include <array>
 #include <bit>
 
+#include <coexec/rows.hpp>
 #include "kernels/random.hpp"
-#include "kernels/rows.hpp"
 
 namespace coexec {
 

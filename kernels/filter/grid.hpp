@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec {
 

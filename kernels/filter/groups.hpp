@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec {
 

@@ -27,6 +27,15 @@ using ScorePair = std::array<Scores, 2>;
 /// Above any real score, and safe to add a margin to.
 constexpr std::int32_t no_score = 0x7fc00000;
 
+using Lanes = std::array<std::int32_t, GridTile::rows>;
+
+HWY_INLINE Lanes lanes_of(ScorePair pair) {
+  Lanes lanes;
+  hn::StoreU(pair[0], ScoreTag(), lanes.data());
+  hn::StoreU(pair[1], ScoreTag(), lanes.data() + GridTile::lanes);
+  return lanes;
+}
+
 /// Adds, in each lane, the products of the two coordinates of `a` and `b`.
 template <class D>
 HWY_INLINE hn::Vec<D> add_products(D d, hn::Vec<D> a, hn::Vec<D> b, hn::Vec<D> sum) {
@@ -98,6 +107,32 @@ HWY_INLINE ScorePair row_parts(const GridTile& tile, const Panel& panel) {
   return parts;
 }
 
+/// Calls `take(first, low, high)` with the scores of the tile's halves against a few points at a
+/// time, without the rows' parts. Either the tile or the points are negated.
+template <class Take>
+HWY_INLINE void score_points(const GridTile& tile, const GridWord* points,
+                             const std::int32_t* half_norms, std::size_t count, Take take) {
+  const ScoreTag d;
+  const std::size_t words = tile.columns();
+  in_register_steps(count, [&]<std::size_t width>(std::size_t first, hwy::SizeTag<width>) HWY_ATTR {
+    const GridWord* point = points + first * words;
+    std::array<Scores, width> low;
+    std::array<Scores, width> high;
+    for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = hn::Set(d, half_norms[first + c]);
+    const GridWord* column = tile.column(0);
+    for (std::size_t word = 0; word < words; ++word, column += GridTile::rows) {
+      const Scores x_low = hn::Load(d, column);
+      const Scores x_high = hn::Load(d, column + GridTile::lanes);
+      for (std::size_t c = 0; c < width; ++c) {
+        const Scores value = hn::Set(d, point[c * words + word]);
+        low[c] = add_products(d, x_low, value, low[c]);
+        high[c] = add_products(d, x_high, value, high[c]);
+      }
+    }
+    take(first, low, high);
+  });
+}
+
 struct TopTwo {
   ScorePair best;
   ScorePair second;
@@ -107,38 +142,22 @@ struct TopTwo {
 HWY_INLINE TopTwo score_group(const GridTile& tile, const Panel& panel, std::size_t group) {
   const ScoreTag d;
   const Range slots = panel.slots(group);
-  const std::size_t words = panel.words;
   // Low enough to add a row's part to.
   const Scores worst = hn::Set(d, no_score - 32700 * 32700 / 2);
   TopTwo top{{worst, worst}, {worst, worst}};
-  in_register_steps(
-      slots.size(), [&]<std::size_t width>(std::size_t first, hwy::SizeTag<width>) HWY_ATTR {
-        const GridWord* centroid = &panel.negated[(slots.begin + first) * words];
-        std::array<Scores, width> low;
-        std::array<Scores, width> high;
-        for (std::size_t c = 0; c < width; ++c) {
-          low[c] = high[c] = hn::Set(d, panel.half_norms[slots.begin + first + c]);
-        }
-        const GridWord* column = tile.column(0);
-        for (std::size_t word = 0; word < words; ++word, column += GridTile::rows) {
-          const Scores x_low = hn::Load(d, column);
-          const Scores x_high = hn::Load(d, column + GridTile::lanes);
-          for (std::size_t c = 0; c < width; ++c) {
-            const Scores value = hn::Set(d, centroid[c * words + word]);
-            low[c] = add_products(d, x_low, value, low[c]);
-            high[c] = add_products(d, x_high, value, high[c]);
-          }
-        }
-        const Scores mask = hn::Set(d, panel.index_mask);
-        for (std::size_t c = 0; c < width; ++c) {
-          const Scores place = hn::Set(d, static_cast<std::int32_t>(first + c));
-          for (std::size_t half = 0; half < 2; ++half) {
-            const Scores score = hn::Or(hn::AndNot(mask, half == 0 ? low[c] : high[c]), place);
-            top.second[half] = hn::Min(top.second[half], hn::Max(top.best[half], score));
-            top.best[half] = hn::Min(top.best[half], score);
-          }
-        }
-      });
+  score_points(tile, &panel.negated[slots.begin * panel.words], &panel.half_norms[slots.begin],
+               slots.size(), [&](std::size_t first, const auto& low, const auto& high) HWY_ATTR {
+                 const Scores mask = hn::Set(d, panel.index_mask);
+                 for (std::size_t c = 0; c < low.size(); ++c) {
+                   const Scores place = hn::Set(d, static_cast<std::int32_t>(first + c));
+                   for (std::size_t half = 0; half < 2; ++half) {
+                     const Scores score =
+                         hn::Or(hn::AndNot(mask, half == 0 ? low[c] : high[c]), place);
+                     top.second[half] = hn::Min(top.second[half], hn::Max(top.best[half], score));
+                     top.best[half] = hn::Min(top.best[half], score);
+                   }
+                 }
+               });
   return top;
 }
 

@@ -16,17 +16,9 @@ namespace coexec::HWY_NAMESPACE {
 namespace {
 
 using BoundTag = hn::CappedTag<Bound, block_rows>;
-using Lanes = std::array<std::int32_t, GridTile::rows>;
 
 /// Above this part of the pairs, gathering rows by group costs more than it skips.
 constexpr double dense_above = 0.75;
-
-HWY_INLINE Lanes lanes_of(ScorePair pair) {
-  Lanes lanes;
-  hn::StoreU(pair[0], ScoreTag(), lanes.data());
-  hn::StoreU(pair[1], ScoreTag(), lanes.data() + GridTile::lanes);
-  return lanes;
-}
 
 HWY_INLINE ScorePair operator+(ScorePair a, ScorePair b) {
   return {hn::Add(a[0], b[0]), hn::Add(a[1], b[1])};

@@ -1,5 +1,7 @@
 #include "runtime/device/device.hpp"
 
+#include <utility>
+
 #include "runtime/device/session.hpp"
 
 namespace coexec::detail {
@@ -89,6 +91,16 @@ bool Device::check_lost() {
     abandon("stopped answering");
   }
   return lost();
+}
+
+void Device::warn(const std::string& message) {
+  const std::lock_guard lock(warnings_mutex_);
+  warnings_.push_back(info().name + " " + message);
+}
+
+std::vector<std::string> Device::take_warnings() {
+  const std::lock_guard lock(warnings_mutex_);
+  return std::exchange(warnings_, {});
 }
 
 void Device::close() {

@@ -59,6 +59,10 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Why it was lost.
   const std::string& reason() const { return reason_; }
 
+  /// For a loop to pass on, from any thread.
+  void warn(const std::string& message);
+  std::vector<std::string> take_warnings();
+
   /// Whether its driver keeps a core busy while it waits.
   bool spins() const { return spins_; }
   void set_spins(bool spins) { spins_ = spins; }
@@ -79,6 +83,8 @@ class Device : public std::enable_shared_from_this<Device> {
   std::atomic<bool> stuck_ = false;
   std::atomic<bool> spins_ = false;
   std::string reason_;
+  std::mutex warnings_mutex_;
+  std::vector<std::string> warnings_;
   Deadline feeding_;
   Deadline fetching_;
   Agent feeder_;

@@ -91,6 +91,9 @@ std::vector<std::string> Fleet::take_warnings() {
   } catch (const std::exception& error) {
     warn(std::string(error.what()) + " Continuing on the CPU.");
   }
+  for (const auto& device : devices()) {
+    for (const std::string& message : device->take_warnings()) warn(message);
+  }
   const std::lock_guard lock(warnings_mutex_);
   for (const auto& device : devices()) {
     if (device->lost() && mourned_.insert(device.get()).second) {

@@ -8,6 +8,7 @@ namespace coexec::detail {
 namespace {
 
 constexpr std::size_t largest_segment = std::size_t{256} << 20;
+constexpr unsigned most_helpers = 7;
 constexpr std::size_t usual_slot = std::size_t{16} << 20;
 /// A slot, a segment, and the room kept for the broadcasts and partials of later loops, are each
 /// at most this part of the budget.
@@ -52,7 +53,8 @@ Session::Session(const Found& device, const Options& options, cl_command_queue a
       memory_(make_memory(options.memory, context(), device.id, queue())),
       programs_(context(), device, ProgramCache(options.program_cache)),
       budget_(budget_for(device.info, options.device_memory)),
-      slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})) {}
+      slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})),
+      crew_(std::min(most_helpers, usable_cores() / 2)) {}
 
 void Session::settle() const { clFinish(queue()); }
 
@@ -110,8 +112,24 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
   return true;
 }
 
+cl_mem Session::scratch(Workbench& workbench, std::size_t index, std::size_t bytes) {
+  workbench.scratch.resize(std::max(workbench.scratch.size(), index + 1));
+  Block& block = workbench.scratch[index];
+  if (bytes > 0 && bytes <= block.bytes) return block.buffer.get();
+  if (bytes > std::min(room() + block.bytes, device_.info.largest_buffer)) does_not_fit(bytes);
+  used_ -= block.bytes;
+  block = {};
+  if (bytes > 0) block = memory_->allocate(bytes);
+  used_ += bytes;
+  return block.buffer.get();
+}
+
 void Session::sweep() {
-  std::erase_if(kernels_, [](const auto& entry) { return entry.first.expired(); });
+  std::erase_if(workbenches_, [&](const auto& entry) {
+    if (!entry.first.expired()) return false;
+    for (const Block& block : entry.second.scratch) used_ -= block.bytes;
+    return true;
+  });
   const std::lock_guard lock(mutex_);
   for (auto entry = replicas_.begin(); entry != replicas_.end();) {
     Replica& replica = entry->second;

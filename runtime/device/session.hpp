@@ -5,11 +5,23 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/device/crew.hpp"
 #include "runtime/device/replica.hpp"
 #include "runtime/opencl/memory.hpp"
 #include "runtime/opencl/programs.hpp"
 
 namespace coexec::detail {
+
+struct BuiltKernel {
+  Kernel kernel;
+  std::size_t group_size = 0;
+};
+
+/// What one loop keeps on a device.
+struct Workbench {
+  std::map<std::string, BuiltKernel> kernels;
+  std::vector<Block> scratch;
+};
 
 /// Used by the feeding thread alone, except where it says otherwise.
 class Session {
@@ -23,13 +35,16 @@ class Session {
   cl_context context() const { return context_.get(); }
   cl_command_queue queue() const { return queue_.get(); }
   Memory& memory() const { return *memory_; }
+  Crew& crew() { return crew_; }
   Programs& programs() { return programs_; }
 
   /// Waits for whatever is running, and ignores how it ends.
   void settle() const;
 
-  /// The kernel of the loop that `owner` stands for, which may be null so far.
-  Kernel& kernel(const std::shared_ptr<const void>& owner) { return kernels_[owner]; }
+  /// Of the loop that `owner` stands for.
+  Workbench& workbench(const std::shared_ptr<const void>& owner) { return workbenches_[owner]; }
+  /// As Launch::scratch.
+  cl_mem scratch(Workbench& workbench, std::size_t index, std::size_t bytes);
   /// The device's copy of an array. Throws Unfit if one that cannot be streamed does not fit.
   Replica& replica(const std::shared_ptr<ArrayState>& array);
   /// Makes room for items of an input or a cache, or says that they must be streamed.
@@ -65,7 +80,8 @@ class Session {
   std::size_t used_ = 0;
   std::size_t slot_bytes_;
   std::array<Block, 2> slots_;
-  ByOwner<const void, Kernel> kernels_;
+  ByOwner<const void, Workbench> workbenches_;
+  Crew crew_;
 
   std::mutex mutex_;  ///< For what follows, between the two threads.
   ByOwner<ArrayState, Replica> replicas_;

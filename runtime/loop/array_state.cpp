@@ -1,5 +1,8 @@
 #include "runtime/loop/array_state.hpp"
 
+#include <utility>
+
+#include "runtime/device/crew.hpp"
 #include "runtime/device/device.hpp"
 
 namespace coexec {
@@ -95,9 +98,20 @@ void ArrayState::reset_accumulators() {
   for (Accumulator& accumulator : accumulators_) accumulator.in_use = false;
 }
 
-void ArrayState::merge(const std::byte* contribution) {
+void ArrayState::merge(const std::byte* contribution, Crew* crew) {
   const std::lock_guard lock(mutex_);
-  spec_.merge(accumulator(workers()).data(), contribution, spec_.elements);
+  const bool first = !std::exchange(accumulators_.back().in_use, true);
+  std::byte* total = accumulator(workers()).data();
+  const auto merge_part = [&](Range part) {
+    const std::size_t at = part.begin * spec_.element_bytes;
+    if (first) {
+      std::memcpy(total + at, contribution + at, part.size() * spec_.element_bytes);
+    } else {
+      spec_.merge(total + at, contribution + at, part.size());
+    }
+  };
+  if (crew == nullptr) return merge_part({0, spec_.elements});
+  crew->share(spec_.elements, spec_.element_bytes, merge_part);
 }
 
 void ArrayState::merge_workers() {

@@ -11,6 +11,7 @@
 
 namespace coexec::detail {
 
+class Crew;
 class Device;
 
 struct ArrayState {
@@ -52,7 +53,7 @@ struct ArrayState {
   /// The merged value is that of worker workers().
   std::span<std::byte> accumulator(unsigned worker);
   void reset_accumulators();
-  void merge(const std::byte* contribution);
+  void merge(const std::byte* contribution, Crew* crew = nullptr);
   void merge_workers();
 
  private:

@@ -1,37 +1,9 @@
 #include "runtime/loop/binding.hpp"
 
-#include "runtime/device/session.hpp"
+#include "runtime/loop/launcher.hpp"
 
 namespace coexec::detail {
 namespace {
-
-constexpr std::size_t usual_group = 64;
-
-void build(const std::shared_ptr<Binding>& binding, Session& session) {
-  const DeviceBody& body = *binding->body;
-  Tuning& tuning = binding->tuning;
-  cl_program program = session.programs().get(body.source, tuning.build_options);
-  Kernel& kernel = session.kernel(binding);
-  cl_int status = CL_SUCCESS;
-  kernel.reset(clCreateKernel(program, body.name.c_str(), &status));
-  if (status == CL_INVALID_KERNEL_NAME) throw Unfit("the source has no kernel named " + body.name);
-  check(status, "making a kernel");
-
-  const auto wanted = query<cl_uint>(clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
-  if (wanted != body.arguments.size() + 2) {
-    throw Unfit("the kernel " + body.name + " takes " + std::to_string(wanted) +
-                " arguments, but is given first, count and " +
-                std::to_string(body.arguments.size()) + " more");
-  }
-  const auto largest = query<std::size_t>(clGetKernelWorkGroupInfo, kernel.get(),
-                                          session.device().id, CL_KERNEL_WORK_GROUP_SIZE);
-  if (tuning.group_size > largest) {
-    throw Unfit("the kernel " + body.name + " cannot have work-groups of " +
-                std::to_string(tuning.group_size));
-  }
-  // Always the same size: PoCL compiles again for each.
-  if (tuning.group_size == 0) tuning.group_size = std::min(usual_group, largest);
-}
 
 void warm_up(const std::shared_ptr<Binding>& binding, Session& session) {
   std::vector<cl_mem> buffers;
@@ -55,7 +27,7 @@ void warm_up(const std::shared_ptr<Binding>& binding, Session& session) {
       buffers.push_back(block.buffer.get());
     }
   }
-  wait_for(launch(binding, session, {}, buffers, scalars));
+  wait_for(Launcher(binding, session, {}, buffers, scalars).launch());
 }
 
 }  // namespace
@@ -83,46 +55,12 @@ void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
       if (role == Role::broadcast || role == Role::partial) session.replica(argument.state());
     }
     session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));
-    if (!body.enqueue) {
-      build(binding, session);
-      warm_up(binding, session);
-    }
+    if (!body.enqueue) warm_up(binding, session);
     binding->status = Binding::Status::ready;
   } catch (const Unfit& unfit) {
     binding->unfit_because = unfit.what();
     binding->status = Binding::Status::unfit;
   }
-}
-
-Event launch(const std::shared_ptr<Binding>& binding, Session& session, Range items,
-             std::span<const cl_mem> arguments, std::span<const std::vector<std::byte>> scalars) {
-  if (binding->body->enqueue) {
-    const Event theirs(binding->body->enqueue({items, session.queue(), arguments}));
-    return enqueue("launching", theirs.get(), clEnqueueBarrierWithWaitList, session.queue());
-  }
-
-  cl_kernel kernel = session.kernel(binding).get();
-  cl_uint index = 0;
-  const auto pass = [&](std::size_t bytes, const void* value) {
-    check(clSetKernelArg(kernel, index++, bytes, value), "setting a kernel's arguments");
-  };
-  for (const cl_ulong bound : {items.begin, items.size()}) pass(sizeof bound, &bound);
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i] != nullptr) {
-      pass(sizeof(cl_mem), &arguments[i]);
-    } else {
-      pass(scalars[i].size(), scalars[i].data());
-    }
-  }
-
-  const Tuning& tuning = binding->tuning;
-  const std::size_t per_group =
-      tuning.group_size * std::max<std::size_t>(1, tuning.items_per_work_item);
-  std::size_t groups = std::max<std::size_t>(1, divide_up(items.size(), per_group));
-  if (tuning.most_groups > 0) groups = std::min(groups, tuning.most_groups);
-  const std::size_t work_items = groups * tuning.group_size;
-  return enqueue("launching", nullptr, clEnqueueNDRangeKernel, session.queue(), kernel, 1, nullptr,
-                 &work_items, &tuning.group_size);
 }
 
 }  // namespace coexec::detail

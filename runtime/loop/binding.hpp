@@ -32,11 +32,6 @@ struct Binding {
 /// drivers leave work for the first launch. Leaves the binding ready or unfit.
 void prepare(const std::shared_ptr<Binding>& binding, Session& session);
 
-/// Enqueues the body on `items`. `arguments` has a buffer, or null for a scalar, for each of the
-/// body's arguments, and `scalars` the values of the latter.
-Event launch(const std::shared_ptr<Binding>& binding, Session& session, Range items,
-             std::span<const cl_mem> arguments, std::span<const std::vector<std::byte>> scalars);
-
 /// The most that a launch of `items` items can need of a slot.
 std::size_t slot_need(const Binding& binding, std::size_t items);
 

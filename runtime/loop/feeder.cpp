@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "runtime/loop/launcher.hpp"
 #include "runtime/loop/stager.hpp"
 
 namespace coexec::detail {
@@ -36,10 +37,10 @@ class Feeder {
       claim = pass_.queue().next(side_, telling ? claim : std::nullopt, pass_.now());
     }
     if (!unconfirmed_.empty() && !pass_.stopped()) {
-      Piece last;
+      Piece last{.confirms = true};
       last.launched = pass_.now();
       stager_.download_partials(last);
-      finish(last, true);
+      finish(last);
     }
     const auto access = device_.host_access();
     pass_.record(side_, stats_, spans_);
@@ -67,7 +68,7 @@ class Feeder {
     const bool lockstep = has_partials_ && updates_in_place_;
     Piece running;
     const auto drain = [&] {
-      if (!running.items.empty()) finish(running, lockstep || !has_partials_);
+      if (!running.items.empty()) finish(running);
       running = {};
     };
     while (recalled && !items.empty() && !pass_.stopped()) {
@@ -77,10 +78,14 @@ class Feeder {
       expect(piece.items.size() + running.items.size());
       transfer(Span::Kind::upload, piece.items, [&] { stager_.upload(piece); });
       piece.launched = pass_.now();
-      piece.done = launch(binding_, session_, piece.items, piece.arguments, stager_.scalars());
+      piece.done =
+          Launcher(binding_, session_, piece.items, piece.arguments, stager_.scalars()).launch();
       ++stats_.launches;
       stager_.download(piece, !items.empty());
-      if (lockstep) stager_.download_partials(piece);
+      // The partials come with the pass's last piece, so that it costs one wait.
+      piece.confirms =
+          lockstep || !has_partials_ || (items.empty() && pass_.queue().unclaimed() == 0);
+      if (piece.confirms) stager_.download_partials(piece);
       drain();
       running = std::move(piece);
       if (lockstep || binding_->largest_launch < running.items.size()) drain();
@@ -114,7 +119,7 @@ class Feeder {
                             deadline_factor * predicted));
   }
 
-  void finish(Piece& piece, bool confirm) {
+  void finish(Piece& piece) {
     await(piece);
     const double began = std::max(piece.launched, last_finished_);
     last_finished_ = pass_.now();
@@ -131,7 +136,7 @@ class Feeder {
       const auto access = device_.host_access();
       stager_.deliver(piece);
       unconfirmed_.add(piece.items);
-      if (!confirm) return;
+      if (!piece.confirms) return;
       for (const Range items : unconfirmed_.ranges()) {
         pass_.commit(items);
         pass_.record(side_, {.items = items.size()}, {});

@@ -93,6 +93,17 @@ void Runtime::for_each(std::size_t items, std::size_t chunk, const CpuBody& body
 
 unsigned Runtime::workers() const { return state_->workers; }
 
+bool Runtime::may_use_devices() const {
+  return state_->fleet->dormant() || state_->fleet->has_threads();
+}
+
+std::size_t Runtime::portion_bytes() const {
+  // OpenCL promises a buffer this large.
+  constexpr std::size_t promised = std::size_t{128} << 20;
+  const std::size_t limit = state_->options.device_memory;
+  return limit > 0 ? std::min(promised, limit / 8) : promised;
+}
+
 void Runtime::cancel() const noexcept { state_->cancelled = true; }
 
 void Runtime::log(Severity severity, std::string_view message) const {

@@ -11,7 +11,7 @@ void Stager::send(const Block& block, std::size_t offset, const std::byte* sourc
   if (bytes == 0) return;
   session_.memory().write(block, offset, bytes, [&](std::span<std::byte> stage, std::size_t done) {
     const auto access = binding_->device->host_access();
-    std::memcpy(stage.data(), source + done, stage.size());
+    session_.crew().copy(stage.data(), source + done, stage.size());
   });
   stats_.bytes_to_device += bytes;
 }
@@ -215,10 +215,10 @@ void Stager::download_partials(Piece& piece) {
 void Stager::deliver(const Piece& piece) {
   for (const auto& [array, reading] : piece.results) {
     if (array->role() == Role::partial) {
-      array->merge(reading.data);
+      array->merge(reading.data, &session_.crew());
     } else {
-      std::memcpy(array->item(piece.items.begin), reading.data,
-                  piece.items.size() * array->item_bytes());
+      session_.crew().copy(array->item(piece.items.begin), reading.data,
+                           piece.items.size() * array->item_bytes());
     }
   }
   for (const Piece::Window& window : piece.windows) {

@@ -34,6 +34,7 @@ struct Piece {
   std::vector<Result> results;
   Event done;
   double launched = 0;
+  bool confirms = false;  ///< With its results, all that the device has run is on the host.
 };
 
 class Stager {

@@ -25,12 +25,6 @@ using Kernel = Handle<cl_kernel, clReleaseKernel>;
 using Buffer = Handle<cl_mem, clReleaseMemObject>;
 using Event = Handle<cl_event, clReleaseEvent>;
 
-/// A sound device cannot run this loop. It stays in use for others.
-class Unfit : public Error {
- public:
-  using Error::Error;
-};
-
 /// Throws unless `status` is success. `doing` completes "failed while ...".
 void check(cl_int status, const char* doing);
 

@@ -66,6 +66,8 @@ Found describe(cl_device_id id) {
   // A 1.2 driver rejects this question, which is the same as "none".
   cl_device_svm_capabilities svm = 0;
   clGetDeviceInfo(id, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, nullptr);
+  constexpr cl_device_info nvidia_major = 0x4000;
+  const bool nvidia = mentions(extensions, "cl_nv_device_attribute_query");
   auto* platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
   return {id,
           {.name = text(CL_DEVICE_NAME),
@@ -85,7 +87,8 @@ Found describe(cl_device_id id) {
            .fine_grained_svm = (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0,
            .doubles = mentions(extensions, "cl_khr_fp64"),
            .denormals = (size(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0,
-           .atomics64 = mentions(extensions, "cl_khr_int64_base_atomics")}};
+           .atomics64 = mentions(extensions, "cl_khr_int64_base_atomics"),
+           .nvidia_generation = nvidia ? word(nvidia_major) : 0}};
 }
 
 std::vector<Found> discover() {

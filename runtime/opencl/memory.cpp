@@ -172,7 +172,7 @@ class CopiedMemory final : public Memory {
   }
 
  private:
-  static constexpr std::size_t stage_bytes = std::size_t{2} << 20;
+  static constexpr std::size_t stage_bytes = std::size_t{4} << 20;
   static constexpr std::size_t smallest_landing = std::size_t{64} << 10;
 
   struct Pinned {

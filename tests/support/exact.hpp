@@ -4,7 +4,7 @@
 #include <gmpxx.h>
 #include <mpfr.h>
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec::test {
 

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec::test {
 

@@ -18,6 +18,8 @@ struct State {
   std::atomic<std::size_t> position;
   std::atomic<std::size_t> calls;
   std::atomic<const char*> struck;
+  std::atomic<const char*> from;
+  std::atomic<const char*> to;
   std::atomic<unsigned> releases;
   std::atomic<std::size_t> listings;
   std::atomic<std::size_t> compilations;
@@ -59,6 +61,12 @@ ModestGpu::ModestGpu() { state.gpu = state.modest = true; }
 ModestGpu::~ModestGpu() { state.gpu = state.modest = false; }
 PretendGpu::PretendGpu() { state.gpu = true; }
 PretendGpu::~PretendGpu() { state.gpu = false; }
+
+Sabotage::Sabotage(const char* from, const char* to) {
+  state.to = to;
+  state.from = from;
+}
+Sabotage::~Sabotage() { state.from = nullptr; }
 
 Fault::Fault(Kind kind, std::size_t position) {
   state.calls = state.listings = state.compilations = state.peak_bytes = 0;
@@ -161,9 +169,11 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
                                      const size_t* lengths, cl_int* status) {
   if (fails("clCreateProgramWithSource")) return no_handle<cl_program>(status);
   ++state.compilations;
-  if (!state.modest) return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
-  const std::string source =
-      std::string("#define double no_doubles\n#define atom_add no_atomics64\n") + texts[0];
+  if (!state.modest && state.from == nullptr)
+    return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
+  std::string source = texts[0];
+  if (state.modest) source.insert(0, "#define double no_doubles\n#define atom_add no_atomics64\n");
+  if (const char* from = state.from) source.replace(source.find(from), std::strlen(from), state.to);
   const char* text = source.c_str();
   return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, status);
 }

@@ -25,6 +25,15 @@ class PretendGpu {
   ~PretendGpu();
 };
 
+/// While it lives, the first `from` in a program's source becomes `to`.
+class Sabotage {
+ public:
+  Sabotage(const char* from, const char* to);
+  Sabotage(const Sabotage&) = delete;
+  Sabotage& operator=(const Sabotage&) = delete;
+  ~Sabotage();
+};
+
 /// Counts the calls that can fail, from 0, and spoils one.
 class Fault {
  public:

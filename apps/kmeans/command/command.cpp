@@ -3,6 +3,7 @@
 
 #include "apps/cli/commands.hpp"
 #include "apps/cli/console.hpp"
+#include "apps/cli/steps.hpp"
 #include "apps/kmeans/command/findings.hpp"
 #include "apps/table/write.hpp"
 
@@ -18,30 +19,6 @@ void check_outputs(const Arguments& arguments, const std::vector<std::string>& o
   table::Outputs::check(outputs, inputs);
   table::check_format<Label>(arguments.labels);
   table::check_text_format(arguments.annotate);
-}
-
-/// Calls `use`, and names the place of bad data as the file has it.
-template <class Use>
-void on_rows(const Table& table, Use use) {
-  try {
-    table.visit(use);
-  } catch (const kmeans::BadData& bad) {
-    table::require_finite(table);
-    throw Error(table.locate(bad.row, bad.column) + ": " + bad.reason);
-  }
-}
-
-table::ReadOptions matching(const table::Expected& source, table::Precision precision,
-                            table::ReadOptions options) {
-  options.expected = source;
-  options.precision = precision;
-  return options;
-}
-
-void require_columns(const Table& table, std::size_t dims, const char* whose) {
-  if (table.columns.size() == dims) return;
-  throw Error(fmt::format("{} has {} columns to use, but {} has {}", table.name,
-                          table.columns.size(), whose, dims));
 }
 
 Table read_start(const Job& job, const Arguments& arguments, const Table& data,
@@ -79,19 +56,11 @@ std::vector<T> read_weights(const Job& job, const std::string& path, const Table
 
 void write_labels(Job& job, const Arguments& arguments, const Table& table,
                   std::span<const Label> labels) {
-  std::vector<Label> with_gaps;
-  if (!table.kept.empty()) {
-    with_gaps.assign(table.file_rows, no_label);
-    for (std::size_t row = 0; row < table.rows; ++row) with_gaps[table.kept[row]] = labels[row];
-    labels = with_gaps;
-  }
-  if (!arguments.labels.empty()) {
-    table::write_rows<Label>(job.outputs().open(arguments.labels),
-                             {labels.data(), labels.size(), 1}, {}, true);
-  }
-  if (!arguments.annotate.empty()) {
-    table::write_annotated(job.outputs().open(arguments.annotate), table, labels);
-  }
+  write_by_row(job, arguments.labels, table, labels, 1, no_label, true);
+  if (arguments.annotate.empty()) return;
+  std::vector<Label> with_gaps(table.file_rows, no_label);
+  for (std::size_t row = 0; row < table.rows; ++row) with_gaps[table.file_row(row)] = labels[row];
+  table::write_annotated(job.outputs().open(arguments.annotate), table, with_gaps);
 }
 
 /// Fits each k, and keeps the one with the best silhouette.
@@ -151,23 +120,9 @@ void write_outputs(Job& job, const Arguments& arguments, const Table& table,
   });
 }
 
-template <class T>
-std::size_t hash_of(std::span<const T> values) {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
-}
-
-/// The long list of passes goes last.
-void add_to_report(Outcome& outcome, const Json& keys) {
-  Json passes = std::move(outcome.report["passes"]);
-  outcome.report.erase("passes");
-  outcome.report.update(keys);
-  outcome.report["passes"] = std::move(passes);
-}
-
 }  // namespace
 
-Outcome run_kmeans(const Arguments& arguments, Job& job, const std::optional<Table>& loaded) {
+Outcome run_kmeans(const Arguments& arguments, Job& job, const Loaded& loaded) {
   check_outputs(arguments,
                 {arguments.labels, arguments.annotate, arguments.trace, arguments.centroids,
                  arguments.model, arguments.report},

@@ -1,7 +1,7 @@
 // A sample of the rows, for judging a clustering and drawing it.
 #pragma once
 
-#include "apps/kmeans/kmeans.hpp"
+#include <coexec/kmeans.hpp>
 #include "apps/table/table.hpp"
 
 namespace coexec::kmeans {

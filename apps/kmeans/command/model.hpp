@@ -1,7 +1,7 @@
 // A fitted model and its file. The format is in docs/files.md.
 #pragma once
 
-#include "apps/kmeans/kmeans.hpp"
+#include <coexec/kmeans.hpp>
 #include "apps/table/output_file.hpp"
 #include "apps/table/scaling.hpp"
 

@@ -6,6 +6,8 @@
 
 namespace coexec {
 
+class Launch;
+
 /// How a kernel is built and launched on one device.
 struct Tuning {
   std::string build_options;
@@ -15,13 +17,56 @@ struct Tuning {
   std::size_t most_groups = 0;
   /// If not empty, why this device cannot run the kernel. It then sits the loop out.
   std::string unsuitable;
+  /// If set, it is called in place of launching the body's kernel, and may run several. Its first
+  /// call is in the background, on no items, and is the time to build and check: throwing Unfit
+  /// then makes the device sit the loop out.
+  std::function<void(const Launch&)> enqueue;
+};
+
+/// A kernel's argument: a buffer, or a value.
+struct Argument {
+  template <Element T>
+  Argument(const T& value)  // NOLINT(google-explicit-constructor)
+                            // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+      : bytes(reinterpret_cast<const char*>(&value), sizeof value) {}
+
+  template <Element T>
+  T as() const {
+    T value{};
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+    return value;
+  }
+
+  std::string bytes;
 };
 
 /// What a callback is given. The handles are lent for the call; do not release them.
-struct Launch {
+class Launch {
+ public:
   Range items;
   _cl_command_queue* queue = nullptr;
   std::span<_cl_mem* const> buffers;  ///< One for each of the body's arrays, as a kernel has them.
+
+  /// What the body's kernel would be given: `first`, `count`, and the rest.
+  virtual std::vector<Argument> arguments() const = 0;
+  /// Enqueues a kernel of the body's source, with enough work-items for `count` items. Builds it
+  /// the first time, and throws Unfit if that fails.
+  virtual void run(const std::string& name, const Tuning& tuning, std::size_t count,
+                   const std::vector<Argument>& arguments) const = 0;
+  /// The loop's buffer number `index` on this device. It keeps its contents unless it must grow,
+  /// and a size of 0 frees it. Throws Unfit if it would exceed Options::device_memory.
+  virtual _cl_mem* scratch(std::size_t index, std::size_t bytes) const = 0;
+  /// These three wait for the queue.
+  virtual void write(_cl_mem* buffer, std::span<const std::byte> bytes) const = 0;
+  virtual void read(_cl_mem* buffer, std::span<std::byte> bytes) const = 0;
+  virtual void wait() const = 0;
+  /// Gives this launch the time to build programs, for a library that builds its own.
+  virtual void allow_building() const = 0;
+  /// Reaches Options::log once, after the device's name.
+  virtual void warn(const std::string& message) const = 0;
+
+ protected:
+  ~Launch() = default;
 };
 
 /// Made by Runtime::kernel or Runtime::callback.

@@ -93,8 +93,8 @@ class Runtime {
                                         .per_item = per_item},
                                        0));
   }
-  /// `merge` combines two elements, in any order. The work-items of a device share one
-  /// accumulator, so a kernel updates it atomically.
+  /// `merge` combines two elements, in any order, and does not throw. The work-items of a device
+  /// share one accumulator, so a kernel updates it atomically.
   template <Element T, std::regular_invocable<T, T> Merge = std::plus<T>>
   Partial<T> partial(std::size_t size, const T& identity = {}, Merge merge = {}) const {
     auto merge_all = [merge](void* into, const void* from, std::size_t elements) {
@@ -106,6 +106,24 @@ class Runtime {
                                           .elements = size,
                                           .element_bytes = sizeof(T),
                                           .identity = &identity,
+                                          .merge = merge_all},
+                                         workers()));
+  }
+
+  /// One whose elements are merged a record at a time. A record starts as a copy of `identity`.
+  template <Element T, std::invocable<std::span<T>, std::span<const T>> Merge>
+  Partial<T> records(std::size_t count, std::span<const T> identity, Merge merge) const {
+    auto merge_all = [merge, width = identity.size()](void* into, const void* from,
+                                                      std::size_t records) {
+      for (std::size_t at = 0; at < records * width; at += width) {
+        merge(std::span(static_cast<T*>(into) + at, width),
+              std::span(static_cast<const T*>(from) + at, width));
+      }
+    };
+    return Partial<T>(detail::make_array({.role = detail::Role::partial,
+                                          .elements = count,
+                                          .element_bytes = identity.size_bytes(),
+                                          .identity = identity.data(),
                                           .merge = merge_all},
                                          workers()));
   }
@@ -130,6 +148,10 @@ class Runtime {
   void for_each(std::size_t items, std::size_t chunk, const CpuBody& body) const;
 
   unsigned workers() const;
+  /// False if it is certain that everything will run on the CPU.
+  bool may_use_devices() const;
+  /// A size that any device should hold whole. A job cuts a larger broadcast or grain to it.
+  std::size_t portion_bytes() const;
   /// Makes the running pass, or else the next, throw Cancelled. Safe in a signal handler.
   void cancel() const noexcept;
   /// Sends a job's message to Options::log.

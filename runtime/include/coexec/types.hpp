@@ -46,6 +46,12 @@ class Cancelled : public Error {
   Cancelled() : Error("cancelled") {}
 };
 
+/// A sound device cannot run a loop. It stays in use for others.
+class Unfit : public Error {
+ public:
+  using Error::Error;
+};
+
 struct DeviceInfo {
   enum class Type { gpu, accelerator, cpu };
 
@@ -65,6 +71,7 @@ struct DeviceInfo {
   bool doubles = false;
   bool denormals = false;  ///< In float32.
   bool atomics64 = false;
+  unsigned nvidia_generation = 0;  ///< The major compute capability, or 0.
 };
 
 /// How a loop's items are shared between the CPU and the devices.

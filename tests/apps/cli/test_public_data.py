@@ -78,6 +78,32 @@ class PublicData(CommandTest):
                     outputs.add(self.read("l.txt") + self.read("c.txt"))
             self.assertEqual(len(outputs), 1)
 
+    def test_neighbours_and_outliers(self):
+        digits = [
+            "knn",
+            DATA / "uci/pendigits.tra",
+            DATA / "uci/pendigits.tes",
+            "--label-column",
+            17,
+        ]
+        cardio = [
+            "outliers",
+            DATA / "outliers/cardio.csv",
+            "--ignore",
+            "label",
+            "-k",
+            40,
+            "--top",
+            10,
+        ]
+        for sharing in ([], ["--device", DEVICE, "--split", 60]):
+            correct = [self.report(*digits, "-k", k, *sharing)["correct"] for k in (1, 3)]
+            self.assertEqual(correct, [3419, 3421])
+            found = self.report(*cardio, *sharing)["outliers"]
+            rows = [1781, 1779, 1780, 1741, 1778, 1777, 1123, 98, 1722, 1720]
+            self.assertEqual([outlier["row"] for outlier in found], rows)
+            self.assertAlmostEqual(found[0]["score"], 20.82168, places=4)
+
     def test_every_file_loads(self):
         for name, shape in SHAPES.items():
             with self.subTest(name):

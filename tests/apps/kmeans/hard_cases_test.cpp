@@ -169,7 +169,7 @@ TEST_P(HardCase, KAgainstN) {
 TEST_P(HardCase, ARowOfZerosHasNoDirection) {
   dims = 2;
   EXPECT_THAT(error_of([&] {
-                fit({1.0F, 2, 0, 0}, {.k = 1, .metric = kmeans::Metric::cosine});
+                fit({1.0F, 2, 0, 0}, {.k = 1, .metric = Metric::cosine});
               }),
               HasSubstr("row 1: it is all zeros"));
 }

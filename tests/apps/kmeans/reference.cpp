@@ -13,8 +13,8 @@
 namespace coexec::test {
 namespace {
 
+using Metric;
 using kmeans::Init;
-using kmeans::Metric;
 
 template <class T>
 using Points = std::vector<std::vector<T>>;

@@ -2,7 +2,7 @@
 // the product.
 #pragma once
 
-#include "apps/kmeans/kmeans.hpp"
+#include <coexec/kmeans.hpp>
 
 namespace coexec::test {
 

@@ -1,7 +1,8 @@
 // Whatever runs it, k-means gives the reference's bytes.
 #include <cfenv>
 
-#include "tests/apps/kmeans/reference.hpp"
+#include "tests/apps/kmeans/case.hpp"
+#include "tests/support/chooser.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/hard_data.hpp"
 #include "tests/support/opencl_shim.hpp"
@@ -16,58 +17,11 @@ namespace {
 
 using kmeans::Init;
 
-/// A job and its right answer.
 template <Real T>
-struct Case {
-  Case(Hazard hazard, std::size_t rows, std::size_t dims, kmeans::Options chosen, bool weighted)
-      : values(hard_data<T>(hazard, rows, dims, chosen.seed)),
-        weights(hard_data<T>(chosen.seed % 2 == 0 ? Hazard::lattice : Hazard::blobs,
-                             weighted ? rows : 0, 1, 7)),
-        problem{{values.data(), rows, dims}, weights},
-        options(std::move(chosen)) {
-    for (T& weight : weights) weight = std::abs(weight);
-    if (weighted) weights[0] = 1;
-    answer = reference(problem, options);
-  }
-  Case(const Case&) = delete;
-  Case& operator=(const Case&) = delete;
-
-  std::size_t expect_on(const Options& schedule) const {
-    return expect_answer(answer, schedule, problem, options);
-  }
-
-  std::vector<T> values;
-  std::vector<T> weights;
-  kmeans::Problem<T> problem;
-  kmeans::Options options;
-  Answer<T> answer;
-};
-
-class Chooser {
- public:
-  explicit Chooser(unsigned seed) : random_(seed) {}
-
-  std::size_t below(std::size_t bound) { return random_() % bound; }
-  template <class Choices>
-  auto any(const Choices& choices) {
-    return choices[below(choices.size())];
-  }
-
-  Options schedule(Options options) {
-    options.threads = 1 + below(5);
-    options.chunk = any(std::array{0, 1, 37, 128});
-    options.executor = any(std::array{ExecutorKind::tbb, ExecutorKind::threads});
-    return options;
-  }
-  template <Real T>
-  void vary_kernel(Case<T>& job) {
-    job.options.kernel = below(4) == 0 ? kmeans::Kernel::plain : kmeans::Kernel::automatic;
-    job.options.prune = below(4) != 0;
-  }
-
- private:
-  std::mt19937 random_;
-};
+void vary_kernel(Chooser& choose, Case<T>& job) {
+  job.options.kernel = choose.below(4) == 0 ? Kernel::plain : Kernel::automatic;
+  job.options.prune = choose.below(4) != 0;
+}
 
 template <Real T>
 void random_job_on_cpu(unsigned seed) {
@@ -88,12 +42,12 @@ void random_job_on_cpu(unsigned seed) {
   const std::size_t dims = choose.any(std::array{1, 2, 3, 5, 8, 17, 34});
   const bool has_directions =
       hazard == Hazard::blobs || hazard == Hazard::outliers || hazard == Hazard::near_ties;
-  if (has_directions && choose.below(2) == 0) options.metric = kmeans::Metric::cosine;
+  if (has_directions && choose.below(2) == 0) options.metric = Metric::cosine;
   // Too few tiny rows span too little, and are rightly refused.
   Case<T> job(hazard, hazard == Hazard::tiny || hazard == Hazard::wide_range ? rows + 100 : rows,
               dims, options, weighted);
   on_every_target([&] {
-    choose.vary_kernel(job);
+    vary_kernel(choose, job);
     job.expect_on(choose.schedule(on_cpu()));
   });
 }
@@ -128,7 +82,7 @@ void under_every_split(Hazard hazard, std::size_t dims, const kmeans::Options& o
       Options schedule = choose.schedule(on_device(split, memory));
       schedule.chunk = choose.any(std::array{7, 32, 100});
       if (choose.below(3) == 0) schedule.device = two_devices();
-      choose.vary_kernel(job);
+      vary_kernel(choose, job);
       const std::size_t on_devices = job.expect_on(schedule);
       EXPECT_TRUE(on_devices > 0 || split.policy != Split::Policy::fixed);
     }
@@ -206,22 +160,6 @@ TEST(SameBytes, WhateverFloatModeTheCallerHasSet) {
   job.expect_on(schedule);
   EXPECT_EQ(std::fegetround(), FE_UPWARD);
   std::fesetenv(&saved);
-}
-
-// A separate test runs these under Oclgrind, which checks for races and bad accesses.
-TEST(Kernels, InEveryShape) {
-  const auto run = []<Real T>(T /*type*/, std::size_t dims, std::size_t k, Hazard hazard) {
-    const Case<T> job(hazard, 150, dims, {.k = k, .seed = 1, .max_iterations = 2}, dims == 5);
-    Options schedule = on_device(Split::fixed(100), MemoryKind::copy);
-    schedule.patience = 600;
-    EXPECT_GT(job.expect_on(schedule), 0);
-  };
-  run(1.0F, 5, 3, Hazard::blobs);
-  const PretendGpu gpu;
-  run(1.0, 5, 3, Hazard::blobs);
-  const ModestGpu modest;
-  run(1.0F, 3, 3, Hazard::tiny);
-  run(1.0F, 70, 18, Hazard::wide_range);
 }
 
 }  // namespace

@@ -5,14 +5,11 @@
 
 #include <coexec/runtime.hpp>
 
-#include "kernels/rows.hpp"
+#include <coexec/rows.hpp>
 
 namespace coexec::kmeans {
 
 enum class Init { automatic, plus_plus, parallel, random, first };
-enum class Metric { euclidean, cosine };
-/// `plain` is the definition alone: no filter and no bounds.
-enum class Kernel { automatic, plain };
 
 struct Progress {
   std::size_t start = 0;
@@ -53,16 +50,6 @@ struct Result : Labelling {
   std::vector<T> centroids;
   std::size_t iterations = 0;
   bool converged = false;
-};
-
-/// Values that cannot be clustered. It says where, for a caller that has better names.
-class BadData : public Error {
- public:
-  BadData(std::optional<std::size_t> row, std::optional<std::size_t> column, std::string reason);
-
-  std::optional<std::size_t> row;
-  std::optional<std::size_t> column;
-  std::string reason;
 };
 
 template <Real T>

@@ -1,0 +1,158 @@
+// `coexec knn`.
+#include <coexec/knn.hpp>
+
+#include "apps/cli/commands.hpp"
+#include "apps/cli/console.hpp"
+#include "apps/cli/steps.hpp"
+#include "apps/knn/classes.hpp"
+#include "apps/table/column_values.hpp"
+#include "apps/table/text.hpp"
+
+namespace coexec::cli {
+namespace {
+
+using table::Table;
+
+struct Input {
+  Table table;
+  std::vector<std::string> labels;
+};
+
+Input read_base(const Job& job, const Arguments& arguments) {
+  const table::Source source = table::open_source(arguments.input);
+  Input base{table::read(job.runtime(), source, arguments.read)};
+  if (!base.table.label_column) return base;
+  base.labels = table::read_labels(job.runtime(), source, base.table, *base.table.label_column);
+  if (const auto blank = std::ranges::find(base.labels, ""); blank != base.labels.end()) {
+    throw Error(base.table.locate(blank - base.labels.begin(), {}) + " has no label");
+  }
+  return base;
+}
+
+/// By name where both files have names, and otherwise by position in a file of the same width.
+std::optional<std::size_t> find_label_column(const Table& base, const Table& queries) {
+  if (!base.label_column) return std::nullopt;
+  const std::string name = base.text ? base.text->dialect.names[*base.label_column] : "";
+  if (!name.empty() && !queries.columns[0].name.empty()) {
+    const std::vector<std::string>& names = queries.text->dialect.names;
+    const auto found = std::ranges::find(names, name);
+    return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());
+  }
+  return queries.file_columns == base.file_columns ? base.label_column : std::nullopt;
+}
+
+/// The base decides the columns and the precision, so a query's answer does not depend on others.
+Input read_queries(const Job& job, const Arguments& arguments, const Table& base) {
+  table::ReadOptions options =
+      matching({base.columns, base.file_columns}, base.precision, arguments.read);
+  options.columns = options.ignore = options.label = {};
+  const table::Source source = table::open_source(arguments.queries);
+  Input queries{table::read(job.runtime(), source, options)};
+  require_columns(queries.table, base.columns.size(), "the base");
+  if (const auto column = find_label_column(base, queries.table)) {
+    queries.labels = table::read_labels(job.runtime(), source, queries.table, *column);
+  }
+  return queries;
+}
+
+void write_predictions(Job& job, const std::string& path, const Table& queries,
+                       const knn::Classes& classes, std::span<const Label> predictions) {
+  if (path.empty()) return;
+  std::vector<Label> all(queries.file_rows, no_label);
+  for (std::size_t row = 0; row < queries.rows; ++row)
+    all[queries.file_row(row)] = predictions[row];
+  if (table::extension_of(path) != ".npy")
+    return table::write_words(job.outputs().open(path), classes.names, all);
+  const auto write_as = [&]<class T>(T gap) {
+    std::vector<T> numbers;
+    for (const Label label : all)
+      numbers.push_back(label == no_label ? gap : static_cast<T>(classes.numbers[label]));
+    table::write_rows<T>(job.outputs().open(path), {numbers.data(), numbers.size(), 1}, {}, true);
+  };
+  if (std::ranges::all_of(classes.numbers, [](double x) { return x == std::floor(x); }))
+    return write_as(std::int64_t{-1});
+  write_as(std::numeric_limits<double>::quiet_NaN());
+}
+
+template <Real T>
+std::string preview(const Table& queries, const knn::Result<T>& found, std::size_t k) {
+  constexpr std::size_t most = 5;
+  std::vector<std::vector<std::string>> cells{{"query", "neighbours (distance)"}};
+  for (std::size_t row = 0; row < std::min(most, queries.rows); ++row) {
+    cells.push_back({std::to_string(queries.file_row(row))});
+    for (std::size_t at = row * k; at < row * k + std::min(most, k); ++at) {
+      cells.back().push_back(fmt::format("{} ({:.6g})", found.indices[at], found.distances[at]));
+    }
+  }
+  return '\n' + tabulate(cells) +
+         (queries.rows > most || k > most ? "(--indices and --distances write them all)\n" : "");
+}
+
+}  // namespace
+
+Outcome run_knn(const Arguments& arguments, Job& job, const Loaded& loaded) {
+  table::Outputs::check(
+      std::array{arguments.indices, arguments.distances, arguments.predictions, arguments.trace},
+      std::array{arguments.input, arguments.queries});
+  if (!narrow_indices(arguments.indices)) table::check_format<std::int64_t>(arguments.indices);
+  const bool self = arguments.queries.empty();
+  Input base = loaded ? Input{*loaded} : read_base(job, arguments);
+  Input queries = self ? base : read_queries(job, arguments, base.table);
+  const knn::Classes classes(base.labels, queries.labels);
+  if (classes.numbers.empty() || table::extension_of(arguments.predictions) != ".npy")
+    table::check_text_format(arguments.predictions);
+
+  job.enter(Job::Phase::run);
+  if (arguments.standardize) {
+    const auto scaling = table::Scaling::of(job.runtime(), base.table);
+    scaling.apply(job.runtime(), base.table);
+    if (!self) scaling.apply(job.runtime(), queries.table);
+  }
+  const std::size_t k = arguments.neighbours;
+  Outcome outcome;
+  on_rows(
+      base.table,
+      [&]<class T>(Rows<T> rows) {
+        table::check_format<T>(arguments.distances);
+        const knn::Options options{k, arguments.metric, arguments.kernel};
+        table::require_memory("the result", 3.0 * sizeof(std::int64_t) *
+                                                static_cast<double>(queries.table.rows) *
+                                                static_cast<double>(std::min(k, rows.count)));
+        const knn::Result<T> found =
+            self ? knn::search(job.runtime(), rows, options)
+                 : knn::search(job.runtime(), rows, queries.table.view<T>(), options);
+        std::vector<Label> predictions;
+        if (!base.labels.empty())
+          predictions = knn::vote(job.runtime(), found.indices, k, classes.of_base);
+
+        job.enter(Job::Phase::write);
+        if (!arguments.standardize) table::note_dominant_column(job.runtime(), base.table);
+        for (std::int64_t& row : found.indices)
+          row = static_cast<std::int64_t>(base.table.file_row(row));
+        if (narrow_indices(arguments.indices)) {
+          write_by_row<Label>(job, arguments.indices, queries.table,
+                              std::vector<Label>(found.indices.begin(), found.indices.end()), k, -1,
+                              false);
+        } else {
+          write_by_row<std::int64_t>(job, arguments.indices, queries.table, found.indices, k, -1,
+                                     false);
+        }
+        write_by_row<T>(job, arguments.distances, queries.table, found.distances, k,
+                        std::numeric_limits<T>::quiet_NaN(), false);
+        write_predictions(job, arguments.predictions, queries.table, classes, predictions);
+
+        outcome = job.finish(base.table);
+        Json keys = {{"queries", queries.table.rows}, {"k", k}};
+        outcome.summary += fmt::format("k = {}, for {} queries\n", k, queries.table.rows);
+        const std::string accuracy = knn::assess(classes, predictions, keys);
+        outcome.summary += accuracy.empty() ? preview(queries.table, found, k) : accuracy;
+        add_to_report(outcome, keys);
+        outcome.digest = [found] {
+          return hash_of<std::int64_t>(found.indices) ^ hash_of<T>(found.distances);
+        };
+      },
+      &queries.table);
+  return outcome;
+}
+
+}  // namespace coexec::cli

@@ -1,0 +1,55 @@
+// A base of rows, and the loops that search it on the CPU and the devices.
+#pragma once
+
+#include "apps/points/points.hpp"
+#include "kernels/neighbours/device.hpp"
+#include "kernels/neighbours/search.hpp"
+
+namespace coexec::knn {
+
+template <Real T>
+class Index {
+ public:
+  /// `extent` covers the base and every query.
+  Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel);
+  Index(const Index&) = delete;
+  Index& operator=(const Index&) = delete;
+
+  /// Each query's k nearest.
+  SharedArray<Neighbour<T>> search(Rows<T> queries, std::size_t k);
+
+  /// A loop over `queries` that adds to `counts` the base rows within each of `levels`. Unless
+  /// `exact`, it may miss those near an edge, and all but the first `levels_needed`.
+  Loop counter(Rows<T> queries, const Array& queries_array, std::span<std::uint32_t> counts,
+               std::span<const T> levels, const Array& levels_array, std::size_t levels_needed,
+               bool exact);
+  /// Runs such a loop on its first `queries`, against these base rows.
+  void run(Loop& loop, std::size_t queries, Range rows);
+
+ private:
+  const Points<T>& packed();
+  std::size_t query_chunk(std::size_t queries) const;
+  void search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
+  void search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
+
+  Runtime runtime_;
+  Rows<T> base_;
+  std::optional<Grid<T>> grid_;
+  std::optional<Packing<T>> packing_;
+  std::vector<T> frame_;
+  Array frame_array_;
+  Array base_input_;
+  /// A pass sees one tile of the base. If there are several, devices see a copy of it.
+  std::size_t tile_rows_;
+  ProgramShape shape_;
+  SharedArray<T> staging_;
+  std::optional<std::size_t> staged_;
+  Array tile_array_;
+  Range current_;
+  Scalar<BaseView> view_{BaseView()};
+};
+
+/// Row numbers are 32 bits wide, with room for a device's strides.
+void check_row_count(std::size_t rows);
+
+}  // namespace coexec::knn

@@ -1,0 +1,101 @@
+#include <cmath>
+
+#include <coexec/knn.hpp>
+
+#include "apps/knn/index.hpp"
+#include "kernels/float_mode.hpp"
+
+namespace coexec::knn {
+namespace {
+
+/// With no queries, a row finds one neighbour more, and leaves out itself, or else the last.
+template <Real T>
+Result<T> run(const Runtime& runtime, Rows<T> base, std::optional<Rows<T>> given,
+              const Options& options) {
+  const StandardFloatMode mode;
+  const std::size_t k = options.k;
+  const std::size_t others = base.count - std::min<std::size_t>(base.count, given ? 0 : 1);
+  if (base.count == 0 || base.dims == 0) throw Error("there are no rows to search");
+  if (k == 0) throw Error("k must be at least 1");
+  if (k > others) {
+    throw Error("k is " + std::to_string(k) + ", but the number of " +
+                (given ? "rows to search" : "other rows") + " is only " + std::to_string(others));
+  }
+  if (given && given->dims != base.dims) {
+    throw Error("the queries have " + std::to_string(given->dims) + " columns, but the base has " +
+                std::to_string(base.dims));
+  }
+  check_row_count(base.count);
+  if (given && given->count == 0) return {};
+
+  SharedArray<T> unit_base;
+  SharedArray<T> unit_queries;
+  if (options.metric == Metric::cosine) base = unit_rows(runtime, base, unit_base);
+  Extent<T> extent = extent_of(runtime, base);
+  Rows<T> queries = given.value_or(base);
+  try {
+    if (given && options.metric == Metric::cosine)
+      queries = unit_rows(runtime, queries, unit_queries);
+    if (given) extent.include(extent_of(runtime, queries));
+  } catch (BadData& bad) {
+    bad.in_queries = true;
+    throw;
+  }
+  check_scale(extent, false);
+
+  const std::size_t found = given ? k : k + 1;
+  const SharedArray<Neighbour<T>> lists =
+      Index<T>(runtime, base, extent, options.kernel).search(queries, found);
+  Result<T> result{SharedArray<std::int64_t>(queries.count * k), SharedArray<T>(queries.count * k)};
+  runtime.for_each(queries.count, light_chunk(4 * k), in_standard_mode([&](Range some) {
+                     for (std::size_t query = some.begin; query < some.end; ++query) {
+                       const Neighbour<T>* next = &lists[query * found];
+                       for (std::size_t at = query * k; at < (query + 1) * k; ++at, ++next) {
+                         if (!given && next->row == query) ++next;
+                         result.indices[at] = next->row;
+                         result.distances[at] = std::sqrt(next->distance);
+                       }
+                     }
+                   }));
+  return result;
+}
+
+}  // namespace
+
+template <Real T>
+Result<T> search(const Runtime& runtime, Rows<T> base, Rows<T> queries, const Options& options) {
+  return run<T>(runtime, base, queries, options);
+}
+
+template <Real T>
+Result<T> search(const Runtime& runtime, Rows<T> rows, const Options& options) {
+  return run<T>(runtime, rows, std::nullopt, options);
+}
+
+std::vector<Label> vote(const Runtime& runtime, std::span<const std::int64_t> indices,
+                        std::size_t k, std::span<const Label> labels) {
+  if (k == 0 || indices.size() % k != 0) throw Error("the indices are not k for each query");
+  std::vector<Label> winners(indices.size() / k);
+  runtime.for_each(winners.size(), light_chunk(16 * k), [&](Range some) {
+    std::vector<Label> ballots(k);
+    for (std::size_t query = some.begin; query < some.end; ++query) {
+      std::ranges::transform(indices.subspan(query * k, k), ballots.begin(), [&](std::size_t row) {
+        if (row >= labels.size()) throw Error("a neighbour has no label");
+        return labels[row];
+      });
+      std::ranges::sort(ballots);
+      for (std::size_t at = 0, most = 0; at + most < k; ++at) {
+        for (; at + most < k && ballots[at + most] == ballots[at]; ++most)
+          winners[query] = ballots[at];
+      }
+    }
+  });
+  return winners;
+}
+
+template Result<float> search(const Runtime&, Rows<float>, Rows<float>, const Options&);
+template Result<float> search(const Runtime&, Rows<float>, const Options&);
+template Result<double> search(const Runtime&, Rows<double>, Rows<double>, const Options&);
+template Result<double> search(const Runtime&, Rows<double>, const Options&);
+
+}  // namespace coexec::knn

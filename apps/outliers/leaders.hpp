@@ -1,0 +1,98 @@
+// The strongest rows so far, and what another row must show to be no threat to them.
+#pragma once
+
+#include <array>
+#include <cmath>
+
+#include <coexec/outliers.hpp>
+
+#include "kernels/exact/exact_sum.hpp"
+#include "kernels/neighbours/list.hpp"
+
+namespace coexec::outliers {
+
+template <Real T>
+class Leaders {
+ public:
+  /// Squared distances, in order. A negative one is not in use.
+  using Levels = std::array<T, level_count>;
+
+  explicit Leaders(const Options& options)
+      : k_(options.k), top_(options.top), mean_(options.score == Score::mean) {}
+
+  bool full() const { return heap_.size() == top_; }
+
+  /// `neighbours` are the row's k nearest. None stands for k at a distance of zero.
+  void offer(std::size_t row, std::span<const Neighbour<T>> neighbours) {
+    Entry entry{0, row};
+    if (!neighbours.empty()) {
+      entry.key = mean_ ? mean_of(neighbours) : neighbours.back().distance;
+      entry.quantiles = {neighbours[k_ / 8].distance, neighbours[k_ / 3].distance,
+                         neighbours.back().distance};
+    }
+    if (full()) {
+      if (!stronger(entry, heap_.front())) return;
+      std::ranges::pop_heap(heap_, stronger);
+      heap_.pop_back();
+    }
+    heap_.push_back(entry);
+    std::ranges::push_heap(heap_, stronger);
+  }
+
+  /// For the kth distance: just under the weakest's, and equal to it. For the mean, the weakest's
+  /// own neighbours show how distances spread here.
+  Levels levels() const {
+    const Entry& weakest = heap_.front();
+    const auto [near, middle, far] = weakest.quantiles;
+    if (!mean_) return {std::nextafter(far, T{-1}), far, -1, -1};
+    Levels levels{near, middle, far, static_cast<T>(weakest.key * weakest.key) * T(0.9999)};
+    std::ranges::sort(levels);
+    return levels;
+  }
+
+  /// Whether a row with at least `counts` other rows within levels() cannot be a leader.
+  bool rule_out(std::size_t row, const Levels& levels,
+                const std::array<std::size_t, level_count>& counts) const {
+    if (!mean_) return counts[0] >= k_ || (counts[1] >= k_ && row > heap_.front().row);
+    double sum = 0;
+    std::size_t counted = 0;
+    for (std::size_t level = 0; level < level_count; ++level) {
+      const std::size_t within = std::clamp(counts[level], counted, k_);
+      sum += static_cast<double>(within - counted) * std::sqrt(levels[level]);
+      counted = within;
+    }
+    return counted == k_ && sum / static_cast<double>(k_) * (1 + 1e-12) < heap_.front().key;
+  }
+
+  std::vector<Outlier> finish() {
+    std::ranges::sort_heap(heap_, stronger);
+    std::vector<Outlier> outliers;
+    for (const Entry& entry : heap_)
+      outliers.push_back({entry.row, mean_ ? entry.key : std::sqrt(static_cast<T>(entry.key))});
+    return outliers;
+  }
+
+ private:
+  struct Entry {
+    double key = 0;  ///< The mean, or the squared kth distance.
+    std::size_t row = 0;
+    std::array<T, 3> quantiles{};
+  };
+
+  static bool stronger(const Entry& a, const Entry& b) {
+    return std::pair(a.key, b.row) > std::pair(b.key, a.row);
+  }
+
+  double mean_of(std::span<const Neighbour<T>> neighbours) const {
+    ExactSum sum;
+    for (const Neighbour<T>& neighbour : neighbours) sum.add(std::sqrt(neighbour.distance));
+    return sum.over<double>(ExactSum(static_cast<double>(k_)));
+  }
+
+  std::size_t k_;
+  std::size_t top_;
+  bool mean_;
+  std::vector<Entry> heap_;  ///< The weakest is first.
+};
+
+}  // namespace coexec::outliers

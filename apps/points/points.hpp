@@ -1,0 +1,40 @@
+// What the jobs that measure distances do to their rows first.
+#pragma once
+
+#include <coexec/runtime.hpp>
+
+#include "kernels/extent.hpp"
+
+namespace coexec {
+
+/// Throws BadData at the first value that is not finite.
+template <Real T>
+Extent<T> extent_of(const Runtime& runtime, Rows<T> rows);
+
+/// Throws BadData if squared distances within `extent` could overflow, or would all underflow.
+template <Real T>
+void check_scale(const Extent<T>& extent, bool may_be_tiny);
+
+/// A copy at unit length, kept in `storage`. Throws BadData at a row of zeros.
+template <Real T>
+Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage);
+
+/// Scales to unit length. False, leaving `unit` zero, for a vector of zeros.
+template <Real T>
+bool normalise(std::span<const T> vector, std::span<T> unit);
+
+/// Rows in a chunk of a CPU loop that does a little with each value.
+inline std::size_t light_chunk(std::size_t dims) {
+  return std::max<std::size_t>(1, (std::size_t{1} << 18) / dims);
+}
+
+/// Copies the rows that `picks` lists.
+template <Real T, class Index>
+std::vector<T> gather(Rows<T> rows, const std::vector<Index>& picks) {
+  std::vector<T> values;
+  values.reserve(picks.size() * rows.dims);
+  for (const Index row : picks) values.insert(values.end(), rows[row].begin(), rows[row].end());
+  return values;
+}
+
+}  // namespace coexec

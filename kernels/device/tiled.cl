@@ -1,0 +1,47 @@
+// The definition of distance, DEPTH columns at a time. Rows and centroids pass through local
+// memory, so that reads of global memory are coalesced, whatever the rows and however wide.
+#if SCORER == TILED
+typedef struct {
+  real rows[DEPTH][GROUP + 4];  // Padded, or a row's values would share a bank.
+  real centroids[DEPTH][BLOCK];
+} Stage;
+
+typedef struct {
+  local const uint* rows;
+} Tile;
+
+#define centroid_of(first, i) ((first) + PART * SPAN + (i))
+
+INLINE void load_tile(Tile* tile, const Operands* in, local const uint* rows) { tile->rows = rows; }
+
+INLINE void score_block(local Stage* stage, const Tile* tile, const Operands* in, uint first,
+                        score scores[4][SPAN]) {
+#pragma unroll
+  for (uint i = 0; i < 4 * SPAN; ++i) scores[i / SPAN][i % SPAN] = 0;
+
+  // Columns past the last are zero on both sides, and add nothing.
+  for (uint left = 0; left < DIMS; left += DEPTH) {
+    const uint values = DIMS > DEPTH || first == 0 ? GROUP * DEPTH : 0;
+    for (uint at = ME; at < values; at += GROUP) {
+      const uint j = left + at % DEPTH;
+      stage->rows[at % DEPTH][at / DEPTH] =
+          j < DIMS ? in->data[(size_t)tile->rows[at / DEPTH] * DIMS + j] : 0;
+    }
+    for (uint at = ME; at < BLOCK * DEPTH; at += GROUP) {
+      const uint j = left + at % DEPTH;
+      stage->centroids[at % DEPTH][at / DEPTH] =
+          j < DIMS ? in->centroids[(size_t)min(first + at / DEPTH, in->k - 1) * DIMS + j] : 0;
+    }
+    SYNC;
+    for (uint j = 0; j < DEPTH; ++j) {
+#pragma unroll
+      for (uint i = 0; i < 4 * SPAN; ++i) {
+        const real e =
+            stage->rows[j][QUAD + i / SPAN] - stage->centroids[j][PART * SPAN + i % SPAN];
+        scores[i / SPAN][i % SPAN] = fma(e, e, scores[i / SPAN][i % SPAN]);
+      }
+    }
+    SYNC;
+  }
+}
+#endif

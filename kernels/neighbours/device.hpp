@@ -1,0 +1,34 @@
+// The device bodies of the neighbour searches.
+#pragma once
+
+#include <coexec/runtime.hpp>
+
+#include "kernels/device/program.hpp"
+
+namespace coexec {
+
+/// The part of a broadcast that holds the base rows of this pass.
+struct BaseView {
+  std::uint32_t skip = 0;
+  std::uint32_t count = 0;
+  std::uint32_t number = 0;  ///< Of the first.
+};
+
+struct NeighbourArrays {
+  Array queries;
+  Array base;
+  Array frame;
+  Array results;  ///< Each query's list, or its counts.
+};
+
+/// `shape.centroids` is the most base rows in a pass. In the first two the items are the queries.
+DeviceBody neighbours_by_query(ProgramShape shape, const NeighbourArrays& arrays,
+                               const Scalar<BaseView>& view, std::size_t k,
+                               std::size_t scratch_bytes);
+DeviceBody counts_by_query(ProgramShape shape, const NeighbourArrays& arrays,
+                           const Scalar<BaseView>& view, const Array& levels);
+/// The items are the base rows.
+DeviceBody neighbours_by_base(ProgramShape shape, const NeighbourArrays& arrays,
+                              std::size_t queries, std::size_t k, std::size_t scratch_bytes);
+
+}  // namespace coexec

@@ -1,0 +1,12 @@
+// Sorts a launch's records on a device.
+#pragma once
+
+#include <coexec/runtime.hpp>
+
+namespace coexec {
+
+/// `bits` gives, for some of the records, the bits of their tops that they must be sorted by.
+DeviceBody sort_on_device(const Array& records, std::size_t record_bytes,
+                          std::function<Range(Range)> bits);
+
+}  // namespace coexec

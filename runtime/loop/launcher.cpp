@@ -1,0 +1,111 @@
+#include "runtime/loop/launcher.hpp"
+
+namespace coexec::detail {
+
+Launcher::Launcher(const std::shared_ptr<Binding>& binding, Session& session, Range items,
+                   std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars)
+    : binding_(*binding),
+      session_(session),
+      workbench_(session.workbench(binding)),
+      scalars_(scalars) {
+  this->items = items;
+  this->queue = session.queue();
+  this->buffers = buffers;
+}
+
+Event Launcher::launch() const {
+  const DeviceBody& body = *binding_.body;
+  if (!body.enqueue && !binding_.tuning.enqueue) {
+    run(body.name, binding_.tuning, items.size(), arguments());
+    return std::move(last_kernel_);
+  }
+  if (!body.enqueue) binding_.tuning.enqueue(*this);
+  const Event theirs(body.enqueue ? body.enqueue(*this) : nullptr);
+  return enqueue("launching", theirs.get(), clEnqueueBarrierWithWaitList, queue);
+}
+
+std::vector<Argument> Launcher::arguments() const {
+  std::vector<Argument> all{cl_ulong{items.begin}, cl_ulong{items.size()}};
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    Argument& argument = all.emplace_back(buffers[i]);
+    if (buffers[i] != nullptr) continue;
+    argument.bytes.assign(reinterpret_cast<const char*>(scalars_[i].data()), scalars_[i].size());
+  }
+  return all;
+}
+
+const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning,
+                                   std::size_t arguments) const {
+  BuiltKernel& built = workbench_.kernels[name + ' ' + tuning.build_options];
+  if (built.kernel) return built;
+  allow_building();
+  cl_program program = session_.programs().get(binding_.body->source, tuning.build_options);
+  cl_int status = CL_SUCCESS;
+  Kernel kernel(clCreateKernel(program, name.c_str(), &status));
+  if (status == CL_INVALID_KERNEL_NAME) throw Unfit("the source has no kernel named " + name);
+  check(status, "making a kernel");
+
+  const auto wanted = query<cl_uint>(clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
+  if (wanted != arguments) {
+    throw Unfit("the kernel " + name + " takes " + std::to_string(wanted) +
+                " arguments, but is given first, count and " + std::to_string(arguments - 2) +
+                " more");
+  }
+  const auto limit = [&](cl_kernel_work_group_info what) {
+    return query<std::size_t>(clGetKernelWorkGroupInfo, kernel.get(), session_.device().id, what);
+  };
+  const std::size_t largest = limit(CL_KERNEL_WORK_GROUP_SIZE);
+  if (tuning.group_size > largest) {
+    throw Unfit("the kernel " + name + " cannot have work-groups of " +
+                std::to_string(tuning.group_size));
+  }
+  if (limit(CL_KERNEL_LOCAL_MEM_SIZE) > session_.device().info.local_memory) {
+    throw Unfit("the kernel " + name + " needs more local memory than there is");
+  }
+  // Always the same size: PoCL compiles again for each.
+  constexpr std::size_t usual_group = 64;
+  built = {std::move(kernel),
+           tuning.group_size > 0 ? tuning.group_size : std::min(usual_group, largest)};
+  return built;
+}
+
+void Launcher::run(const std::string& name, const Tuning& tuning, std::size_t count,
+                   const std::vector<Argument>& arguments) const {
+  const auto& [kernel, group_size] = build(name, tuning, arguments.size());
+  for (cl_uint index = 0; const Argument& argument : arguments) {
+    check(clSetKernelArg(kernel.get(), index++, argument.bytes.size(), argument.bytes.data()),
+          "setting a kernel's arguments");
+  }
+  const std::size_t per_group = group_size * std::max<std::size_t>(1, tuning.items_per_work_item);
+  std::size_t groups = std::max<std::size_t>(1, divide_up(count, per_group));
+  if (tuning.most_groups > 0) groups = std::min(groups, tuning.most_groups);
+  const std::size_t work_items = groups * group_size;
+  last_kernel_ = enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue, kernel.get(), 1,
+                         nullptr, &work_items, &group_size);
+}
+
+cl_mem Launcher::scratch(std::size_t index, std::size_t bytes) const {
+  return session_.scratch(workbench_, index, bytes);
+}
+
+void Launcher::write(cl_mem buffer, std::span<const std::byte> bytes) const {
+  enqueue("uploading", nullptr, clEnqueueWriteBuffer, queue, buffer, CL_TRUE, 0, bytes.size(),
+          bytes.data());
+}
+
+void Launcher::read(cl_mem buffer, std::span<std::byte> bytes) const {
+  enqueue("reading results", nullptr, clEnqueueReadBuffer, queue, buffer, CL_TRUE, 0, bytes.size(),
+          bytes.data());
+}
+
+void Launcher::wait() const {
+  wait_for(enqueue("launching", nullptr, clEnqueueBarrierWithWaitList, queue));
+}
+
+void Launcher::allow_building() const {
+  binding_.device->expect(startup_patience * binding_.device->patience());
+}
+
+void Launcher::warn(const std::string& message) const { binding_.device->warn(message); }
+
+}  // namespace coexec::detail

@@ -1,0 +1,247 @@
+// Nearest neighbours and outliers against a full search by the definition.
+#include <gmock/gmock.h>
+
+#include <coexec/knn.hpp>
+#include <coexec/outliers.hpp>
+
+#include "tests/support/chooser.hpp"
+#include "tests/support/exact.hpp"
+#include "tests/support/hard_data.hpp"
+#include "tests/support/opencl_shim.hpp"
+#include "tests/support/targets.hpp"
+
+namespace coexec::test {
+namespace {
+
+using outliers::Score;
+using testing::ElementsAre;
+using testing::ElementsAreArray;
+
+template <Real T>
+std::vector<std::pair<T, std::size_t>> nearest(Rows<T> base, std::span<const T> query,
+                                               std::size_t k, std::size_t self) {
+  std::vector<std::pair<T, std::size_t>> all;
+  for (std::size_t row = 0; row < base.count; ++row) {
+    T sum = 0;
+    for (std::size_t j = 0; j < base.dims; ++j)
+      sum = std::fma(query[j] - base[row][j], query[j] - base[row][j], sum);
+    if (row != self) all.emplace_back(sum, row);
+  }
+  std::ranges::partial_sort(all, all.begin() + static_cast<std::ptrdiff_t>(k));
+  all.resize(k);
+  return all;
+}
+
+/// With no queries, the base is searched against itself.
+template <Real T>
+struct Search {
+  Search(Hazard hazard, std::size_t rows, std::size_t count, std::size_t dims, std::size_t k,
+         unsigned seed = 1)
+      : values(hard_data<T>(hazard, rows + count, dims, seed)),
+        base{values.data(), rows, dims},
+        queries{values.data() + rows * dims, count, dims},
+        k(k) {
+    for (std::size_t query = 0; query < (count > 0 ? count : rows); ++query) {
+      for (const auto& [distance, row] :
+           nearest(base, (count > 0 ? queries : base)[query], k, count > 0 ? rows : query)) {
+        indices.push_back(static_cast<std::int64_t>(row));
+        distances.push_back(std::sqrt(distance));
+      }
+    }
+  }
+
+  void expect_on(const Runtime& runtime, Kernel kernel = Kernel::automatic) const {
+    const knn::Options options{.k = k, .kernel = kernel};
+    const auto found = queries.count > 0 ? knn::search(runtime, base, queries, options)
+                                         : knn::search(runtime, base, options);
+    EXPECT_TRUE(std::ranges::equal(found.indices, indices));
+    EXPECT_TRUE(std::ranges::equal(found.distances, distances));
+  }
+
+  std::vector<T> values;
+  Rows<T> base;
+  Rows<T> queries;
+  std::size_t k;
+  std::vector<std::int64_t> indices;
+  std::vector<T> distances;
+};
+
+template <Real T>
+struct Hunt {
+  Hunt(Hazard hazard, std::size_t count, std::size_t dims, const outliers::Options& options)
+      : values(hard_data<T>(hazard, count, dims, options.seed)),
+        rows{values.data(), count, dims},
+        options(options) {
+    std::vector<std::tuple<double, std::size_t, double>> all;
+    for (std::size_t row = 0; row < count; ++row) {
+      const auto list = nearest(rows, rows[row], options.k, row);
+      mpq_class sum;
+      for (const auto& neighbour : list) sum += std::sqrt(neighbour.first);
+      const double mean = rounded<double>(sum / options.k);
+      const bool kth = options.score == Score::kth;
+      all.emplace_back(kth ? -list.back().first : -mean, row,
+                       kth ? std::sqrt(list.back().first) : mean);
+    }
+    std::ranges::sort(all);
+    all.resize(std::min(count, options.top));
+    for (const auto& [key, row, score] : all) expected.emplace_back(row, score);
+  }
+
+  void expect_on(const Runtime& runtime, Kernel kernel = Kernel::automatic) const {
+    outliers::Options chosen = options;
+    chosen.kernel = kernel;
+    std::vector<std::pair<std::size_t, double>> found;
+    for (const auto [row, score] : outliers::find(runtime, rows, chosen).outliers)
+      found.emplace_back(row, score);
+    EXPECT_EQ(found, expected);
+  }
+
+  std::vector<T> values;
+  Rows<T> rows;
+  outliers::Options options;
+  std::vector<std::pair<std::size_t, double>> expected;
+};
+
+template <Real T>
+void random_jobs_on_cpu(unsigned seed) {
+  SCOPED_TRACE(testing::Message() << "seed " << seed);
+  Chooser choose(seed);
+  const auto hazard = static_cast<Hazard>(seed % hazard_count);
+  const std::size_t rows = 120 + choose.below(seed % 4 == 0 ? 1500 : 300);
+  const std::size_t dims = choose.any(std::array{1, 2, 3, 8, 17});
+  const std::size_t k = 1 + choose.below(seed % 5 == 0 ? 119 : 9);
+  const Search<T> search(hazard, rows, choose.any(std::array{0, 1, 20, 300}), dims, k, seed);
+  const Hunt<T> hunt(hazard, rows, dims,
+                     {k, choose.any(std::array{1U, 7U, 150U}),
+                      choose.any(std::array{Score::kth, Score::mean}), seed});
+  on_every_target([&] {
+    const Runtime runtime(choose.schedule(on_cpu()));
+    const Kernel kernel = choose.below(4) == 0 ? Kernel::plain : Kernel::automatic;
+    search.expect_on(runtime, kernel);
+    hunt.expect_on(runtime, kernel);
+  });
+}
+
+TEST(Neighbours, OnEveryInstructionSet) {
+  for (unsigned seed = 0; seed < 90 && !HasFailure(); ++seed)
+    (seed % 7 < 5 ? random_jobs_on_cpu<float> : random_jobs_on_cpu<double>)(seed);
+}
+
+template <Real T>
+void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards) {
+  const std::vector<Options> schedules = every_policy();
+  for (std::size_t turn = 0; const Hazard hazard : hazards) {
+    SCOPED_TRACE(testing::Message() << "hazard " << static_cast<int>(hazard));
+    Options schedule = schedules[turn++ % schedules.size()];
+    // The base then takes several passes.
+    if (turn == 2) schedule.device_memory = kernel == Kernel::clblast ? 0 : 200000;
+    Witness witness;
+    const Runtime runtime = witness.watch(schedule);
+    Search<T>(hazard, 1500, 290, 5, 7).expect_on(runtime, kernel);
+    Search<T>(hazard, 3000, 2, 5, 140).expect_on(runtime, kernel);
+    Hunt<T>(hazard, 1300, 5, {4, 3, turn % 2 == 0 ? Score::mean : Score::kth})
+        .expect_on(runtime, kernel);
+    EXPECT_THAT(witness.warnings, ElementsAre());
+    EXPECT_TRUE(witness.on_devices > 0 || schedule.split.policy != Split::Policy::fixed);
+  }
+}
+
+TEST(Neighbours, UnderEverySplit) {
+  on_devices<float>(Kernel::automatic,
+                    {Hazard::near_ties, Hazard::blobs, Hazard::outliers, Hazard::lattice});
+  on_devices<double>(Kernel::automatic, {Hazard::far_offset, Hazard::lattice});
+}
+
+TEST(Neighbours, OnAModestGpu) {
+  const ModestGpu gpu;
+  on_devices<float>(Kernel::automatic, {Hazard::tiny, Hazard::wide_range, Hazard::lattice});
+}
+
+TEST(Neighbours, ThroughTensorCores) {
+  const PretendGpu gpu;
+  on_devices<float>(Kernel::tensor, {Hazard::near_ties, Hazard::blobs, Hazard::tight_and_far});
+}
+
+TEST(Neighbours, ThroughClblast) {
+  on_devices<float>(Kernel::clblast, {Hazard::near_ties, Hazard::outliers});
+}
+
+TEST(Neighbours, AfterADeviceFails) {
+  const Search<float> few(Hazard::blobs, 600, 3, 5, 7);
+  const Search<float> many(Hazard::blobs, 200, 0, 5, 7);
+  for (std::size_t position = 3; position < 90; position += 9) {
+    const Fault fault(Fault::Kind::error, position);
+    (position % 2 == 0 ? few : many).expect_on(Runtime(every_policy()[0]));
+  }
+}
+
+// Under Oclgrind too.
+TEST(Kernels, OfNeighbours) {
+  const auto run = [](Kernel kernel) {
+    const Runtime runtime(every_policy()[0]);
+    Search<float>(Hazard::lattice, 170, 20, 2, 3).expect_on(runtime, kernel);
+    Hunt<float>(Hazard::blobs, 40, 2, {2, 1}).expect_on(runtime, kernel);
+  };
+  run(Kernel::automatic);
+  const PretendGpu gpu;
+  run(Kernel::automatic);
+}
+
+Rows<float> column(const std::vector<float>& values) { return {values.data(), values.size(), 1}; }
+
+class HardNeighbours : public testing::TestWithParam<bool> {
+ protected:
+  static void expect(const knn::Result<float>& found, const std::vector<std::int64_t>& indices,
+                     const std::vector<float>& distances) {
+    EXPECT_THAT(std::span(found.indices), ElementsAreArray(indices));
+    EXPECT_THAT(std::span(found.distances), ElementsAreArray(distances));
+  }
+
+  Runtime runtime_{GetParam() ? on_device(Split::fixed(100)) : on_cpu()};
+};
+
+INSTANTIATE_TEST_SUITE_P(On, HardNeighbours, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Device" : "Cpu"; });
+
+TEST_P(HardNeighbours, AsOtherToolsGetThemWrong) {
+  expect(knn::search(runtime_, column({1000003, 1000001}), column({1000000}), {2}), {1, 0}, {1, 3});
+  expect(knn::search(runtime_, column({1, -1, 1, -1}), column({0}), {2}), {0, 1}, {1, 1});
+  expect(knn::search(runtime_, column({5, 5, 5, 9}), {1}), {1, 0, 0, 0}, {0, 0, 0, 4});
+  EXPECT_EQ(error_of([&] {
+              knn::search(runtime_, column({1, 2, 3}), column({0}), {5});
+            }),
+            "k is 5, but the number of rows to search is only 3");
+  Search<float>(Hazard::blobs, 5000, 3, 1, 2049).expect_on(runtime_);
+  const auto found =
+      outliers::find(runtime_, column({0, 0, 0, 0, 0, 0, 0, 0, -50, 50}), {1, 1}).outliers;
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0].row, 8);
+}
+
+TEST(Neighbours, AVoteTiesToTheSmallestLabel) {
+  const std::vector<std::int64_t> indices{0, 1, 2, 3, 0, 3, 4, 1, 4, 2, 1, 0};
+  EXPECT_THAT(knn::vote(Runtime(on_cpu()), indices, 4, std::vector{7, 2, 2, 7, 1}),
+              ElementsAre(2, 7, 2));
+}
+
+TEST(Outliers, SortedRowsDuplicatesAndTiesAreNotQuadratic) {
+  constexpr std::size_t count = 60000;
+  std::vector<float> sorted = hard_data<float>(Hazard::blobs, count, 1, 1);
+  std::ranges::sort(sorted);
+  std::vector<float> copies;
+  std::vector<float> corners;
+  for (std::size_t row = 0; row < count; ++row) {
+    copies.push_back(static_cast<float>(row % 5000));
+    // Every row's tenth neighbour is at a distance of exactly 1.
+    for (std::size_t bit = 0; bit < 13; ++bit)
+      corners.push_back(static_cast<float>(row >> bit & 1));
+  }
+  const Runtime runtime(on_cpu());
+  EXPECT_LT(outliers::find(runtime, column(sorted), {10, 5}).pairs, count * count / 20);
+  EXPECT_LT(outliers::find(runtime, column(copies), {10, 5}).pairs, count * count / 20);
+  EXPECT_LT(outliers::find<float>(runtime, {corners.data(), count, 13}, {10, 5}).pairs,
+            count * count / 4);
+}
+
+}  // namespace
+}  // namespace coexec::test

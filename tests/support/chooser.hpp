@@ -1,0 +1,56 @@
+// Seeded choices for property tests.
+#pragma once
+
+#include <array>
+#include <random>
+
+#include "tests/support/environment.hpp"
+
+namespace coexec::test {
+
+class Chooser {
+ public:
+  explicit Chooser(unsigned seed) : random_(seed) {}
+
+  std::size_t below(std::size_t bound) { return random_() % bound; }
+  template <class Choices>
+  auto any(const Choices& choices) {
+    return choices[below(choices.size())];
+  }
+
+  Options schedule(Options options) {
+    options.threads = 1 + below(5);
+    options.chunk = any(std::array{0, 1, 37, 128});
+    options.executor = any(std::array{ExecutorKind::tbb, ExecutorKind::threads});
+    return options;
+  }
+
+ private:
+  std::mt19937 random_;
+};
+
+/// Each policy, over each kind of memory in turn.
+inline std::vector<Options> every_policy() {
+  std::vector<Options> all;
+  const std::vector<MemoryKind> kinds = memory_kinds();
+  for (const Split split :
+       {Split::fixed(100), Split::fixed(37), Split::queue(), Split::automatic()}) {
+    all.push_back(on_device(split, kinds[(all.size() + 1) % kinds.size()]));
+    all.back().patience = 600;
+  }
+  return all;
+}
+
+/// Counts the items that devices run, and keeps the warnings.
+struct Witness : Log {
+  Runtime watch(Options options) {
+    options.on_pass = [this](const PassStats& pass) {
+      on_devices += pass.items - pass.sides[0].items;
+    };
+    return Runtime(listen(std::move(options)));
+  }
+
+  std::size_t on_devices = 0;
+};
+
+}  // namespace coexec::test
