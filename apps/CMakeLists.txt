@@ -1,7 +1,8 @@
 add_library(coexec_jobs STATIC
   kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/plus_plus.cpp
   kmeans/sampler.cpp kmeans/search.cpp kmeans/seeding.cpp kmeans/stop_rule.cpp kmeans/totals.cpp
-  knn/index.cpp knn/knn.cpp outliers/outliers.cpp points/points.cpp sort/sort.cpp)
+  knn/index.cpp knn/knn.cpp outliers/cells.cpp outliers/outliers.cpp points/points.cpp
+  sort/sort.cpp)
 target_include_directories(coexec_jobs PUBLIC include)
 coexec_defaults(coexec_jobs)
 target_link_libraries(coexec_jobs PUBLIC coexec_kernels)

@@ -24,6 +24,7 @@ class Settings:
     workloads: Mapping[str, workloads.Workload]
     repeats: int
     device: str
+    full: bool
 
     def save(self, values: NDArray[Any], name: str = "data") -> Path:
         path = self.folder / f"{name}.npy"

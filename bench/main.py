@@ -4,15 +4,28 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import jobs
 import kmeans
 import workloads
+from gpu import gpu
 from harness import Settings
 from reading import reading
 from sharing import sharing
 
 SUITES = {
     suite.__name__: suite
-    for suite in (kmeans.blobs, kmeans.uniform, kmeans.limits, kmeans.defaults, sharing, reading)
+    for suite in (
+        kmeans.blobs,
+        kmeans.uniform,
+        kmeans.limits,
+        kmeans.defaults,
+        sharing,
+        reading,
+        jobs.knn,
+        jobs.outliers,
+        jobs.sort,
+        gpu,
+    )
 }
 
 
@@ -36,7 +49,9 @@ def main() -> None:
     chosen = {name: sizes[name] for name in arguments.only}
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.suites or ["blobs", "limits"]:
-            SUITES[name](Settings(Path(folder), chosen, arguments.repeats, arguments.device))
+            SUITES[name](
+                Settings(Path(folder), chosen, arguments.repeats, arguments.device, arguments.full)
+            )
 
 
 if __name__ == "__main__":

@@ -64,6 +64,83 @@ def faiss(path: str, k: str, iterations: str) -> Report:
     return {"seconds": seconds, "inertia": inertia, "iterations": len(model.obj)}
 
 
+def faiss_knn(base: str, queries: str, k: str) -> Report:
+    from faiss import knn
+
+    rows, asked = np.load(base), np.load(queries)
+    return {"seconds": timed(lambda: knn(asked, rows, int(k)))[0]}
+
+
+def sklearn_knn(base: str, queries: str, k: str) -> Report:
+    from sklearn.neighbors import NearestNeighbors
+
+    rows, asked = np.load(base), np.load(queries)
+    search = NearestNeighbors(n_neighbors=int(k), algorithm="brute")
+    return {"seconds": timed(lambda: search.fit(rows).kneighbors(asked))[0]}
+
+
+def sklearn_outliers(path: str, k: str) -> Report:
+    from sklearn.neighbors import NearestNeighbors
+
+    rows = np.load(path)
+    search = NearestNeighbors(n_neighbors=int(k), algorithm="brute")
+    seconds, (distances, _) = timed(lambda: search.fit(rows).kneighbors())
+    return {"seconds": seconds, "strongest": int(distances[:, -1].argmax())}
+
+
+def numpy_sort(path: str) -> Report:
+    values = np.load(path)
+    return {"seconds": timed(lambda: np.sort(values))[0]}
+
+
+def numpy_argsort(path: str) -> Report:
+    values = np.load(path)
+    return {"seconds": timed(lambda: np.argsort(values, kind="stable"))[0]}
+
+
+def once_warm(work: Callable[[], object]) -> Report:
+    """A GPU peer's first call compiles its kernels. `work` must wait for its result."""
+    work()
+    return {"seconds": timed(work)[0]}
+
+
+def flash_kmeans(path: str, k: str, iterations: str, precision: str) -> Report:
+    import torch
+    from flash_kmeans import batch_kmeans_Euclid
+
+    points = np.load(path)
+    dims = points.shape[1]
+    if dims <= 64:
+        points = np.pad(points, ((0, 0), (0, (16 if dims <= 16 else 64) - dims)))
+    rows = torch.from_numpy(points).to("cuda", getattr(torch, precision))[None]
+
+    def work() -> None:
+        start = rows[:, : int(k)].clone()
+        batch_kmeans_Euclid(rows, int(k), int(iterations), init_centroids=start)
+        torch.cuda.synchronize()
+
+    return once_warm(work)
+
+
+def torch_knn(base: str, queries: str, k: str) -> Report:
+    import torch
+
+    rows, asked = (torch.from_numpy(np.load(path)).cuda() for path in (base, queries))
+    batches = asked.split(1000)
+    return once_warm(
+        lambda: [
+            torch.cdist(some, rows).topk(int(k), largest=False).indices.cpu() for some in batches
+        ]
+    )
+
+
+def cupy_sort(path: str) -> Report:
+    import cupy
+
+    values = np.load(path)
+    return once_warm(lambda: cupy.sort(cupy.asarray(values)).get())
+
+
 def pandas(path: str) -> Report:
     from pandas import read_csv
 

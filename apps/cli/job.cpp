@@ -29,6 +29,7 @@ std::string to_text(const Json& json, int indent) {
 Job::Job(const Arguments& arguments, bool quiet)
     : quiet_(quiet), trace_(arguments.trace), runtime_(listening(arguments.runtime)) {
   enter(Phase::load);
+  opening_seconds_ = seconds(Phase::run);
 }
 
 Options Job::listening(Options options) {
@@ -58,12 +59,15 @@ Outcome Job::finish(const table::Table& table, std::string type) {
   Json passes = Json::array();
   std::vector<SideStats> sides(1);
   double items = 0;
+  double startup = opening_seconds_;
   for (const PassStats& pass : passes_) {
     passes.push_back({{"loop", pass.loop},
+                      {"start", pass.start},
                       {"seconds", pass.seconds},
                       {"device_share", pass.device_share},
                       {"planned_share", pass.planned_share}});
     sides.resize(std::max(sides.size(), pass.sides.size()));
+    startup += pass.startup_seconds;
     items += static_cast<double>(pass.items);
     for (std::size_t side = 0; side < pass.sides.size(); ++side) {
       sides[side].name = pass.sides[side].name;
@@ -97,7 +101,8 @@ Outcome Job::finish(const table::Table& table, std::string type) {
                     {"seconds",
                      {{"load", seconds(Phase::load)},
                       {"run", seconds(Phase::run)},
-                      {"write", seconds(Phase::write)}}},
+                      {"write", seconds(Phase::write)},
+                      {"startup", startup}}},
                     {"passes", std::move(passes)}};
   outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, table.rows,
                                           table.columns.size(), type)) +

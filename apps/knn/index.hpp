@@ -15,6 +15,9 @@ class Index {
   Index(const Index&) = delete;
   Index& operator=(const Index&) = delete;
 
+  /// The base, on its grid if it has one.
+  const Points<T>& packed();
+
   /// Each query's k nearest.
   SharedArray<Neighbour<T>> search(Rows<T> queries, std::size_t k);
 
@@ -27,7 +30,6 @@ class Index {
   void run(Loop& loop, std::size_t queries, Range rows);
 
  private:
-  const Points<T>& packed();
   std::size_t query_chunk(std::size_t queries) const;
   void search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
   void search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);

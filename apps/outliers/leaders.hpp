@@ -22,14 +22,21 @@ class Leaders {
 
   bool full() const { return heap_.size() == top_; }
 
-  /// `neighbours` are the row's k nearest. None stands for k at a distance of zero.
+  /// Whether a row with k neighbours as near as these could still be a leader.
+  bool threatened_by(std::size_t row, std::span<const Neighbour<T>> neighbours) const {
+    if (std::isinf(neighbours.back().distance)) return true;
+    // The exact mean is slow, and seldom needed.
+    double rough = 0;
+    for (std::size_t i = 0; mean_ && i < k_; ++i)
+      rough += std::sqrt(neighbours[i].distance) / static_cast<double>(k_);
+    if (mean_ && std::abs(rough - heap_.front().key) > 1e-6 * rough)
+      return rough > heap_.front().key;
+    return stronger(entry_for(row, neighbours), heap_.front());
+  }
+
+  /// `neighbours` are the row's k nearest.
   void offer(std::size_t row, std::span<const Neighbour<T>> neighbours) {
-    Entry entry{0, row};
-    if (!neighbours.empty()) {
-      entry.key = mean_ ? mean_of(neighbours) : neighbours.back().distance;
-      entry.quantiles = {neighbours[k_ / 8].distance, neighbours[k_ / 3].distance,
-                         neighbours.back().distance};
-    }
+    const Entry entry = entry_for(row, neighbours);
     if (full()) {
       if (!stronger(entry, heap_.front())) return;
       std::ranges::pop_heap(heap_, stronger);
@@ -81,6 +88,12 @@ class Leaders {
 
   static bool stronger(const Entry& a, const Entry& b) {
     return std::pair(a.key, b.row) > std::pair(b.key, a.row);
+  }
+
+  Entry entry_for(std::size_t row, std::span<const Neighbour<T>> neighbours) const {
+    return {mean_ ? mean_of(neighbours) : neighbours.back().distance,
+            row,
+            {neighbours[k_ / 8].distance, neighbours[k_ / 3].distance, neighbours.back().distance}};
   }
 
   double mean_of(std::span<const Neighbour<T>> neighbours) const {

@@ -1,9 +1,12 @@
-// ORCA (Bay and Schwabacher, 2003). Rows are taken in a random order, in batches that double. A
-// batch is screened against ever more of the rows, and a row is dropped once it has k neighbours
-// within the cutoff. Screening only counts; the few rows that survive it get a full search.
-#include <numeric>
+// ORCA (Bay and Schwabacher, 2003). Rows are taken in a random order, in batches that double, and a
+// row is dropped once the neighbours found so far show that it cannot be a leader. It looks first
+// in the cells around it, which is enough for most rows, and then through ever more of all the
+// rows. The few that survive get a full search, and raise the cutoff.
+#include <atomic>
+#include <utility>
 
 #include "apps/knn/index.hpp"
+#include "apps/outliers/cells.hpp"
 #include "apps/outliers/leaders.hpp"
 #include "kernels/float_mode.hpp"
 #include "kernels/sort/piece.hpp"
@@ -11,59 +14,14 @@
 namespace coexec::outliers {
 namespace {
 
-using Places = std::vector<std::uint32_t>;
-
-Places shuffle(std::size_t count, Random random) {
-  Places order(count);
-  for (std::uint32_t row = 0; row < count; ++row) {
-    order[row] = row;
-    std::swap(order[row], order[random.below(row, row + 1)]);
-  }
-  return order;
-}
-
-template <Real T>
-Rows<T> gather_into(const Runtime& runtime, Rows<T> rows, std::span<const std::uint32_t> picks,
-                    T* out) {
-  runtime.for_each(picks.size(), light_chunk(4 * rows.dims), [&](Range some) {
-    for (std::size_t i = some.begin; i < some.end; ++i)
-      std::ranges::copy(rows[picks[i]], out + i * rows.dims);
-  });
-  return {out, picks.size(), rows.dims};
-}
-
-/// Marks rows that have k copies, and so a score of zero. A scan would have to find every copy.
-template <Real T>
-std::vector<bool> find_copies(const Runtime& runtime, Rows<T> rows, std::size_t k) {
-  std::vector<std::uint64_t> hashes(rows.count);
-  runtime.for_each(rows.count, light_chunk(rows.dims), [&](Range some) {
-    for (std::size_t row = some.begin; row < some.end; ++row) {
-      const std::string_view bytes(reinterpret_cast<const char*>(rows[row].data()),
-                                   rows[row].size_bytes());
-      hashes[row] = std::hash<std::string_view>()(bytes) << 32 | row;
-    }
-  });
-  quick_sort<std::uint64_t>(hashes);
-  std::vector<bool> copied(rows.count);
-  const auto row_of = [&](std::size_t at) { return static_cast<std::uint32_t>(hashes[at]); };
-  for (std::size_t first = 0, end = 0; first < rows.count; first = end) {
-    for (end = first + 1; end < rows.count && hashes[end] >> 32 == hashes[first] >> 32 &&
-                          std::ranges::equal(rows[row_of(end)], rows[row_of(first)]);)
-      ++end;
-    for (std::size_t at = first; end - first > k && at < end; ++at) copied[row_of(at)] = true;
-  }
-  return copied;
-}
-
 template <Real T>
 class Scan {
  public:
   Scan(const Runtime& runtime, Rows<T> rows, const Extent<T>& extent, const Options& options)
       : runtime_(runtime),
         options_(options),
-        order_(shuffle(rows.count, Random(options.seed))),
-        storage_(rows.values().size()),
-        rows_(gather_into(runtime, rows, order_, storage_.data())),
+        cells_(runtime, rows, options.kernel, Random(options.seed).step(0)),
+        rows_(cells_.rows()),
         index_(runtime, rows_, extent, options.kernel),
         leaders_(options),
         largest_batch_(
@@ -74,42 +32,119 @@ class Scan {
         levels_array_(runtime.broadcast(levels_)) {}
 
   Result run() {
-    const std::vector<bool> copied = find_copies(runtime_, rows_, options_.k);
+    const Places order = shuffle(rows_.count, Random(options_.seed).step(1));
     for (std::size_t done = 0; done < rows_.count;) {
       const std::size_t size =
           std::min({std::max(done, options_.top + 22), largest_batch_, rows_.count - done});
-      Places batch;
-      for (const std::size_t end = done + size; done < end; ++done) {
-        if (copied[done]) {
-          leaders_.offer(order_[done], {});
-        } else {
-          batch.push_back(static_cast<std::uint32_t>(done));
-        }
+      Places batch(&order[done], &order[done] + size);
+      done += size;
+      if (leaders_.full()) {
+        levels_ = leaders_.levels();
+        levels_array_.changed();
+        screen_nearby(batch);
+        screen(batch);
       }
-      if (leaders_.full()) screen(batch);
       score(batch);
     }
     return {leaders_.finish(), pairs_};
   }
 
  private:
-  /// Leaves in `alive` the rows that may be leaders.
+  std::size_t levels_needed() const { return options_.score == Score::kth ? 1 : level_count; }
+
+  void screen_nearby(Places& alive) {
+    constexpr std::size_t longest_group = 512;
+    quick_sort<std::uint32_t>(alive);
+    std::vector<Places> groups;
+    for (std::size_t last_cell = rows_.count; const std::uint32_t place : alive) {
+      const std::size_t cell = cells_.cell_at(place);
+      if (std::exchange(last_cell, cell) != cell || groups.back().size() == longest_group)
+        groups.emplace_back();
+      groups.back().push_back(place);
+    }
+    const Points<T>& base = index_.packed();
+    runtime_.for_each(groups.size(), 1,
+                      in_standard_mode([&](Range one) { look_around(base, groups[one.begin]); }));
+    const std::size_t before = alive.size();
+    alive.clear();
+    for (const Places& group : groups) alive.insert(alive.end(), group.begin(), group.end());
+    counting_fails_ |= listed_.exchange(0) - alive.size() > 64 + before / 4;
+  }
+
+  /// For rows of one cell. Counting is quick, but cannot settle ties, and is rough for a mean. So
+  /// the rows that it leaves keep lists.
+  void look_around(const Points<T>& base, Places& alive) {
+    const std::size_t cell = cells_.cell_at(alive[0]);
+    const std::size_t found = options_.k + 1;
+    const std::size_t reach = rows_.count / 16 + 8 * found;
+    // A few rows leave most of a tile idle, and are soon better off in the full tiles of screen().
+    const auto too_few = [&](std::size_t rows, std::size_t scanned) {
+      return scanned > rows * (4 * found + rows_.count / 256);
+    };
+    std::size_t scanned = 0;
+    std::vector<std::uint32_t> counts(alive.size() * level_count);
+    for (const Range run : cells_.surroundings(cell, counting_fails_ ? 8 * found : reach)) {
+      const std::vector<T> values = gather(rows_, alive);
+      count_neighbours<T>({values.data(), alive.size(), rows_.dims}, base.slice(run),
+                          std::span(levels_).first(levels_needed()), counts.data());
+      pairs_ += alive.size() * run.size();
+      drop_by_counts(alive, counts.data(), rows_.count);
+      if (too_few(alive.size(), scanned += run.size())) break;
+    }
+    if (alive.empty()) return;
+    listed_ += alive.size();
+    scanned = 0;
+    std::vector<Neighbour<T>> lists(alive.size() * found);
+    for (const Range run : cells_.surroundings(cell, reach)) {
+      const std::vector<T> values = gather(rows_, alive);
+      find_neighbours<T>({values.data(), alive.size(), rows_.dims}, base.slice(run),
+                         std::span(lists).first(alive.size() * found));
+      pairs_ += alive.size() * run.size();
+      keep_if(alive, lists.data(), found, [&](std::uint32_t place, const Neighbour<T>* list) {
+        return leaders_.threatened_by(cells_.row_at(place), {list + 1, options_.k});
+      });
+      if (too_few(alive.size(), scanned += run.size())) break;
+    }
+  }
+
+  /// Each row has `width` values of `state`, which move with it.
+  template <class State, class Keep>
+  static void keep_if(Places& alive, State* state, std::size_t width, Keep keep) {
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < alive.size(); ++i) {
+      if (!keep(alive[i], state + i * width)) continue;
+      if (kept < i) std::copy_n(state + i * width, width, state + kept * width);
+      alive[kept++] = alive[i];
+    }
+    alive.resize(kept);
+  }
+
+  /// A row before `seen` may have counted itself.
+  void drop_by_counts(Places& alive, std::uint32_t* counts, std::size_t seen) const {
+    keep_if(alive, counts, level_count, [&](std::uint32_t place, const std::uint32_t* own) {
+      const std::uint32_t itself = place < seen ? 1 : 0;
+      std::array<std::size_t, level_count> others{};
+      for (std::size_t level = 0; level < level_count; ++level)
+        others[level] = std::max(own[level], itself) - itself;
+      return !leaders_.rule_out(cells_.row_at(place), levels_, others);
+    });
+  }
+
+  /// Against all the rows, on the CPU and the devices.
   void screen(Places& alive) {
     if (!counter_) {
       counter_ = index_.counter({batch_.data(), largest_batch_, rows_.dims}, batch_array_, counts_,
-                                levels_, levels_array_,
-                                options_.score == Score::kth ? 1 : level_count, exact_);
+                                levels_, levels_array_, levels_needed(), exact_);
     }
-    levels_ = leaders_.levels();
-    levels_array_.changed();
     std::fill_n(counts_.data(), alive.size() * level_count, 0);
     for (Range seen; seen.end < rows_.count && !alive.empty();) {
-      seen = {seen.end, std::min(rows_.count, std::max(2 * seen.end, 1024 + 2 * options_.k))};
+      seen = {seen.end,
+              std::min(rows_.count, std::max(2 * seen.end, rows_.count / 8 + 2 * options_.k))};
       gather_into(runtime_, rows_, alive, batch_.data());
       batch_array_.changed();
       index_.run(*counter_, alive.size(), seen);
       pairs_ += alive.size() * seen.size();
-      drop_harmless(alive, seen.end);
+      drop_by_counts(alive, counts_.data(), seen.end);
     }
     // By chance, about as many rows survive as there are leaders. Many more must be ties, or too
     // near the cutoff for the filter, and each would cost a full search.
@@ -117,22 +152,6 @@ class Scan {
       exact_ = true;
       counter_.reset();
     }
-  }
-
-  void drop_harmless(Places& alive, std::size_t seen) {
-    std::size_t kept = 0;
-    for (std::size_t i = 0; i < alive.size(); ++i) {
-      const std::uint32_t itself = alive[i] < seen ? 1 : 0;
-      std::array<std::size_t, level_count> others{};
-      for (std::size_t level = 0; level < level_count; ++level) {
-        const std::uint32_t count = counts_[kept * level_count + level] =
-            counts_[i * level_count + level];
-        others[level] = std::max(count, itself) - itself;
-      }
-      alive[kept] = alive[i];
-      kept += leaders_.rule_out(order_[alive[i]], levels_, others) ? 0 : 1;
-    }
-    alive.resize(kept);
   }
 
   /// A row's nearest is itself, or a copy that is as near.
@@ -144,14 +163,13 @@ class Scan {
       const auto lists = index_.search(gather_into(runtime_, rows_, some, batch_.data()), found);
       pairs_ += some.size() * rows_.count;
       for (std::size_t i = 0; i < some.size(); ++i)
-        leaders_.offer(order_[some[i]], {&lists[i * found + 1], options_.k});
+        leaders_.offer(cells_.row_at(some[i]), {&lists[i * found + 1], options_.k});
     }
   }
 
   const Runtime& runtime_;
   const Options& options_;
-  Places order_;  ///< The row at each place of the scan.
-  SharedArray<T> storage_;
+  Cells<T> cells_;
   Rows<T> rows_;  ///< By place.
   knn::Index<T> index_;
   Leaders<T> leaders_;
@@ -163,7 +181,9 @@ class Scan {
   Array levels_array_;
   std::optional<Loop> counter_;
   bool exact_ = false;
-  std::size_t pairs_ = 0;
+  std::atomic<std::size_t> listed_ = 0;
+  bool counting_fails_ = false;  ///< Lists have dropped many rows that it could not.
+  std::atomic<std::size_t> pairs_ = 0;
 };
 
 }  // namespace

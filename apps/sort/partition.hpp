@@ -82,7 +82,7 @@ class Partition {
   /// `source` counts from the bucket's first record.
   void deal(Bucket whole, const Source& source) {
     // More streams than this no longer fit the caches.
-    constexpr std::size_t most_buckets = 1024;
+    constexpr std::size_t most_buckets = 512;
     constexpr std::size_t longest_part = std::size_t{1} << 25;
     const std::size_t count = whole.items.size();
     const std::size_t target = std::max(target_, count / most_buckets);

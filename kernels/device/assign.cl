@@ -122,7 +122,8 @@ INLINE void search_rows(local Shared* shared, const Job* job, Words words) {
           (!BOUNDS || job->cold || !(job->keys[row] > job->travel[job->labels[row]]))) {
         shared->waiting[atomic_inc(&shared->waiting_count)] = row;
       }
-      SYNC;
+      // Another work-item may write the key and the label that this one has read.
+      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
       waiting = shared->waiting_count;
       SYNC;
     }

@@ -76,9 +76,10 @@ Tuning ProgramShape::tuning(const DeviceInfo& device, Scorer scorer) const {
   const std::size_t group = vectors ? 1 : std::bit_floor(std::min(device.largest_group, gpu_group));
 
   // Sums take the local memory that is left, up to a size at which a GPU still runs a few groups.
-  const std::size_t taken = scorer == Scorer::lanes               ? 0
-                            : scorer == Scorer::tiled && !doubles ? std::size_t{23} << 10
-                                                                  : scorer_bytes;
+  const bool large = scorer == Scorer::tiled ? doubles : !has_tensor_cores(device);
+  const std::size_t taken = scorer == Scorer::lanes ? 0
+                            : large                 ? scorer_bytes
+                                                    : std::size_t{23} << 10;
   const std::size_t local = std::min(device.local_memory, std::size_t{vectors ? 256U : 48U} << 10);
   const bool local_sums = sum_words * sizeof(Word) + taken <= local - local / 64;
 
@@ -99,6 +100,8 @@ Tuning ProgramShape::tuning(const DeviceInfo& device, Scorer scorer) const {
     options += define("SPAN", choose_span(*this, scorer)) +
                define("DEPTH", divide_up(dims, divide_up(dims, 80 / value_bytes))) +
                define("PTX", int{has_tensor_cores(device)});
+    // A CPU runs these only to try them out, and PoCL takes a minute to optimise their barriers.
+    if (cpu) options += " -cl-opt-disable";
   }
   // A filter's groups each end with a partial tile of doubtful rows, so they should be few.
   const std::size_t per_unit = cpu                       ? 1

@@ -36,6 +36,11 @@ HWY_INLINE Lanes lanes_of(ScorePair pair) {
   return lanes;
 }
 
+HWY_INLINE ScorePair pair_of(const Lanes& lanes) {
+  return {hn::LoadU(ScoreTag(), lanes.data()),
+          hn::LoadU(ScoreTag(), lanes.data() + GridTile::lanes)};
+}
+
 /// Adds, in each lane, the products of the two coordinates of `a` and `b`.
 template <class D>
 HWY_INLINE hn::Vec<D> add_products(D d, hn::Vec<D> a, hn::Vec<D> b, hn::Vec<D> sum) {

@@ -1,6 +1,7 @@
 #include "kernels/filter/sieve.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "kernels/filter/row_list.hpp"
 #include "kernels/simd.hpp"
@@ -98,7 +99,7 @@ class Sieve {
 
   /// Moves the bounds by what the centroids have moved, lists the rows with an open group, and
   /// returns about how many groups are open.
-  std::size_t loosen() {
+  HWY_NOINLINE std::size_t loosen() {
     const BoundTag d;
     const std::size_t groups = panel_.groups;
     const Bound* group_drift = panel_.group_drift.data();
@@ -162,7 +163,7 @@ class Sieve {
 
   /// `adjacent` rows store their lower bounds as vectors. Others must have only one group.
   template <bool adjacent, class List>
-  void search_every_group(const List& rows) {
+  HWY_NOINLINE void search_every_group(const List& rows) {
     const ScoreTag d;
     for_tiles<true>(rows, [&](std::size_t first, std::size_t count) HWY_ATTR {
       const ScorePair parts = row_parts(tile_, panel_);
@@ -185,23 +186,30 @@ class Sieve {
     });
   }
 
+  /// The labels of these scores of these groups. A wild one loses its upper bound.
+  HWY_INLINE ScorePair winners(ScorePair groups, ScorePair scores, ScorePair& uppers) const {
+    const ScoreTag d;
+    ScorePair labels;
+    for (std::size_t half = 0; half < 2; ++half) {
+      const Scores base =
+          hn::Mul(groups[half], hn::Set(d, static_cast<std::int32_t>(panel_.group_size)));
+      labels[half] = look_up(panel_.labels,
+                             hn::Add(base, hn::And(scores[half], hn::Set(d, panel_.index_mask))));
+      if (panel_.any_wild)
+        uppers[half] = hn::Or(uppers[half], look_up(panel_.wildness, labels[half]));
+    }
+    return labels;
+  }
+
   /// `top` has the whole scores of each row's best group, which is `winner`.
   template <bool adjacent, class List>
   HWY_INLINE void settle_tile(const List& rows, std::size_t first, std::size_t count,
                               ScorePair winner, TopTwo top) const {
     const ScoreTag d;
     const Batch batch = batch_;
-    ScorePair labels;
     ScorePair uppers = upper(top.best);
     const ScorePair lowers = lower(top.second);
-    for (std::size_t half = 0; half < 2; ++half) {
-      const Scores base =
-          hn::Mul(winner[half], hn::Set(d, static_cast<std::int32_t>(panel_.group_size)));
-      labels[half] = look_up(panel_.labels,
-                             hn::Add(base, hn::And(top.best[half], hn::Set(d, panel_.index_mask))));
-      if (panel_.any_wild)
-        uppers[half] = hn::Or(uppers[half], look_up(panel_.wildness, labels[half]));
-    }
+    const ScorePair labels = winners(winner, top.best, uppers);
     if (adjacent && count == GridTile::rows) {
       for (std::size_t half = 0; half < 2; ++half) {
         const std::size_t row = first + half * GridTile::lanes;
@@ -225,14 +233,6 @@ class Sieve {
       *bounds = static_cast<Bound>(lanes[1][i]);
       bounds[(lanes[3][i] + 1) * block_rows] = static_cast<Bound>(lanes[2][i]);
     }
-  }
-
-  HWY_INLINE void settle(std::size_t row, std::size_t group, std::int32_t score, std::int32_t upper,
-                         std::int32_t lower) const {
-    const Label label = panel_.labels[group * panel_.group_size + (score & panel_.index_mask)];
-    batch_.labels[row] = label;
-    batch_.upper(row) = static_cast<Bound>(upper) | panel_.wildness[label];
-    batch_.lower(row, group) = static_cast<Bound>(lower);
   }
 
   /// Measures the active rows against their own centroids, which closes many groups.
@@ -267,7 +267,7 @@ class Sieve {
 
   /// Gathers each group's open rows into full tiles. Returns how many pairs are open, and does
   /// nothing more if they are above `most`.
-  std::size_t search_open_groups(std::size_t most) {
+  HWY_NOINLINE std::size_t search_open_groups(std::size_t most) {
     const std::size_t blocks = (batch_.count + block_rows - 1) / block_rows;
     const auto bits = aligned_scratch<std::uint32_t>(blocks * panel_.groups);
     std::size_t open = 0;
@@ -309,19 +309,36 @@ class Sieve {
   }
 
   /// Gives each active row to the centroid that stands best.
-  void crown() {
-    const hn::CappedTag<std::int32_t, 1> one;
-    for (std::size_t i = 0; i < active_.size(); ++i) {
-      const std::size_t row = active_[i];
-      const auto detail = static_cast<std::uint32_t>(standings_[row]);
-      if (detail == unbeaten) continue;
-      const auto score = static_cast<std::int32_t>(standings_[row] >> 32);
-      const Label before = batch_.labels[row];
-      settle(row, detail >> 16, score, hn::GetLane(bounder_.upper(one, hn::Set(one, score))),
-             static_cast<Bound>(detail));
-      // The old centroid is now one of the others, in a group that may not have been searched.
-      Bound& left_behind = batch_.lower(row, panel_.group_of[before]);
-      if (batch_.labels[row] != before) left_behind = std::min(left_behind, own_lower_[row]);
+  HWY_NOINLINE void crown() {
+    const Batch batch = batch_;
+    for (std::size_t first = 0; first < active_.size(); first += GridTile::rows) {
+      // Only the rows that have found a better score than their own are taken further.
+      std::array<Lanes, 3> beaten{};
+      std::size_t count = 0;
+      for (std::size_t i = first; i < std::min(active_.size(), first + GridTile::rows); ++i) {
+        const Standing standing = standings_[active_[i]];
+        const bool counts = static_cast<std::uint32_t>(standing) != unbeaten;
+        beaten[0][count] = static_cast<std::int32_t>(active_[i]);
+        beaten[1][count] = counts ? static_cast<std::int32_t>(standing >> 32) : 0;
+        beaten[2][count] = counts ? static_cast<std::int32_t>(standing) : 0;
+        count += counts ? 1 : 0;
+      }
+      const auto& [rows, scores, details] = beaten;
+      ScorePair uppers = upper(pair_of(scores));
+      const Lanes labels = lanes_of(winners(
+          {hn::ShiftRight<16>(pair_of(details)[0]), hn::ShiftRight<16>(pair_of(details)[1])},
+          pair_of(scores), uppers));
+      const Lanes upper_lanes = lanes_of(uppers);
+      for (std::size_t i = 0; i < count; ++i) {
+        const auto row = static_cast<std::size_t>(rows[i]);
+        const Label before = std::exchange(batch.labels[row], labels[i]);
+        batch.upper(row) = static_cast<Bound>(upper_lanes[i]);
+        batch.lower(row, details[i] >> 16) = static_cast<Bound>(details[i]);
+        // The old centroid is now one of the others, in a group that may not have been searched.
+        Bound& left_behind = batch.lower(row, panel_.group_of[before]);
+        left_behind =
+            std::min<Bound>(left_behind, own_lower_[row] | (labels[i] == before ? unbounded : 0));
+      }
     }
   }
 

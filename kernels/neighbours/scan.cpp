@@ -56,8 +56,7 @@ HWY_INLINE ScorePair lane_limits(GridRows queries, Range some, Limit limit) {
     if (part != wild_norm)
       lanes[query - some.begin] = std::min(limit(query), wild_norm - 1) - part + 1;
   }
-  return {hn::LoadU(ScoreTag(), lanes.data()),
-          hn::LoadU(ScoreTag(), lanes.data() + GridTile::lanes)};
+  return pair_of(lanes);
 }
 
 HWY_INLINE std::uint64_t bits_below(Scores scores, Scores limits) {

@@ -1,6 +1,7 @@
 #include "kernels/sort/piece.hpp"
 
 #include <hwy/contrib/sort/vqsort.h>
+#include <hwy/targets.h>
 
 #include <algorithm>
 #include <tuple>
@@ -9,6 +10,11 @@ namespace coexec {
 
 template <class Record>
 void quick_sort(std::span<Record> records) {
+  // Without vectors, VQSort aborts on keys of 128 bits.
+  if (std::same_as<Record, WideRecord> &&
+      (hwy::SupportedTargets() & ~(HWY_SCALAR | HWY_EMU128)) == 0) {
+    return std::sort(records.begin(), records.end());
+  }
   using Lane = std::conditional_t<std::same_as<Record, WideRecord>, hwy::uint128_t, Record>;
   hwy::Sorter()(reinterpret_cast<Lane*>(records.data()), records.size(), hwy::SortAscending());
 }

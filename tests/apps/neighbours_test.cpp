@@ -55,7 +55,9 @@ struct Search {
     const auto found = queries.count > 0 ? knn::search(runtime, base, queries, options)
                                          : knn::search(runtime, base, options);
     EXPECT_TRUE(std::ranges::equal(found.indices, indices));
-    EXPECT_TRUE(std::ranges::equal(found.distances, distances));
+    const auto [ours, right] = std::ranges::mismatch(found.distances, distances);
+    EXPECT_TRUE(right == distances.end())
+        << *ours << " is not " << *right << " at " << right - distances.begin();
   }
 
   std::vector<T> values;
@@ -134,7 +136,7 @@ void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards) {
     SCOPED_TRACE(testing::Message() << "hazard " << static_cast<int>(hazard));
     Options schedule = schedules[turn++ % schedules.size()];
     // The base then takes several passes.
-    if (turn == 2) schedule.device_memory = kernel == Kernel::clblast ? 0 : 200000;
+    if (turn == 2) schedule.device_memory = kernel == Kernel::automatic ? 200000 : 0;
     Witness witness;
     const Runtime runtime = witness.watch(schedule);
     Search<T>(hazard, 1500, 290, 5, 7).expect_on(runtime, kernel);
@@ -240,7 +242,7 @@ TEST(Outliers, SortedRowsDuplicatesAndTiesAreNotQuadratic) {
   EXPECT_LT(outliers::find(runtime, column(sorted), {10, 5}).pairs, count * count / 20);
   EXPECT_LT(outliers::find(runtime, column(copies), {10, 5}).pairs, count * count / 20);
   EXPECT_LT(outliers::find<float>(runtime, {corners.data(), count, 13}, {10, 5}).pairs,
-            count * count / 4);
+            count * count / 10);
 }
 
 }  // namespace

@@ -181,7 +181,10 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                       const char* options, void (*notify)(cl_program, void*), void* data) {
   if (fails("clBuildProgram")) return CL_BUILD_PROGRAM_FAILURE;
-  const std::string all = options + std::string(state.modest ? " -cl-denorms-are-zero" : "");
+  std::string all = options + std::string(state.modest ? " -cl-denorms-are-zero" : "");
+  // PoCL takes ten times as long to optimise a GPU's kernels as to build them.
+  if (state.gpu && std::getenv("COEXEC_TEST_DEVICE") == nullptr)
+    all += " -cl-opt-disable";  // NOLINT(concurrency-mt-unsafe)
   return REAL(clBuildProgram)(program, count, devices, all.c_str(), notify, data);
 }
 

@@ -44,11 +44,13 @@ class Path : public testing::TestWithParam<Kernel> {
   PretendGpu gpu_;
 };
 
-INSTANTIATE_TEST_SUITE_P(
-    Gpu, Path, testing::Values(Kernel::automatic, Kernel::tensor, Kernel::clblast),
-    [](const auto& test) {
-      return std::array{"Tiled", "", "Tensor", "Clblast"}.at(static_cast<std::size_t>(test.param));
-    });
+std::string name_of(const testing::TestParamInfo<Kernel>& test) {
+  return std::array{"Tiled", "", "Tensor", "Clblast"}.at(static_cast<std::size_t>(test.param));
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, Path,
+                         testing::Values(Kernel::automatic, Kernel::tensor, Kernel::clblast),
+                         name_of);
 
 TEST_P(Path, OnHardDataUnderEverySplit) {
   const std::vector<Options> schedules = every_policy();

@@ -13,7 +13,6 @@
 namespace coexec::test {
 namespace {
 
-using Metric;
 using kmeans::Init;
 
 template <class T>

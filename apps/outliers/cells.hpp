@@ -1,0 +1,47 @@
+// The rows, reordered so that those near the same one of a few random rows are together.
+#pragma once
+
+#include "apps/points/points.hpp"
+#include "kernels/neighbours/list.hpp"
+#include "kernels/random.hpp"
+
+namespace coexec::outliers {
+
+using Places = std::vector<std::uint32_t>;
+
+Places shuffle(std::size_t count, Random random);
+
+/// Copies the picked rows to `out`.
+template <Real T>
+Rows<T> gather_into(const Runtime& runtime, Rows<T> rows, std::span<const std::uint32_t> picks,
+                    T* out) {
+  runtime.for_each(picks.size(), light_chunk(4 * rows.dims), [&](Range some) {
+    for (std::size_t i = some.begin; i < some.end; ++i)
+      std::ranges::copy(rows[picks[i]], out + i * rows.dims);
+  });
+  return {out, picks.size(), rows.dims};
+}
+
+template <Real T>
+class Cells {
+ public:
+  Cells(const Runtime& runtime, Rows<T> rows, Kernel kernel, Random random);
+
+  /// By place. Within a cell they are in a random order.
+  Rows<T> rows() const { return rows_; }
+  std::size_t row_at(std::size_t place) const { return order_[place]; }
+  std::size_t cell_at(std::size_t place) const {
+    return std::ranges::upper_bound(starts_, place) - starts_.begin() - 1;
+  }
+  /// Runs of places, at most `most` in all: the cell's own, then those of the nearest cells.
+  std::vector<Range> surroundings(std::size_t cell, std::size_t most) const;
+
+ private:
+  Places order_;
+  std::vector<std::size_t> starts_;
+  std::vector<Neighbour<T>> nearest_;  ///< For each cell, as many others.
+  SharedArray<T> storage_;
+  Rows<T> rows_;
+};
+
+}  // namespace coexec::outliers
