@@ -31,7 +31,7 @@ INLINE void load_tile(Tile* tile, const Operands* in, local const uint* rows) {
   }
 }
 
-INLINE void score_block(local Stage* stage, const Tile* tile, const Operands* in, uint first,
+INLINE void score_block(local Stage* stage, Tile* tile, const Operands* in, uint first,
                         score scores[4][SPAN]) {
 #pragma unroll
   for (uint i = 0; i < 4 * SPAN; ++i) {

@@ -8,20 +8,24 @@ typedef struct {
 
 typedef struct {
   local const uint* rows;
+  bool staged;  // Rows of no more than DEPTH columns stay there.
 } Tile;
 
 #define centroid_of(first, i) ((first) + PART * SPAN + (i))
 
-INLINE void load_tile(Tile* tile, const Operands* in, local const uint* rows) { tile->rows = rows; }
+INLINE void load_tile(Tile* tile, const Operands* in, local const uint* rows) {
+  *tile = (Tile){rows, false};
+}
 
-INLINE void score_block(local Stage* stage, const Tile* tile, const Operands* in, uint first,
+INLINE void score_block(local Stage* stage, Tile* tile, const Operands* in, uint first,
                         score scores[4][SPAN]) {
 #pragma unroll
   for (uint i = 0; i < 4 * SPAN; ++i) scores[i / SPAN][i % SPAN] = 0;
 
   // Columns past the last are zero on both sides, and add nothing.
   for (uint left = 0; left < DIMS; left += DEPTH) {
-    const uint values = DIMS > DEPTH || first == 0 ? GROUP * DEPTH : 0;
+    const uint values = tile->staged ? 0 : GROUP * DEPTH;
+    tile->staged = DIMS <= DEPTH;
     for (uint at = ME; at < values; at += GROUP) {
       const uint j = left + at % DEPTH;
       stage->rows[at % DEPTH][at / DEPTH] =

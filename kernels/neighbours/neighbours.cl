@@ -136,7 +136,7 @@ INLINE void score_pairs(local Pairs* shared, const Operands* in, const Quest* qu
     Rows rows;
     load_rows(&rows, in->data + (size_t)query * DIMS, min((uint)LANES, in->end - query));
     real edges[LEVELS][LANES];
-    indices counts[LEVELS];
+    reals counts[LEVELS];  // A round is short enough for these to be exact.
     for (uint level = 0; level < levels_of(quest); ++level) {
       counts[level] = 0;
       for (uint lane = 0; lane < LANES; ++lane)
@@ -149,7 +149,7 @@ INLINE void score_pairs(local Pairs* shared, const Operands* in, const Quest* qu
       for (uint c = 0; c < TILE; ++c) {
         if (first + c >= to) continue;
         for (uint level = 0; quest->counting && level < LEVELS; ++level) {
-          counts[level] += (sums[c] <= load_lanes(edges[level])) & 1;
+          counts[level] += sums[c] <= load_lanes(edges[level]) ? (reals)1 : (reals)0;
         }
         if (quest->counting || !any_lane(sums[c] <= load_lanes(edges[0]))) continue;
         real distances[LANES];
@@ -160,7 +160,7 @@ INLINE void score_pairs(local Pairs* shared, const Operands* in, const Quest* qu
       }
     }
     for (uint level = 0; quest->counting && level < LEVELS; ++level) {
-      index found[LANES];
+      real found[LANES];
       store_lanes(counts[level], found);
       for (uint lane = 0; lane < rows.live; ++lane)
         atomic_add(quest->counts + (size_t)(query + lane) * LEVELS + level, (uint)found[lane]);
