@@ -8,6 +8,6 @@ target_link_libraries(bench_machine PRIVATE coexec_kernels hwy::hwy)
 add_executable(bench_loops loops.cpp)
 coexec_defaults(bench_loops)
 target_compile_definitions(bench_loops PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
-target_link_libraries(bench_loops PRIVATE coexec::runtime OpenCL::OpenCL)
+target_link_libraries(bench_loops PRIVATE coexec_runtime_core OpenCL::OpenCL)
 
-add_custom_target(bench_programs DEPENDS bench_machine bench_loops)
+add_custom_target(bench_programs DEPENDS bench_machine bench_loops nbody_before nbody_after mandelbrot heat)

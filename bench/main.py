@@ -10,7 +10,7 @@ import workloads
 from gpu import gpu
 from harness import Settings
 from reading import reading
-from sharing import sharing
+from sharing import embedding, sharing
 
 SUITES = {
     suite.__name__: suite
@@ -20,6 +20,7 @@ SUITES = {
         kmeans.limits,
         kmeans.defaults,
         sharing,
+        embedding,
         reading,
         jobs.knn,
         jobs.outliers,

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from harness import BUILD, Run, Settings, coexec, contender, print_table, race
+from harness import BUILD, Contender, Run, Settings, coexec, contender, print_table, race
 from workloads import SMALL, Workload, generate
 
 ONE_THREAD = {"POCL_MAX_PTHREAD_COUNT": "1"}
@@ -95,6 +95,43 @@ def empty_pass(settings: Settings) -> Rows:
     run = contender(LOOPS, settings.device, "empty", environment=ONE_THREAD)()
     bare = run.report["bare"]
     yield [f"an empty pass / a bare launch and wait ({1e6 * bare:.0f} us)", run.seconds / bare]
+
+
+def examples(settings: Settings) -> Rows:
+    def program(name: str, *words: str) -> Contender:
+        more = (f"device={settings.device}", "threads=1")
+        return contender(
+            "env",
+            "-C",
+            settings.folder,
+            BUILD / "examples" / name,
+            *words,
+            *more,
+            environment=ONE_THREAD,
+        )
+
+    for name in ("nbody_after", "mandelbrot", "heat"):
+        field = {r: program(name, f"split={r}") for r in ("0", "100", "auto")}
+        if name == "nbody_after":
+            field["plain"] = program("nbody_before")
+        cpu, device, both, *plain = (
+            run.seconds for run in race(field, max(3, settings.repeats)).values()
+        )
+        yield [
+            f"{name}: auto's rate / the sum of the sides' own",
+            1 / both / (1 / cpu + 1 / device),
+        ]
+        yield [f"{name}: auto's rate / the better side's", min(cpu, device) / both]
+        if plain:
+            step = f"{1e3 * plain[0] / 30:.0f} ms"
+            yield [f"a {step} kernel at split 100 / without coexec", f"{device / plain[0]:.3f}"]
+
+
+def embedding(settings: Settings) -> None:
+    """the examples, on one CPU worker and the device"""
+    print_table(
+        f"Examples with device {settings.device}", ["Measure", "Result"], examples(settings)
+    )
 
 
 def sharing(settings: Settings) -> None:

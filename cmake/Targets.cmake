@@ -13,6 +13,21 @@ function(coexec_defaults target)
   endif()
 endfunction()
 
+# Makes coexec::<name>, a shared library of the objects of static ones. The command and the tests
+# link those directly: it starts faster, and they can reach the internals.
+function(coexec_shared name)
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  add_library(coexec_${name} SHARED ${objects})
+  add_library(coexec::${name} ALIAS coexec_${name})
+  coexec_defaults(coexec_${name})
+  set_target_properties(coexec_${name} PROPERTIES EXPORT_NAME ${name} LINKER_LANGUAGE CXX
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH $ORIGIN)
+  target_compile_features(coexec_${name} INTERFACE cxx_std_20)
+  target_link_options(coexec_${name} PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+endfunction()
+
 # Makes the text of `files`, joined, available as a string literal:
 #   #include "<this directory>/<name>.inc"
 function(coexec_embed name)

@@ -18,7 +18,7 @@ add_library(coexec_kernels STATIC
   extent.cpp moments.cpp)
 target_include_directories(coexec_kernels PUBLIC include)
 coexec_defaults(coexec_kernels)
-target_link_libraries(coexec_kernels PUBLIC coexec::runtime PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
+target_link_libraries(coexec_kernels PUBLIC coexec_runtime_core PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
 target_include_directories(coexec_kernels SYSTEM PRIVATE ${COEXEC_CLBLAST_INCLUDE} ${OpenCL_INCLUDE_DIRS})
 target_compile_definitions(coexec_kernels PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
 # Tiles need vectors of a size known when compiling, and SSSE3 is too rare to repay its build.

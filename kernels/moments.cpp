@@ -9,7 +9,8 @@ namespace coexec {
 namespace {
 
 template <Real T, class Term>
-std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, Term term) {
+std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, const Ranks& ranks,
+                                  Term term) {
   // A strip of columns at a time keeps their sums in the cache, however wide the rows.
   constexpr std::size_t strip = 16;
   constexpr std::size_t band = 8192;
@@ -27,27 +28,29 @@ std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, Term ter
                      const std::lock_guard lock(mutex);
                      for (std::size_t j = 0; j < sums.size(); ++j) totals[left + j] += sums[j];
                    }));
+  ranks.add_up(std::span(totals));
   return totals;
 }
 
 }  // namespace
 
 template <Real T>
-Moments moments(const Runtime& runtime, Rows<T> rows) {
+Moments moments(const Runtime& runtime, Rows<T> rows, const Ranks& ranks) {
   const StandardFloatMode mode;
   Moments result;
-  const ExactSum count(static_cast<double>(rows.count));
-  for (const ExactSum& sum : sum_columns(runtime, rows, [](double x, std::size_t) { return x; })) {
+  const ExactSum count(static_cast<double>(ranks.place(rows.count).all));
+  for (const ExactSum& sum :
+       sum_columns(runtime, rows, ranks, [](double x, std::size_t) { return x; })) {
     result.means.push_back(sum.over<double>(count));
   }
-  result.squares = sum_columns(runtime, rows, [&](double x, std::size_t column) {
+  result.squares = sum_columns(runtime, rows, ranks, [&](double x, std::size_t column) {
     const double difference = x - result.means[column];
     return std::min(difference * difference, std::numeric_limits<double>::max());
   });
   return result;
 }
 
-template Moments moments(const Runtime&, Rows<float>);
-template Moments moments(const Runtime&, Rows<double>);
+template Moments moments(const Runtime&, Rows<float>, const Ranks&);
+template Moments moments(const Runtime&, Rows<double>, const Ranks&);
 
 }  // namespace coexec

@@ -3,7 +3,7 @@
 
 #include <coexec/runtime.hpp>
 
-#include "kernels/exact/exact_sum.hpp"
+#include "kernels/ranks.hpp"
 
 namespace coexec {
 
@@ -16,6 +16,6 @@ struct Moments {
 
 /// The values must be finite. A square too large for a double counts as the largest one.
 template <Real T>
-Moments moments(const Runtime& runtime, Rows<T> rows);
+Moments moments(const Runtime& runtime, Rows<T> rows, const Ranks& ranks);
 
 }  // namespace coexec

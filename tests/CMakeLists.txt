@@ -6,7 +6,7 @@ coexec_defaults(coexec_test_support)
 target_compile_definitions(coexec_test_support PUBLIC ${COEXEC_OPENCL_DEFINITIONS})
 target_compile_options(coexec_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
 target_link_libraries(coexec_test_support PUBLIC
-  coexec::runtime GTest::gtest OpenCL::OpenCL ${CMAKE_DL_LIBS})
+  coexec_runtime_core GTest::gtest OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
 include(GoogleTest)
 function(coexec_test name)
@@ -17,7 +17,10 @@ function(coexec_test name)
 endfunction()
 
 coexec_test(runtime_test
-  runtime/arrays_test.cpp runtime/faults_test.cpp runtime/loop_test.cpp runtime/parts_test.cpp)
+  runtime/arrays_test.cpp runtime/embedding_test.cpp runtime/faults_test.cpp runtime/loop_test.cpp
+  runtime/parts_test.cpp)
+find_package(TBB REQUIRED)
+target_link_libraries(runtime_test PRIVATE TBB::tbb)
 
 if(NOT COEXEC_JOBS)
   return()
@@ -33,11 +36,12 @@ coexec_test(policy_test runtime/policy_test.cpp runtime/simulation.cpp)
 
 coexec_test(jobs_test
   kernels/exact_test.cpp kernels/filter_test.cpp
-  apps/kmeans/gpu_paths_test.cpp apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
+  apps/kmeans/balance_test.cpp apps/kmeans/gpu_paths_test.cpp
+  apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
   apps/kmeans/same_bytes_test.cpp apps/neighbours_test.cpp apps/sort_test.cpp)
 target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)
 target_link_libraries(jobs_test PRIVATE
-  coexec_jobs GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
+  coexec_jobs_core GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
 
 add_test(NAME Kernels.UnderOclgrind COMMAND
   ${COEXEC_OCLGRIND} --data-races --check-api $<TARGET_FILE:jobs_test> --gtest_filter=Kernels.*)
@@ -48,10 +52,11 @@ set_tests_properties(Kernels.UnderOclgrind PROPERTIES
 if(COEXEC_COMMAND)
   add_subdirectory(fuzz)
   find_package(Python3 3.11 REQUIRED)
-  foreach(suite command neighbours public_data sort sweep tables)
+  foreach(suite cluster command neighbours public_data sort sweep tables)
     add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
     set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)
   endforeach()
+  add_test(NAME Installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check ${PROJECT_BINARY_DIR})
   set_tests_properties(Command.public_data PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 endif()

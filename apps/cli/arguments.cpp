@@ -11,9 +11,15 @@ void add_label_outputs(const Flags& flags, Arguments& into) {
   add_reports(flags, into);
 }
 
+void add_shards(CLI::App& command, Arguments& into) {
+  command.add_option("MORE", into.more_inputs,
+                     "Further files with the same columns, whose rows follow");
+}
+
 void add_kmeans(CLI::App& app, Arguments& into) {
   CLI::App& command = *app.add_subcommand("kmeans", "Cluster the rows of a file");
   command.add_option("FILE", into.input, "Text or binary; - for standard input")->required();
+  add_shards(command, into);
   kmeans::Options& options = into.kmeans;
   const Flags flags(command, "Clustering");
   flags
@@ -54,6 +60,16 @@ void add_kmeans(CLI::App& app, Arguments& into) {
   outputs.text("--model", "OUT.json", "A model for `coexec predict`", into.model);
   outputs.text("--report", "OUT.html", "A page of plots", into.report);
   add_label_outputs(outputs, into);
+  const Flags stopping(command, "Stopping and going on");
+  stopping.text("--checkpoint", "FILE", "Save the fit here now and then, and on SIGINT or SIGTERM",
+                into.checkpoint);
+  stopping
+      .value("--checkpoint-every", "SECONDS", "How often (default 30)",
+             [&](Text text) { into.checkpoint_seconds = real_number(text, 0.001, 1e6); })
+      ->needs("--checkpoint");
+  stopping
+      .toggle("--resume", "Go on from the checkpoint, if there is one", [&] { into.resume = true; })
+      ->needs("--checkpoint");
   add_input_flags(command, into);
   add_runtime_flags(command, into);
   command.footer(R"(Examples:
@@ -66,6 +82,7 @@ void add_predict(CLI::App& app, Arguments& into) {
   CLI::App& command = *app.add_subcommand("predict", "Label rows with a saved model");
   command.add_option("MODEL", into.model, "From `coexec kmeans --model`")->required();
   command.add_option("FILE", into.input, "Text or binary; - for standard input")->required();
+  add_shards(command, into);
   add_geometry_flags({command, "The model decides these; if given, they must agree with it"}, into);
   add_label_outputs({command, "Outputs"}, into);
   add_input_flags(command, into);

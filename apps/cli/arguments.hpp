@@ -20,6 +20,7 @@ struct Generated {
 struct Arguments {
   std::string command;
   std::string input;
+  std::vector<std::string> more_inputs;
 
   Options runtime;
   table::ReadOptions read;
@@ -38,6 +39,9 @@ struct Arguments {
   std::string model;
   std::string annotate;
   std::string report;
+  std::string checkpoint;
+  double checkpoint_seconds = 30;
+  bool resume = false;
 
   std::size_t neighbours = 0;
   std::string queries;

@@ -79,6 +79,8 @@ inline void add_runtime_flags(CLI::App& command, Arguments& into) {
   });
   flags.value("--device-memory", "SIZE", "The most to allocate on a device, such as 512M",
               [&](Text text) { runtime.device_memory = byte_size(text); });
+  flags.value("--host-memory", "SIZE", "The most memory to use; the rest goes through files",
+              [&](Text text) { runtime.host_memory = byte_size(text); });
 }
 
 inline void add_input_flags(CLI::App& command, Arguments& into) {

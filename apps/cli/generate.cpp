@@ -17,13 +17,14 @@ double bell(std::uint64_t draw) {
 }
 
 template <Real T>
-std::shared_ptr<const void> draw_values(const Generated& shape, const std::string& name) {
+std::shared_ptr<const void> draw_values(const Generated& shape) {
   constexpr double spread = 0.5;
-  const std::shared_ptr<T> values = table::allocate_values<T>(name, shape.rows, shape.dims);
+  const Runtime runtime({.device = "none"});
+  const std::shared_ptr<T> values = table::allocate_values<T>(runtime, shape.rows, shape.dims);
   const Random centres = Random(shape.seed).step(0);
   const Random members = Random(shape.seed).step(1);
   const Random noise = Random(shape.seed).step(2);
-  Runtime({.device = "none"}).for_each(shape.rows, 65536 / shape.dims, [&](Range rows) {
+  runtime.for_each(shape.rows, 65536 / shape.dims, [&](Range rows) {
     for (std::size_t row = rows.begin; row < rows.end; ++row) {
       const Random centre = centres.step(members.below(row, shape.blobs));
       for (std::size_t j = 0; j < shape.dims; ++j) {
@@ -44,13 +45,15 @@ table::Table generate(const Generated& shape, table::Precision precision) {
     throw Error(fmt::format("there can be at most {} columns", table::most_columns));
   }
   const bool wide = precision == table::Precision::f64;
+  table::require_memory("the generated data", static_cast<double>(shape.rows) *
+                                                  static_cast<double>(shape.dims) * (wide ? 8 : 4));
   table::Table table{.name = "the generated data",
                      .rows = shape.rows,
                      .precision = wide ? precision : table::Precision::f32,
                      .file_rows = shape.rows,
                      .file_columns = shape.dims};
   for (std::size_t j = 0; j < shape.dims; ++j) table.columns.push_back({"", j + 1});
-  table.values = (wide ? draw_values<double> : draw_values<float>)(shape, table.name);
+  table.values = (wide ? draw_values<double> : draw_values<float>)(shape);
   return table;
 }
 

@@ -1,6 +1,7 @@
 #include "apps/cli/job.hpp"
 
 #include <fstream>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -26,20 +27,31 @@ std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-Job::Job(const Arguments& arguments, bool quiet)
-    : quiet_(quiet), trace_(arguments.trace), runtime_(listening(arguments.runtime)) {
+Job::Job(const Arguments& arguments, const Cluster& cluster, bool quiet)
+    : cluster_(cluster),
+      quiet_(quiet),
+      trace_(arguments.trace),
+      runtime_(listening(arguments.runtime)) {
   enter(Phase::load);
   opening_seconds_ = seconds(Phase::run);
 }
 
 Options Job::listening(Options options) {
   options.log = [this](Severity severity, std::string_view message) {
-    if (!quiet_) say(severity, message);
+    if (!quiet()) say(severity, message);
+    // Notices are the same on every rank, but a device's warning is one rank's own.
+    if (!leads() && severity == Severity::warning)
+      say(severity, fmt::format("rank {}: {}", cluster_.rank(), message));
   };
   options.on_pass = [this](const PassStats& pass) {
     passes_.push_back(pass);
-    if (!quiet_ && pass.loop == "seed") show_progress("choosing the first centroids");
+    if (!quiet() && pass.loop == "seed") show_progress("choosing the first centroids");
   };
+  const auto [index, size, cores] = cluster_.neighbourhood();
+  options.process = index;
+  options.processes = size;
+  if (options.threads == 0 && cores > 0)
+    options.threads = std::min(cores, Runtime({.device = "none"}).workers());
   return options;
 }
 
@@ -47,12 +59,57 @@ void Job::enter(Phase phase) {
   const auto now = std::chrono::steady_clock::now();
   seconds_.at(static_cast<std::size_t>(phase_)) +=
       std::chrono::duration<double>(now - since_).count();
+  const double waited = std::exchange(waited_so_far_, cluster_.seconds_waited());
+  if (phase_ == Phase::run) waited_while_running_ += waited_so_far_ - waited;
   since_ = now;
   phase_ = phase;
 }
 
+void Job::write_in_turn(const std::string& path, std::size_t rows,
+                        const std::function<void(table::OutputFile&)>& write) {
+  const std::size_t all = cluster_.place(rows).all;
+  if (leads()) {
+    table::OutputFile& file = outputs_.open(path);
+    file.rows_to_follow = all - rows;
+    write(file);
+    for (std::size_t rank = 1; rank < cluster_.size(); ++rank) {
+      for (std::string part; !(part = cluster_.receive(rank)).empty();) file.write(part);
+    }
+    return;
+  }
+  constexpr std::size_t part_bytes = std::size_t{1} << 20;
+  std::string part;
+  table::OutputFile file(path, [&](std::string_view bytes) {
+    for (std::size_t at = 0; at < bytes.size(); at += part_bytes) {
+      if ((part += bytes.substr(at, part_bytes)).size() >= part_bytes)
+        cluster_.send(0, std::exchange(part, {}));
+    }
+  });
+  write(file);
+  if (!part.empty()) cluster_.send(0, part);
+  cluster_.send(0, {});
+}
+
+Json Job::describe_ranks(std::size_t rows) const {
+  const Json own = {{"rows", rows_held.value_or(rows)},
+                    {"rows_read", rows},
+                    {"threads", runtime_.workers()},
+                    {"peak_memory", peak_memory()},
+                    {"seconds",
+                     {{"load", seconds(Phase::load)},
+                      {"compute", seconds(Phase::run) - waited_while_running_},
+                      {"wait", waited_while_running_}}}};
+  Json all = Json::array();
+  for (const std::string& text : cluster_.gather(own.dump())) all.push_back(Json::parse(text));
+  return all;
+}
+
 Outcome Job::finish(const table::Table& table, std::string type) {
-  if (!trace_.empty()) write_trace(outputs_.open(trace_), passes_);
+  // After these no rank has anything left that can fail.
+  Json ranks = describe_ranks(table.rows);
+  const std::size_t rows = cluster_.place(table.rows).all;
+  const std::size_t file_rows = cluster_.place(table.file_rows).all;
+  if (!trace_.empty() && leads()) write_trace(outputs_.open(trace_), passes_);
   outputs_.commit();
   enter(Phase::write);
 
@@ -90,11 +147,11 @@ Outcome Job::finish(const table::Table& table, std::string type) {
 
   if (type.empty()) type = table.precision == table::Precision::f32 ? "float32" : "float64";
   Outcome outcome;
-  outcome.report = {{"rows", table.rows},
+  outcome.report = {{"rows", rows},
                     {"dims", table.columns.size()},
                     {"precision", type[0] + type.substr(type.size() - 2)},
                     {"columns", std::move(columns)},
-                    {"dropped_rows", table.file_rows - table.rows},
+                    {"dropped_rows", file_rows - rows},
                     {"devices", std::move(devices)},
                     {"threads", threads},
                     {"peak_memory", peak_memory()},
@@ -104,11 +161,23 @@ Outcome Job::finish(const table::Table& table, std::string type) {
                       {"write", seconds(Phase::write)},
                       {"startup", startup}}},
                     {"passes", std::move(passes)}};
-  outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, table.rows,
+  outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, rows,
                                           table.columns.size(), type)) +
                     "\nColumns: " + printable(table::list_columns(table.columns)) +
                     fmt::format("\nRan on {} in {:.3f} s (load {:.3f} s, write {:.3f} s)\n", where,
                                 seconds(Phase::run), seconds(Phase::load), seconds(Phase::write));
+  if (ranks.size() == 1) return outcome;
+  constexpr std::size_t most_shown = 16;
+  std::vector<std::vector<std::string>> cells{
+      {"rank", "threads", "rows", "load (s)", "compute (s)", "wait (s)"}};
+  for (std::size_t rank = 0; rank < std::min(most_shown, ranks.size()); ++rank) {
+    cells.push_back(
+        {std::to_string(rank), ranks[rank]["threads"].dump(), ranks[rank]["rows"].dump()});
+    for (const double spent : ranks[rank]["seconds"])
+      cells.back().push_back(fmt::format("{:.3f}", spent));
+  }
+  outcome.summary += fmt::format("That was rank 0 of {}:\n{}", ranks.size(), tabulate(cells));
+  outcome.report["ranks"] = std::move(ranks);
   return outcome;
 }
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/cli/arguments.hpp"
+#include "apps/cluster/cluster.hpp"
 #include "apps/table/output_file.hpp"
 
 namespace coexec::cli {
@@ -27,14 +28,21 @@ class Job {
  public:
   enum class Phase { load, run, write };
 
-  explicit Job(const Arguments& arguments, bool quiet = false);
+  Job(const Arguments& arguments, const Cluster& cluster, bool quiet = false);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
   const Runtime& runtime() const { return runtime_; }
+  const Ranks& ranks() const { return cluster_; }
+  /// Only the first rank writes files, and speaks.
+  bool leads() const { return cluster_.rank() == 0; }
   table::Outputs& outputs() { return outputs_; }
   const std::vector<PassStats>& passes() const { return passes_; }
-  bool quiet() const { return quiet_; }
+  bool quiet() const { return quiet_ || !leads(); }
+  /// Has each rank in turn add its `rows` to one file.
+  void write_in_turn(const std::string& path, std::size_t rows,
+                     const std::function<void(table::OutputFile&)>& write);
+  std::optional<std::size_t> rows_held;  ///< If rows have moved between ranks.
 
   /// Ends the phase that was being timed.
   void enter(Phase phase);
@@ -46,6 +54,11 @@ class Job {
  private:
   Options listening(Options options);
 
+  Json describe_ranks(std::size_t rows) const;
+
+  const Cluster& cluster_;
+  double waited_while_running_ = 0;
+  double waited_so_far_ = 0;
   bool quiet_;
   std::string trace_;
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();

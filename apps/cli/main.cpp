@@ -1,47 +1,55 @@
 #include <unistd.h>
 
-#include <csignal>
-
 #include "apps/cli/commands.hpp"
 #include "apps/cli/console.hpp"
+#include "apps/cli/signals.hpp"
 
 namespace coexec::cli {
 namespace {
 
-/// Nothing but a draft is left half done, so the command can simply stop.
-void stop_at_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ}) {
-    const auto stop = [](int received) {
-      table::remove_drafts();
-      std::ignore = std::signal(received, SIG_DFL);
-      std::ignore = std::raise(received);
-    };
-    // One that the parent ignores, as nohup does, stays ignored.
-    if (std::signal(number, stop) == SIG_IGN) std::ignore = std::signal(number, SIG_IGN);
-  }
+void report(std::string_view message) {
+  say_error(message);
+  table::remove_drafts();
 }
 
-int run(std::vector<std::string> words, std::optional<Job>& job) {
-  try {
-    const Arguments arguments = parse_arguments(std::move(words));
-    const std::string& command = arguments.command;
-    const Outcome outcome = command == "sweep"      ? run_sweep(arguments)
-                            : command == "generate" ? run_generate(arguments)
-                            : command == "devices"  ? run_devices()
-                                                    : run_job(arguments, job.emplace(arguments));
-    print(arguments.json ? to_text(outcome.report) + '\n' : outcome.summary);
-    return 0;
-  } catch (const Answer& answer) {
-    return std::fputs(answer.text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0 ? 0 : 1;
-  } catch (const UsageError& error) {
-    say_error(error.what() + std::string(" (see --help)"));
-    return 2;
-  } catch (const std::bad_alloc&) {
-    say_error("there is not enough memory for this job");
-  } catch (const std::exception& error) {
-    say_error(error.what());
+Outcome run_command(const Arguments& arguments, const Cluster& cluster, std::optional<Job>& job) {
+  const std::string& command = arguments.command;
+  if (cluster.size() > 1 && command != "kmeans" && command != "predict") {
+    throw UsageError(
+        command + " does not run across ranks: only kmeans and predict do. Run it without mpirun.");
   }
-  return 1;
+  if (command == "sweep") return run_sweep(arguments);
+  if (command == "generate") return run_generate(arguments);
+  if (command == "devices") return run_devices();
+  return run_job(arguments, job.emplace(arguments, cluster));
+}
+
+int run(std::vector<std::string> words, std::unique_ptr<Cluster>& cluster,
+        std::optional<Job>& job) {
+  const auto fail = [&](int status, const std::string& message) {
+    cluster ? cluster->fail(status, message) : report(message);
+    return status;
+  };
+  try {
+    cluster = join_cluster(report);
+    std::string text;
+    try {
+      const Arguments arguments = parse_arguments(std::move(words));
+      const Outcome outcome = run_command(arguments, *cluster, job);
+      text = arguments.json ? to_text(outcome.report) + '\n' : outcome.summary;
+    } catch (const Answer& answer) {
+      text = answer.text;
+    }
+    if (cluster->rank() == 0) print(text);
+    cluster->close();
+    return 0;
+  } catch (const UsageError& error) {
+    return fail(2, error.what() + std::string(" (see --help)"));
+  } catch (const std::bad_alloc&) {
+    return fail(1, "there is not enough memory for this job");
+  } catch (const std::exception& error) {
+    return fail(1, error.what());
+  }
 }
 
 }  // namespace
@@ -49,9 +57,9 @@ int run(std::vector<std::string> words, std::optional<Job>& job) {
 
 int main(int argc, char** argv) {
   coexec::cli::stop_at_signals();
+  std::unique_ptr<coexec::Cluster> cluster;
   std::optional<coexec::cli::Job> job;
-  const int status = coexec::cli::run({argv + 1, argv + argc}, job);
-  coexec::table::remove_drafts();
+  const int status = coexec::cli::run({argv + 1, argv + argc}, cluster, job);
   // A driver may still be starting in the background. Destroying the job would wait for it, and
   // running exit handlers under it would crash.
   _exit(status);

@@ -53,13 +53,15 @@ template <class T>
 void write_by_row(Job& job, const std::string& path, const table::Table& table,
                   std::span<const T> values, std::size_t width, T gap, bool flat) {
   if (path.empty()) return;
-  std::vector<T> with_gaps(table.kept.empty() ? 0 : table.file_rows * width, gap);
-  for (std::size_t row = 0; row < table.kept.size(); ++row) {
-    std::copy_n(&values[row * width], width, &with_gaps[table.kept[row] * width]);
-  }
-  table::write_rows<T>(
-      job.outputs().open(path),
-      {table.kept.empty() ? values.data() : with_gaps.data(), table.file_rows, width}, {}, flat);
+  const bool gaps = table.rows < table.file_rows;
+  const SharedArray<T> all = job.runtime().allocate<T>(gaps ? table.file_rows * width : 0);
+  std::ranges::fill(all, gap);
+  for (std::size_t row = 0; row < table.kept.size(); ++row)
+    std::copy_n(&values[row * width], width, &all[table.kept[row] * width]);
+  job.write_in_turn(path, table.file_rows, [&](table::OutputFile& file) {
+    table::write_rows<T>(file, {gaps ? all.data() : values.data(), table.file_rows, width}, {},
+                         flat);
+  });
 }
 
 /// Indices are 64 bits wide, except in the formats that hold only 32.

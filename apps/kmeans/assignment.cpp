@@ -30,7 +30,7 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
       travel_array_(data.runtime().broadcast(travel_.totals())) {
   shape_.kernel = options.kernel;
   shape_.bounds = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
-                  data.runtime().may_use_devices();
+                  data.runtime().may_use_devices() && data.spare_bytes_per_row() >= sizeof(T);
   if (shape_.bounds) keys_ = data.runtime().template cache<T>(data.rows().count);
 }
 
@@ -106,7 +106,8 @@ template <Real T>
 void Assignment<T>::assign(std::size_t more) {
   if (!assign_) assign_ = make_assign_loop();
   assign_->expect(more + 1);
-  totals_->finish(assign_->run().device_share > 0);
+  const PassStats stats = assign_->run();
+  totals_->finish(stats.device_share > 0);
 }
 
 template <Real T>
@@ -123,8 +124,8 @@ void Assignment<T>::measure_chunk(const Chunk& chunk) {
 template <Real T>
 Loop Assignment<T>::make_measure_loop() {
   const Runtime& runtime = data_.runtime();
-  labels_out_ = SharedArray<Label>(data_.rows().count);
-  distances_ = SharedArray<T>(data_.rows().count);
+  labels_out_ = runtime.allocate<Label>(data_.rows().count);
+  distances_ = runtime.allocate<T>(data_.rows().count);
   LoopOptions options = search_.loop_options("measure");
   options.arrays.push_back(labels_);
   options.begin = [this](bool cold) { begin(cold, cold); };
@@ -162,6 +163,7 @@ Labelling Assignment<T>::summarise() {
   // The labels leave with the result, so another measure() makes a new loop with new ones.
   Labelling result{std::move(labels_out_), std::vector<std::size_t>(k_)};
   measure_.reset();
+  distances_ = {};
   ExactSum inertia;
   for (const Part& part : parts) {
     inertia += part.inertia;
@@ -169,6 +171,8 @@ Labelling Assignment<T>::summarise() {
       result.sizes[label] += part.sizes[label];
     }
   }
+  data_.ranks().add_up(result.sizes);
+  data_.ranks().add_up({&inertia, 1});
   result.inertia = inertia.rounded();
   if (std::isinf(result.inertia)) throw Error("the inertia overflows float64. Rescale the data.");
   return result;

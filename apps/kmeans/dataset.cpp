@@ -8,11 +8,25 @@ namespace coexec::kmeans {
 namespace {
 
 template <Real T>
-SumLayout lay_out(const Extent<T>& extent, std::size_t rows, std::span<const T> weights) {
-  if (weights.empty()) return SumLayout(extent, static_cast<const Extent<T>*>(nullptr), rows);
-  if (weights.size() != rows) {
+Extent<T> joined(const Ranks& ranks, Extent<T> extent) {
+  const std::array all{ranks.join<T>(extent.least), ranks.join<T>(extent.greatest),
+                       ranks.join<T>(extent.finest)};
+  for (std::size_t at = 0, dims = extent.least.size(); at < all[0].size(); ++at) {
+    extent.least[at % dims] = std::min(extent.least[at % dims], all[0][at]);
+    extent.greatest[at % dims] = std::max(extent.greatest[at % dims], all[1][at]);
+    extent.finest[at % dims] = std::min(extent.finest[at % dims], all[2][at]);
+  }
+  return extent;
+}
+
+template <Real T>
+SumLayout lay_out(const Ranks& ranks, const Extent<T>& extent, Place place,
+                  std::span<const T> weights) {
+  if (ranks.place(weights.size()).all == 0)
+    return SumLayout(extent, static_cast<const Extent<T>*>(nullptr), place.all);
+  if (weights.size() != place.own.size()) {
     throw Error("there are " + std::to_string(weights.size()) + " weights for " +
-                std::to_string(rows) + " rows");
+                std::to_string(place.own.size()) + " rows");
   }
   const auto bad =
       std::ranges::find_if_not(weights, [](T w) { return w >= 0 && std::isfinite(w); });
@@ -21,36 +35,64 @@ SumLayout lay_out(const Extent<T>& extent, std::size_t rows, std::span<const T> 
                 " is negative or not finite");
   }
   Extent<T> weight_extent(1);
-  weight_extent.include(Rows<T>{weights.data(), rows, 1});
+  weight_extent.include(Rows<T>{weights.data(), weights.size(), 1});
+  weight_extent = joined(ranks, weight_extent);
   if (!(weight_extent.greatest[0] > 0)) throw Error("all the weights are zero");
-  return SumLayout(extent, &weight_extent, rows);
+  return SumLayout(extent, &weight_extent, place.all);
 }
 
+Place not_empty(Place place, std::size_t dims) {
+  if (place.all == 0 || dims == 0) throw Error("there is no data to cluster");
+  return place;
+}
+
+/// A kernel needs some buffer for an argument that it will not read.
 template <Real T>
-Rows<T> not_empty(Rows<T> rows) {
-  if (rows.count == 0 || rows.dims == 0) throw Error("there is no data to cluster");
-  return rows;
+Array weights_for(const Runtime& runtime, std::span<const T> weights) {
+  return weights.empty() ? runtime.broadcast(weights) : runtime.input(weights);
 }
 
 }  // namespace
 
 template <Real T>
 Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
-                    bool shared)
+                    const Ranks& ranks, bool shared)
     : runtime_(runtime),
+      ranks_(ranks),
+      place_(not_empty(ranks.place(rows.count), rows.dims)),
       metric_(metric),
       shared_(shared),
-      rows_(metric == Metric::cosine ? unit_rows(runtime, not_empty(rows), unit_rows_)
-                                     : not_empty(rows)),
+      rows_(metric == Metric::cosine ? unit_rows(runtime, rows, unit_rows_) : rows),
       weights_(weights),
-      extent_(extent_of(runtime, rows_)),
-      layout_(lay_out(extent_, rows.count, weights)),
+      extent_(joined(ranks, extent_of(runtime, rows_))),
+      layout_(lay_out(ranks, extent_, place_, weights)),
       frame_(make_frame(rows_, extent_)),
       frame_array_(runtime.broadcast(frame_)),
       rows_array_(runtime.input(rows_.values(), rows.dims)),
-      // A kernel needs some buffer for an argument that it will not read.
-      weights_array_(weights.empty() ? runtime.broadcast(weights) : runtime.input(weights)) {
+      weights_array_(weights_for(runtime, weights)) {
   check_scale(extent_, true);
+}
+
+template <Real T>
+Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights)
+    : runtime_(whole.runtime_),
+      ranks_(whole.ranks_),
+      place_(ranks_.place(rows.count)),
+      metric_(whole.metric_),
+      shared_(whole.shared_),
+      rows_(rows),
+      weights_(weights),
+      extent_(whole.extent_),
+      layout_(whole.layout_),
+      frame_(make_frame(rows_, extent_)),
+      frame_array_(runtime_.broadcast(frame_)),
+      rows_array_(runtime_.input(rows_.values(), rows.dims)),
+      weights_array_(weights_for(runtime_, weights)) {}
+
+template <Real T>
+std::size_t Dataset<T>::spare_bytes_per_row() const {
+  const std::size_t room = runtime_.host_room() / std::max<std::size_t>(1, rows_.count);
+  return room - std::min(room, sizeof(Label));
 }
 
 template <Real T>
@@ -64,14 +106,18 @@ void Dataset<T>::admit(Rows<T> centroids) const {
 template <Real T>
 PackedRows<T>* Dataset<T>::packed() {
   if (!std::exchange(tried_packing_, true)) {
-    if (std::optional<Grid<T>> grid = Grid<T>::fit(rows_)) packed_.emplace(rows_, std::move(*grid));
+    if (std::optional<Grid<T>> grid = Grid<T>::fit(rows_)) {
+      // Bounds save more than a packed copy does, so some room is left for them.
+      const bool keep = grid->words() * sizeof(GridWord) + 16 <= spare_bytes_per_row();
+      packed_.emplace(runtime_, rows_, std::move(*grid), keep);
+    }
   }
   return packed_ ? &*packed_ : nullptr;
 }
 
 template <Real T>
 ProgramShape Dataset<T>::shape(std::size_t centroids) const {
-  return {std::same_as<T, double>, rows_.dims, !weights_.empty(), centroids};
+  return {std::same_as<T, double>, rows_.dims, weighted(), centroids};
 }
 
 template <Real T>

@@ -5,6 +5,7 @@
 #include "apps/kmeans/packed_rows.hpp"
 #include "apps/points/points.hpp"
 #include "kernels/device/pathfinder.hpp"
+#include "kernels/ranks.hpp"
 
 namespace coexec::kmeans {
 
@@ -14,9 +15,20 @@ class Dataset {
   /// Throws BadData, or Error for bad weights. Under the cosine metric it keeps a copy of the rows
   /// at unit length. Unless `shared`, its loops run on the CPU alone.
   Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
-          bool shared = true);
+          const Ranks& ranks = alone(), bool shared = true);
+  /// Other rows of the same data, already scaled.
+  Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights);
 
   const Runtime& runtime() const { return runtime_; }
+  const Ranks& ranks() const { return ranks_; }
+  /// Of this rank's rows. The extent and the layout are those of all.
+  Place place() const { return place_; }
+  std::vector<T> fetch(const std::vector<std::size_t>& picks) const {
+    return ranks_.fetch(rows_, place_, picks);
+  }
+  bool weighted() const { return layout_.weight_limbs > 0; }
+  /// What is left for speed alone, after the labels.
+  std::size_t spare_bytes_per_row() const;
   Rows<T> rows() const { return rows_; }
   std::span<const T> weights() const { return weights_; }
   T weight(std::size_t row) const { return weights_.empty() ? 1 : weights_[row]; }
@@ -44,6 +56,8 @@ class Dataset {
 
  private:
   Runtime runtime_;
+  const Ranks& ranks_;
+  Place place_;
   Metric metric_;
   bool shared_;
   SharedArray<T> unit_rows_;

@@ -4,12 +4,20 @@
 
 namespace coexec::kmeans {
 
+/// Rows that empty clusters take. The moves number them from 0.
+template <Real T>
+struct Loans {
+  std::vector<Move> moves;
+  std::vector<T> values;
+  std::vector<T> weights;
+};
+
 /// Gives each of the `empty` clusters, in order, the next farthest row from its centroid, ties to
 /// the lowest. The row must have weight and distance, and not be its cluster's last with weight.
 /// There may be too few.
 template <Real T>
-std::vector<Move> refill(const Dataset<T>& data, std::size_t k, Measured<T> measured,
-                         std::span<const Label> empty) {
+Loans<T> refill(const Dataset<T>& data, std::size_t k, Measured<T> measured,
+                std::span<const Label> empty) {
   const auto farther = [&](std::size_t a, std::size_t b) {
     return std::pair(measured.distances[a], b) > std::pair(measured.distances[b], a);
   };
@@ -29,16 +37,34 @@ std::vector<Move> refill(const Dataset<T>& data, std::size_t k, Measured<T> meas
     farthest.push_back(row);
     std::ranges::push_heap(farthest, farther);
   }
-  std::ranges::sort_heap(farthest, farther);
 
-  std::vector<Move> moves;
+  struct Offer {
+    std::size_t row;
+    T distance;
+    T weight;
+    Label from;
+  };
+  std::vector<Offer> offers;
   for (const std::size_t row : farthest) {
-    const Label from = measured.labels[row];
-    if (moves.size() == empty.size() || with_weight[from] == 1) continue;
-    --with_weight[from];
-    moves.push_back({row, from, empty[moves.size()]});
+    offers.push_back({data.place().own.begin + row, measured.distances[row], data.weight(row),
+                      measured.labels[row]});
   }
-  return moves;
+  offers = data.ranks().template join<Offer>(offers);
+  data.ranks().add_up(with_weight);
+  std::ranges::sort(offers, {},
+                    [](const Offer& offer) { return std::pair(-offer.distance, offer.row); });
+
+  Loans<T> loans;
+  std::vector<std::size_t> rows;
+  for (const Offer& offer : offers) {
+    if (rows.size() == empty.size() || with_weight[offer.from] == 1) continue;
+    --with_weight[offer.from];
+    loans.moves.push_back({rows.size(), offer.from, empty[rows.size()]});
+    if (data.weighted()) loans.weights.push_back(offer.weight);
+    rows.push_back(offer.row);
+  }
+  loans.values = data.fetch(rows);
+  return loans;
 }
 
 }  // namespace coexec::kmeans

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include <coexec/array.hpp>
+#include <coexec/runtime.hpp>
 
 #include "kernels/filter/sieve.hpp"
 
@@ -13,16 +13,23 @@ namespace coexec::kmeans {
 template <Real T>
 class PackedRows {
  public:
-  PackedRows(Rows<T> rows, Grid<T> grid)
+  /// Unless `keep`, rows are packed again each time.
+  PackedRows(const Runtime& runtime, Rows<T> rows, Grid<T> grid, bool keep)
       : rows_(rows),
         grid_(std::move(grid)),
-        words_(rows.count * grid_.words()),
-        blocks_((rows.count + block_rows - 1) / block_rows) {}
+        words_(runtime.allocate<GridWord>(keep ? rows.count * grid_.words() : 0)),
+        blocks_(keep ? (rows.count + block_rows - 1) / block_rows : 0) {}
 
   const Grid<T>& grid() const { return grid_; }
 
   /// The words of `rows`, which start a block. Lists the wild ones, counting from the first.
-  const GridWord* words(Range rows, std::vector<std::uint32_t>& wild) {
+  const GridWord* words(Range rows, std::vector<std::uint32_t>& wild,
+                        std::vector<GridWord>& scratch) {
+    if (blocks_.empty()) {
+      scratch.resize(rows.size() * grid_.words());
+      grid_.pack(rows_.slice(rows), scratch.data(), wild);
+      return scratch.data();
+    }
     for (std::size_t first = rows.begin; first < rows.end; first += block_rows) {
       Block& block = blocks_[first / block_rows];
       if (!block.packed) {

@@ -23,8 +23,8 @@ class PlusPlus {
         trials_(trials_for(k)),
         prune_(options.prune && options.kernel != Kernel::plain),
         nearest_(data, 0),
-        owners_(rows_.count),
-        marks_(rows_.count),
+        owners_(data.runtime().template allocate<Label>(rows_.count)),
+        marks_(data.runtime().template allocate<std::uint32_t>(rows_.count)),
         candidates_(trials_ * rows_.dims),
         nearest_array_(data.runtime().input(nearest_.values())),
         candidates_array_(data.runtime().broadcast(candidates_)),
@@ -39,17 +39,18 @@ class PlusPlus {
 
   std::vector<std::size_t> run(Random random) {
     std::ranges::fill(marks_, 1);
-    accept(pick_by_weight(data_, random.step(0)), 0);
+    const std::size_t first = pick_by_weight(data_, random.step(0));
+    accept(first, data_.fetch({first}), 0);
     while (picks_.size() < k_) {
       const std::vector<std::size_t> drawn = nearest_.pick(random.step(picks_.size()), trials_);
-      std::ranges::copy(gather(rows_, drawn), candidates_.begin());
+      std::ranges::copy(data_.fetch(drawn), candidates_.begin());
       candidates_array_.changed();
       delicate_.set(delicate<T>(candidates_) ? 1 : 0);
       find_safe_distances();
       loop_.expect(k_ - picks_.size());
       loop_.run();
       const std::size_t best = best_trial();
-      accept(drawn[best], best);
+      accept(drawn[best], candidates()[best], best);
     }
     return picks_;
   }
@@ -108,8 +109,10 @@ class PlusPlus {
 
   /// Ties go to the first drawn.
   std::size_t best_trial() const {
+    std::vector<Word> words(gains_.result().begin(), gains_.result().end());
+    data_.ranks().sum(words);
     const auto gain = [&](std::size_t trial) {
-      return ExactSum(gains_.result().subspan(trial * ExactSum::word_count));
+      return ExactSum(std::span(words).subspan(trial * ExactSum::word_count));
     };
     std::size_t best = 0;
     for (std::size_t trial = 1; trial < trials_; ++trial) {
@@ -119,10 +122,10 @@ class PlusPlus {
   }
 
   /// Makes `pick` a centroid, and gives it the rows that `trial` marked.
-  void accept(std::size_t pick, std::size_t trial) {
+  void accept(std::size_t pick, std::span<const T> values, std::size_t trial) {
     const auto label = static_cast<Label>(picks_.size());
     picks_.push_back(pick);
-    chosen_.insert(chosen_.end(), rows_[pick].begin(), rows_[pick].end());
+    chosen_.insert(chosen_.end(), values.begin(), values.end());
     if (picks_.size() == k_) return;
     data_.runtime().for_each(rows_.count, 16 * Sampler<T>::block, in_standard_mode([&](Range some) {
                                std::vector<std::uint32_t> won;
@@ -133,7 +136,7 @@ class PlusPlus {
                                if (won.empty()) return;
                                std::vector<T> distances(won.size());
                                distance_kernels<T>().all_pairs({rows_.slice(some), won},
-                                                               rows_.slice({pick, pick + 1}),
+                                                               {values.data(), 1, rows_.dims},
                                                                distances.data());
                                for (std::size_t i = 0; i < won.size(); ++i) {
                                  nearest_.set(some.begin + won[i], distances[i]);

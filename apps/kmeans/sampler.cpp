@@ -8,7 +8,9 @@ namespace coexec::kmeans {
 
 template <Real T>
 Sampler<T>::Sampler(const Dataset<T>& data, T value)
-    : data_(data), values_(data.rows().count), sums_((data.rows().count + block - 1) / block) {
+    : data_(data),
+      values_(data.runtime().template allocate<T>(data.rows().count)),
+      sums_((data.rows().count + block - 1) / block) {
   data.runtime().for_each(values_.size(), 64 * block, in_standard_mode([&](Range rows) {
                             std::fill_n(&values_[rows.begin], rows.size(), value);
                             for (std::size_t row = rows.begin; value != 0 && row < rows.end;
@@ -20,8 +22,14 @@ Sampler<T>::Sampler(const Dataset<T>& data, T value)
 
 template <Real T>
 std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) const {
+  ExactSum own;
+  for (const ExactSum& sum : sums_) own += sum;
   ExactSum total;
-  for (const ExactSum& sum : sums_) total += sum;
+  ExactSum ahead;  // The target, less the rows before `row`.
+  for (std::size_t rank = 0; const ExactSum& sum : data_.ranks().each(own)) {
+    total += sum;
+    if (rank++ < data_.ranks().rank()) ahead -= sum;
+  }
   if (total.sign() == 0) return Sampler(data_, 1).pick(random, count);
 
   // In order of size, so that one walk over the blocks serves all the draws.
@@ -30,11 +38,14 @@ std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) cons
   std::ranges::sort(draws);
 
   std::vector<std::size_t> picks(count);
-  ExactSum ahead;  // The target, less the rows before `row`.
+  ExactSum beyond = ahead;  // The same, less all of this rank's.
+  beyond -= own;
   std::uint64_t reached = 0;
   std::size_t row = 0;
   for (const auto& [draw, index] : draws) {
-    ahead.add_multiple(total, draw - std::exchange(reached, draw), -64);
+    for (ExactSum* target : {&ahead, &beyond}) target->add_multiple(total, draw - reached, -64);
+    reached = draw;
+    if (ahead.sign() < 0 || beyond.sign() >= 0) continue;
     for (;; ++row) {
       while (row % block == 0) {
         if ((ahead -= sums_[row / block]).sign() < 0) {
@@ -47,14 +58,15 @@ std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) cons
       if (ahead.sign() < 0) break;
     }
     ahead.add_product(data_.weight(row), values_[row]);
-    picks[index] = row;
+    picks[index] = data_.place().own.begin + row;
   }
+  data_.ranks().add_up(picks);
   return picks;
 }
 
 template <Real T>
 std::size_t pick_by_weight(const Dataset<T>& data, Random random) {
-  if (data.weights().empty()) return random.below(0, data.rows().count);
+  if (!data.weighted()) return random.below(0, data.place().all);
   return Sampler<T>(data, 1).pick(random, 1)[0];
 }
 

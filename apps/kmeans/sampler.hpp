@@ -23,7 +23,8 @@ class Sampler {
   }
 
   /// Draw i of `random`, as a fraction of 2^64, picks the first row at which the running sum
-  /// exceeds that fraction of the total. If the total is zero, the weights alone decide.
+  /// exceeds that fraction of the total. If the total is zero, the weights alone decide. Rows
+  /// are numbered across all ranks.
   std::vector<std::size_t> pick(Random random, std::size_t count) const;
 
  private:

@@ -14,9 +14,15 @@ Search<T>::Search(Dataset<T>& data, std::size_t k, const Options& options, bool 
   if (options.kernel == Kernel::plain || k < (repeated ? 2 : centroids_worth_packing)) return;
   packed_ = data.packed();
   if (packed_ == nullptr) return;
-  panel_.emplace(k, data.rows().dims);
+  // Where memory is short, groups are fewer and larger, or there are no bounds.
+  constexpr std::size_t largest_group = 1024;
+  const std::size_t affordable = data.spare_bytes_per_row() / sizeof(Bound);
+  const bool bounded =
+      repeated && options.prune &&
+      affordable > std::min<std::size_t>(256, (k + largest_group - 1) / largest_group);
+  panel_.emplace(k, data.rows().dims, bounded ? std::min<std::size_t>(256, affordable - 1) : 256);
   panel_->slack = packed_->grid().slack();
-  if (!repeated || !options.prune) return;
+  if (!bounded) return;
   stamps_.resize((data.rows().count + block_rows - 1) / block_rows);
   bounds_ = data.runtime().template cache<Bound>(stamps_.size() * block_rows, panel_->groups + 1);
 }
@@ -79,7 +85,8 @@ void Search<T>::label(Range rows, Label* labels) {
   }
   const Panel& panel = *panel_;
   std::vector<std::uint32_t> wild;
-  Batch batch{packed_->words(rows, wild), rows.size(), nullptr, labels, panel.groups};
+  std::vector<GridWord> unkept;
+  Batch batch{packed_->words(rows, wild, unkept), rows.size(), nullptr, labels, panel.groups};
   const std::size_t blocks = (rows.size() + block_rows - 1) / block_rows;
   std::unique_ptr<Bound[]> scratch;  // NOLINT(modernize-avoid-c-arrays)
   bool warm = false;

@@ -1,6 +1,7 @@
 #include "apps/kmeans/seeding.hpp"
 
 #include <numeric>
+#include <unordered_set>
 
 #include "apps/kmeans/assignment.hpp"
 #include "apps/kmeans/sampler.hpp"
@@ -16,7 +17,7 @@ std::vector<std::size_t> random_rows(const Dataset<T>& data, std::size_t k, Rand
   std::vector<std::size_t> picks;
   for (std::size_t step = 0; step < k; ++step) {
     picks.push_back(unpicked.pick(random.step(step), 1)[0]);
-    unpicked.set(picks.back(), 0);
+    if (data.place().holds(picks.back())) unpicked.set(picks.back() - data.place().own.begin, 0);
   }
   return picks;
 }
@@ -26,13 +27,16 @@ template <Real T>
 std::vector<T> candidate_weights(const Dataset<T>& data, std::span<const Label> owners,
                                  std::size_t candidates) {
   std::vector<std::size_t> counts(candidates);
-  std::vector<ExactSum> sums(data.weights().empty() ? 0 : candidates);
+  std::vector<ExactSum> sums(data.weighted() ? candidates : 0);
   for (std::size_t row = 0; row < owners.size(); ++row) {
     ++counts[owners[row]];
     if (!sums.empty()) sums[owners[row]].add(data.weight(row));
   }
+  data.ranks().add_up(counts);
   if (sums.empty()) return {counts.begin(), counts.end()};
-  const ExactSum heaviest(std::ranges::max(data.weights()));
+  data.ranks().add_up(std::span(sums));
+  const ExactSum heaviest(
+      std::ranges::max(data.ranks().each(owners.empty() ? 0 : std::ranges::max(data.weights()))));
   std::vector<T> weights(candidates);
   std::ranges::transform(sums, weights.begin(),
                          [&](const auto& sum) { return sum.template over<T>(heaviest); });
@@ -48,13 +52,14 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   const Rows<T> rows = data.rows();
   std::vector<std::size_t> candidates{pick_by_weight(data, random.step(0))};
   Sampler<T> nearest(data, 0);
-  std::vector<Label> owners(rows.count);
+  const SharedArray<Label> owners = data.runtime().template allocate<Label>(rows.count);
+  const std::vector<T> first = data.fetch(candidates);
   const std::size_t chunk = 8 * Sampler<T>::block;
   data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
+                            std::fill_n(&owners[some.begin], some.size(), 0);
                             std::vector<T> distances(some.size());
                             distance_kernels<T>().all_pairs(
-                                rows.slice(some), rows.slice({candidates[0], candidates[0] + 1}),
-                                distances.data());
+                                rows.slice(some), {first.data(), 1, rows.dims}, distances.data());
                             for (std::size_t i = 0; i < some.size(); ++i)
                               nearest.set(some.begin + i, distances[i]);
                           }));
@@ -62,7 +67,7 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   Assignment<T> assignment(data, k, options, nullptr);
   for (std::size_t round = 1; round <= rounds; ++round) {
     const std::vector<std::size_t> drawn = nearest.pick(random.step(round), k);
-    assignment.restart(gather(rows, drawn));
+    assignment.restart(data.fetch(drawn));
     const Measured<T> measured = assignment.measure();
     data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
                               for (std::size_t row = some.begin; row < some.end; ++row) {
@@ -75,10 +80,10 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
     candidates.insert(candidates.end(), drawn.begin(), drawn.end());
   }
 
-  const std::vector<T> values = gather(rows, candidates);
+  const std::vector<T> values = data.fetch(candidates);
   const std::vector<T> weights = candidate_weights<T>(data, owners, candidates.size());
   Dataset<T> summary(data.runtime(), {values.data(), candidates.size(), rows.dims}, weights,
-                     Metric::euclidean, false);
+                     Metric::euclidean, alone(), false);
   std::vector<std::size_t> picks = plus_plus(summary, k, options, random.step(rounds + 1));
   for (std::size_t& pick : picks) pick = candidates[pick];
   return picks;
@@ -93,12 +98,12 @@ Init choose_init(std::size_t rows, std::size_t dims, std::size_t k) {
 
 // Floyd's algorithm.
 std::vector<std::size_t> sample_rows(std::size_t rows, std::size_t count, Random random) {
-  std::vector<bool> taken(rows);
+  std::unordered_set<std::size_t> taken;
   std::vector<std::size_t> picks;
   for (std::size_t last = rows - count; last < rows; ++last) {
     const std::size_t drawn = random.below(last, last + 1);
-    picks.push_back(taken[drawn] ? last : drawn);
-    taken[picks.back()] = true;
+    picks.push_back(taken.contains(drawn) ? last : drawn);
+    taken.insert(picks.back());
   }
   std::ranges::sort(picks);
   return picks;
@@ -106,17 +111,15 @@ std::vector<std::size_t> sample_rows(std::size_t rows, std::size_t count, Random
 
 template <Real T>
 std::vector<T> seed(Dataset<T>& data, std::size_t k, const Options& options, Random random) {
-  const Rows<T> rows = data.rows();
-  switch (options.init == Init::automatic ? choose_init(rows.count, rows.dims, k) : options.init) {
-    case Init::first:
-      return {rows.data, rows.data + k * rows.dims};
-    case Init::random:
-      return gather(rows, random_rows(data, k, random));
-    case Init::parallel:
-      return gather(rows, parallel(data, k, options, random));
-    default:
-      return gather(rows, plus_plus(data, k, options, random));
-  }
+  std::vector<std::size_t> picks(k);
+  std::iota(picks.begin(), picks.end(), 0);
+  const Init init = options.init == Init::automatic
+                        ? choose_init(data.place().all, data.rows().dims, k)
+                        : options.init;
+  if (init == Init::random) picks = random_rows(data, k, random);
+  if (init == Init::parallel) picks = parallel(data, k, options, random);
+  if (init == Init::plus_plus) picks = plus_plus(data, k, options, random);
+  return data.fetch(picks);
 }
 
 template std::vector<float> seed(Dataset<float>&, std::size_t, const Options&, Random);

@@ -37,7 +37,8 @@ bool StopRule<T>::settled(double movement) {
 template <Real T>
 void StopRule<T>::estimate() {
   const Rows<T> rows = data_.rows();
-  const std::vector<double> origin(rows[0].begin(), rows[0].end());
+  const std::vector<T> first = data_.fetch({0});
+  const std::vector<double> origin(first.begin(), first.end());
   std::vector<double> sums(rows.dims);
   std::vector<double> squares(rows.dims);
   std::mutex mutex;
@@ -59,8 +60,13 @@ void StopRule<T>::estimate() {
                              }
                            }));
 
+  for (std::vector<double>* own : {&sums, &squares}) {
+    const std::vector<double> all = data_.ranks().template join<double>(*own);
+    std::ranges::fill(*own, 0);
+    for (std::size_t at = 0; at < all.size(); ++at) (*own)[at % rows.dims] += all[at];
+  }
   constexpr double epsilon = std::numeric_limits<double>::epsilon();
-  const auto count = static_cast<double>(rows.count);
+  const auto count = static_cast<double>(data_.place().all);
   const auto dims = static_cast<double>(rows.dims);
   double variance = 0;
   double error = std::numeric_limits<double>::min();
@@ -80,8 +86,10 @@ void StopRule<T>::estimate() {
 template <Real T>
 void StopRule<T>::compute() {
   ExactSum total;
-  for (const ExactSum& column : moments(data_.runtime(), data_.rows()).squares) total += column;
-  low_ = high_ = total.over<double>(ExactSum(static_cast<double>(data_.rows().values().size())));
+  for (const ExactSum& column : moments(data_.runtime(), data_.rows(), data_.ranks()).squares)
+    total += column;
+  low_ = high_ =
+      total.over<double>(ExactSum(static_cast<double>(data_.place().all * data_.rows().dims)));
   knowledge_ = Knowledge::exact;
 }
 

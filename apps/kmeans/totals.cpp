@@ -12,6 +12,12 @@ namespace {
 constexpr std::size_t most_private_bytes = std::size_t{1} << 20;
 constexpr std::size_t buckets_per_worker = 8;
 
+/// A first pass lists every row.
+bool should_list(std::size_t private_bytes, std::size_t rows, std::size_t room) {
+  const std::size_t list_bytes = 2 * rows * sizeof(Move);
+  return private_bytes > most_private_bytes && list_bytes < std::max(private_bytes, room / 4);
+}
+
 }  // namespace
 
 template <Real T>
@@ -19,9 +25,12 @@ Totals<T>::Totals(const Dataset<T>& data, std::size_t k)
     : data_(data),
       k_(k),
       words_(k * data.layout().stride()),
+      shared_(data.ranks().size() > 1 ? SharedArray<Word>(words_.size() + data.ranks().size())
+                                      : words_),
       stale_(k),
       changes_(data.runtime().template partial<Word>(words_.size())),
-      listing_(words_.size() * sizeof(Word) * data.runtime().workers() > most_private_bytes),
+      listing_(should_list(words_.size() * sizeof(Word) * data.runtime().workers(),
+                           data.rows().count, data.runtime().host_room())),
       bucket_size_(
           listing_ ? std::max<std::size_t>(1, k / (buckets_per_worker * data.runtime().workers()))
                    : light_chunk(4 * data.layout().stride())),
@@ -91,17 +100,30 @@ void Totals<T>::mark(std::span<const Move> moves) {
 }
 
 template <Real T>
-void Totals<T>::apply(std::span<const Move> moves) {
-  apply_moves(data_.layout(), data_.rows(), data_.weights(), moves, words_.data());
+std::vector<Word> Totals<T>::share(Word note) {
+  const Ranks& ranks = data_.ranks();
+  if (ranks.size() == 1) return {note};
+  const std::span notes(std::ranges::copy(words_, shared_.begin()).out, shared_.end());
+  std::ranges::fill(notes, 0);
+  notes[ranks.rank()] = note;
+  ranks.sum(shared_);
+  for (std::size_t cluster = 0; cluster < k_; ++cluster) carry(data_.layout(), shared(cluster));
+  std::ranges::fill(stale_, 1);
+  return {notes.begin(), notes.end()};
+}
+
+template <Real T>
+void Totals<T>::apply(Rows<T> rows, std::span<const T> weights, std::span<const Move> moves) {
+  apply_moves(data_.layout(), rows, weights, moves, shared_.data());
   mark(moves);
   for (const Move& move : moves) {
-    for (const Label cluster : {move.from, move.to}) carry(data_.layout(), words(cluster));
+    for (const Label cluster : {move.from, move.to}) carry(data_.layout(), shared(cluster));
   }
 }
 
 template <Real T>
 bool Totals<T>::weightless(std::size_t cluster) const {
-  return coexec::weightless(data_.layout(), words(cluster));
+  return coexec::weightless(data_.layout(), shared(cluster));
 }
 
 template <Real T>
@@ -114,7 +136,7 @@ Shift Totals<T>::update(std::span<T> centroids) {
         std::vector<T> moved(dims);
         for (std::size_t cluster = clusters.begin; cluster < clusters.end; ++cluster) {
           if (std::exchange(stale_[cluster], 0) == 0 || weightless(cluster)) continue;
-          mean<T>(data_.layout(), words(cluster), moved);
+          mean<T>(data_.layout(), shared(cluster), moved);
           if (data_.metric() == Metric::cosine) normalise<T>(moved, moved);
           if (!any && !std::ranges::equal(moved, centroids.subspan(cluster * dims, dims)))
             any = true;

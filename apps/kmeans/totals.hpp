@@ -24,8 +24,11 @@ class Totals {
   void record(unsigned worker, std::span<const Move> moves);
   void finish(bool devices_worked);
 
+  /// Adds up the ranks' sums, in one exchange that also gives each rank's `note`. What follows is
+  /// about those.
+  std::vector<Word> share(Word note);
   /// Moves a few rows at once.
-  void apply(std::span<const Move> moves);
+  void apply(Rows<T> rows, std::span<const T> weights, std::span<const Move> moves);
   bool weightless(std::size_t cluster) const;
   /// Moves the centroids of the clusters that have changed to their means.
   Shift update(std::span<T> centroids);
@@ -38,11 +41,15 @@ class Totals {
   std::span<Word> words(std::size_t cluster) const {
     return {&words_[cluster * data_.layout().stride()], data_.layout().stride()};
   }
+  std::span<Word> shared(std::size_t cluster) const {
+    return {&shared_[cluster * data_.layout().stride()], data_.layout().stride()};
+  }
   void mark(std::span<const Move> moves);
 
   const Dataset<T>& data_;
   std::size_t k_;
   SharedArray<Word> words_;
+  SharedArray<Word> shared_;         ///< The same array, for one rank.
   std::vector<std::uint8_t> stale_;  ///< Whether a centroid is not the mean of its sums.
   Partial<Word> changes_;
   bool cold_ = true;

@@ -104,7 +104,7 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny) {
 template <Real T>
 Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage) {
   extent_of(runtime, rows);
-  storage = SharedArray<T>(rows.count * rows.dims);
+  storage = runtime.allocate<T>(rows.count * rows.dims);
   std::mutex mutex;
   std::size_t first_zero = rows.count;
   runtime.for_each(rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {

@@ -10,7 +10,8 @@ namespace {
 
 sweep::Run run_once(const sweep::Setting& setting, const std::optional<table::Table>& input,
                     bool quiet) {
-  Job job(setting.arguments, quiet);
+  const Cluster one_process(say_error);
+  Job job(setting.arguments, one_process, quiet);
   const Outcome outcome = run_job(setting.arguments, job, input);
   return sweep::Run::of(job, outcome);
 }

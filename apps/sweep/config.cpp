@@ -46,7 +46,7 @@ void add_flag(std::vector<std::string>& words, const std::string& key, const Jso
   const std::optional<bool> takes_value = cli::flag_takes_value(words[0], name);
   if (!takes_value) throw Error(fmt::format("\"{}\" has an unknown key \"{}\"", section, key));
   if (among(name, {"centroids", "labels", "model", "annotate", "report", "trace", "json", "output",
-                   "indices", "distances", "predictions"})) {
+                   "indices", "distances", "predictions", "checkpoint"})) {
     throw Error(fmt::format("\"{}\" is an output, and a sweep's runs write none", key));
   }
   if (*takes_value ? !value.is_string() && !value.is_number() : !value.is_boolean()) {
@@ -158,8 +158,9 @@ Config expand(const Json& json, const cli::Arguments& command_line) {
 }  // namespace
 
 bool only_schedules(const std::string& key) {
-  return among(flag_name(key), {"split", "device", "threads", "chunk", "kernel", "memory",
-                                "device-memory", "no-prune", "piece-size", "piece-sort"});
+  return among(flag_name(key),
+               {"split", "device", "threads", "chunk", "kernel", "memory", "device-memory",
+                "host-memory", "no-prune", "piece-size", "piece-sort"});
 }
 
 std::string word_for(const Json& value) {

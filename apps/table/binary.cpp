@@ -52,7 +52,7 @@ std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
                                const BinaryLayout& layout, const Picks& picks, bool drop_missing,
                                Table& table) {
   const std::size_t dims = picks.size();
-  const std::shared_ptr<T> values = allocate_values<T>(table.name, layout.rows, dims);
+  const std::shared_ptr<T> values = allocate_values<T>(runtime, layout.rows, dims);
   std::vector<std::uint8_t> missing(drop_missing ? layout.rows : 0);
   std::vector<std::vector<Narrowing>> parts(runtime.workers());
   const auto widen = widener(layout.element);
@@ -88,8 +88,11 @@ std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
 
 }  // namespace
 
-Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
+Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout layout,
                   const ReadOptions& options) {
+  const Range own = part_of(layout.rows, *options.ranks);
+  layout.offset += own.begin * layout.row_step;
+  layout.rows = own.size();
   const std::vector<std::string> names(layout.columns);
   const Request request = requested_columns(source.name, names, options);
   const Picks& picks = request.picks;
@@ -104,9 +107,10 @@ Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayo
               .precision = asked,
               .file_rows = layout.rows,
               .file_columns = layout.columns,
-              .label_column = request.label};
+              .label_column = request.label,
+              .first_file_row = own.begin};
 
-  const char* first = &source.bytes[layout.offset];
+  const char* first = source.bytes.data() + layout.offset;
   const bool as_stored =
       element.kind == 'f' && !element.swapped && element.bytes == (asked == Precision::f32 ? 4 : 8);
   if (as_stored && picks.size() == layout.columns && std::ranges::is_sorted(picks) &&
@@ -117,9 +121,11 @@ Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayo
   }
 
   if (asked != Precision::f64) {
-    const auto columns =
+    std::vector<Narrowing> columns =
         convert<float>(runtime, source, layout, picks, options.drop_missing, table);
+    options.ranks->combine(columns);
     table.precision = settle_precision(table, columns, asked);
+    if (asked == Precision::automatic) table.narrowing = std::move(columns);
   }
   if (table.precision == Precision::f64) {
     table.values.reset();

@@ -21,11 +21,16 @@ struct BinaryLayout {
   std::size_t column_step = 0;
 };
 
+/// A rank's equal part of `count` things.
+inline Range part_of(std::size_t count, const Ranks& ranks) {
+  return {count * ranks.rank() / ranks.size(), count * (ranks.rank() + 1) / ranks.size()};
+}
+
 /// None if the file is not in a binary format. Throws if it is, and is damaged.
-std::optional<BinaryLayout> binary_layout(const Source& source);
+std::optional<BinaryLayout> binary_layout(const Source& source, const Ranks& ranks = alone());
 
 /// Uses the file where it is mapped, if nothing has to change.
-Table read_binary(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
+Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout layout,
                   const ReadOptions& options);
 
 }  // namespace coexec::table

@@ -40,11 +40,12 @@ BinaryLayout dense(const Source& source, Element element, std::size_t rows, std:
 }
 
 /// Each row starts with its length.
-BinaryLayout vectors(const Source& source, Element element) {
+BinaryLayout vectors(const Source& source, Element element, const Ranks& ranks) {
   const std::size_t columns = count_at(source, 0);
   check_shape(source, 1, columns);
   const std::size_t step = 4 + columns * element.bytes;
-  for (std::size_t at = 0; at < source.bytes.size(); at += step) {
+  const Range own = part_of((source.bytes.size() + step - 1) / step, ranks);
+  for (std::size_t at = own.begin * step; at < own.end * step; at += step) {
     const bool whole = source.bytes.size() - at >= step;
     if (whole && count_at(source, at) == columns) continue;
     throw Error(source.name + " row " + std::to_string(at / step) + " (counting from 0) " +
@@ -139,7 +140,7 @@ BinaryLayout npy(const Source& source) {
 
 }  // namespace
 
-std::optional<BinaryLayout> binary_layout(const Source& source) {
+std::optional<BinaryLayout> binary_layout(const Source& source, const Ranks& ranks) {
   if (source.bytes.starts_with("\x93NUMPY")) return npy(source);
   // The count of columns has a zero byte, which text does not.
   if (source.bytes.substr(0, 8).find('\0') == std::string_view::npos) return std::nullopt;
@@ -148,7 +149,7 @@ std::optional<BinaryLayout> binary_layout(const Source& source) {
       {".ibin", {'i', 4}},  {".u8bin", {'u', 1}}, {".i8bin", {'i', 1}}, {".bin", {'f', 4}}};
   const auto found = elements.find(source.extension);
   if (found == elements.end()) return std::nullopt;
-  if (source.extension.ends_with("vecs")) return vectors(source, found->second);
+  if (source.extension.ends_with("vecs")) return vectors(source, found->second, ranks);
   const std::size_t columns = count_at(source, 4);
   return dense(source, found->second, count_at(source, 0), columns, 8);
 }

@@ -79,7 +79,7 @@ Verdict choose_columns(const TextFile& file, const Census& census, const Request
   std::size_t last = 0;
   for (const std::size_t column : request.picks) {
     const ColumnCensus& found = census[column];
-    const bool blank = found.counts[Cell::missing] == file.rows;
+    const bool blank = found.counts[Cell::missing] == file.place.all;
     if (!blank) last = std::max(last, column);
     if (blank) {
       // A delimiter at the end of each line makes one that nobody meant.
@@ -100,10 +100,10 @@ Verdict choose_columns(const TextFile& file, const Census& census, const Request
 
   for (const std::size_t column : {std::size_t{0}, last}) {
     const ColumnCensus& found = census[column];
-    const bool counts_up = found.numbers() == file.rows &&
+    const bool counts_up = found.numbers() == file.place.all &&
                            found.least_offset == found.greatest_offset &&
                            found.least_offset == std::floor(found.least_offset);
-    if (counts_up && file.rows >= fewest_for_an_id && verdict.picks.size() > 1 &&
+    if (counts_up && file.place.all >= fewest_for_an_id && verdict.picks.size() > 1 &&
         std::erase(verdict.picks, column) > 0) {
       note({column}, "a row id: it counts up by one. Name it in --columns to use it");
     }

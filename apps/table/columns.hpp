@@ -30,32 +30,6 @@ std::string list_columns(std::span<const Column> columns);
 /// A name as a model file holds it: JSON has no place for bytes that are not UTF-8.
 std::string as_utf8(const std::string& bytes);
 
-/// Decides whether float32 can hold a column.
-class Narrowing {
- public:
-  void include(double value) {
-    least_ = std::min(least_, value);
-    greatest_ = std::max(greatest_, value);
-    loss_ = std::max(loss_, std::abs(static_cast<float>(value) - value));
-  }
-  void include(const Narrowing& other) {
-    least_ = std::min(least_, other.least_);
-    greatest_ = std::max(greatest_, other.greatest_);
-    loss_ = std::max(loss_, other.loss_);
-  }
-
-  bool overflows() const { return std::isinf(loss_); }
-  /// No value moves by more than a millionth of the column's range.
-  bool harmless() const {
-    return loss_ == 0 || (!overflows() && loss_ <= 1e-6 * (greatest_ - least_));
-  }
-
- private:
-  double least_ = std::numeric_limits<double>::infinity();
-  double greatest_ = -std::numeric_limits<double>::infinity();
-  double loss_ = 0;
-};
-
 /// The precision for these columns. Throws if float32 was asked for and cannot reach their values.
 Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked);
 

@@ -68,7 +68,12 @@ void OutputFile::fail(int code) const {
   throw Error("cannot write " + path_ + ": " + std::generic_category().message(code));
 }
 
+void OutputFile::sync() {
+  if (std::fflush(file_) != 0 || (!draft_.empty() && fsync(fileno(file_)) != 0)) fail(errno);
+}
+
 void OutputFile::write(std::string_view bytes) {
+  if (forward_) return forward_(bytes);
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
     fail(errno);
 }

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <list>
 #include <span>
 #include <string>
@@ -13,6 +14,9 @@ class OutputFile {
  public:
   /// A device or a pipe, such as /dev/stdout, is written directly.
   explicit OutputFile(std::string path);
+  /// The later part of a file that another process writes. It has no header.
+  OutputFile(std::string path, std::function<void(std::string_view)> forward)
+      : path_(std::move(path)), forward_(std::move(forward)) {}
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   /// Removes the draft, unless it has been committed.
@@ -23,11 +27,17 @@ class OutputFile {
   /// Throws if any of it could not be written.
   void finish();
   void commit();
+  /// Waits for the disk.
+  void sync();
+
+  bool has_header() const { return !forward_; }
+  std::size_t rows_to_follow = 0;  ///< From other processes, for the header to count.
 
  private:
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
+  std::function<void(std::string_view)> forward_;
   std::filesystem::path target_;
   std::string draft_;
   std::FILE* file_ = nullptr;

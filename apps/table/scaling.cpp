@@ -20,11 +20,11 @@ void require_finite(const Table& table) {
   });
 }
 
-Scaling Scaling::of(const Runtime& runtime, const Table& table) {
+Scaling Scaling::of(const Runtime& runtime, const Table& table, const Ranks& ranks) {
   require_finite(table);
-  Moments found = table.visit([&](auto rows) { return moments(runtime, rows); });
+  Moments found = table.visit([&](auto rows) { return moments(runtime, rows, ranks); });
   Scaling scaling{std::move(found.means)};
-  const ExactSum count(static_cast<double>(table.rows));
+  const ExactSum count(static_cast<double>(ranks.place(table.rows).all));
   for (const ExactSum& squares : found.squares) {
     if (squares.rounded() >= std::numeric_limits<double>::max()) {
       throw Error(
@@ -39,7 +39,7 @@ Scaling Scaling::of(const Runtime& runtime, const Table& table) {
 
 void Scaling::apply(const Runtime& runtime, Table& table) const {
   table.visit([&]<class T>(Rows<T> rows) {
-    const std::shared_ptr<T> scaled = allocate_values<T>(table.name, rows.count, rows.dims);
+    const std::shared_ptr<T> scaled = allocate_values<T>(runtime, rows.count, rows.dims);
     runtime.for_each(rows.count, (std::size_t{1} << 16) / rows.dims, [&](Range chunk) {
       for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
         T* out = scaled.get() + row * rows.dims;

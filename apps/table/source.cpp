@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include <coexec/types.hpp>
@@ -62,28 +63,34 @@ void require_memory(const std::string& name, double bytes) {
               " MiB of memory, and this machine has " + mebibytes(machine_memory()));
 }
 
-Source open_source(const std::string& path) {
+bool is_mappable(const std::string& path) {
+  // The third byte too: a binary header that counts 35,615 rows starts with gzip's first two.
+  std::string head(3, '\0');
+  std::error_code unknown;
+  return path != "-" && std::filesystem::is_regular_file(path, unknown) &&
+         std::ifstream(path).read(head.data(), 3) && head != "\x1f\x8b\x08";
+}
+
+Source open_source(const std::string& path, std::size_t eager_bytes) {
   Source source{path == "-" ? "standard input" : path, extension_of(path)};
   if (source.extension == ".gz") source.extension = extension_of(path.substr(0, path.size() - 3));
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   struct stat status {};
   if (descriptor < 0 || fstat(descriptor, &status) != 0) cannot_read(source.name, errno);
 
-  // The third byte too: a binary header that counts 35,615 rows starts with gzip's first two.
-  std::string head(3, '\0');
-  if (path == "-" || !S_ISREG(status.st_mode) || pread(descriptor, head.data(), 3, 0) < 3 ||
-      head == "\x1f\x8b\x08") {
+  if (!is_mappable(path)) {
     read_stream(descriptor, source);
     return source;
   }
   const auto size = static_cast<std::size_t>(status.st_size);
-  const int populate = 2 * static_cast<double>(size) < machine_memory() ? MAP_POPULATE : 0;
+  const int populate = size <= eager_bytes ? MAP_POPULATE : 0;
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | populate, descriptor, 0);
   const int failure = errno;
   close(descriptor);
   if (start == MAP_FAILED) cannot_read(source.name, failure);
   source.bytes = {static_cast<const char*>(start), size};
   source.owner = {start, [size](void* mapped) { munmap(mapped, size); }};
+  source.mapped = true;
   return source;
 }
 

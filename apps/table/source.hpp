@@ -12,10 +12,13 @@ struct Source {
   std::string extension;  ///< In lower case, with its dot, and without any ".gz".
   std::string_view bytes;
   std::shared_ptr<const void> owner;
+  bool mapped = false;
 };
 
-/// "-" is standard input.
-Source open_source(const std::string& path);
+/// "-" is standard input. A file of at most `eager_bytes` is mapped all at once.
+Source open_source(const std::string& path, std::size_t eager_bytes = 0);
+/// Whether part of it can be read alone: it is a plain file, and not compressed.
+bool is_mappable(const std::string& path);
 
 std::string extension_of(const std::string& path);
 

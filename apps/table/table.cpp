@@ -45,45 +45,47 @@ void refuse_if_not_text(const Source& source) {
 }  // namespace
 
 std::string Table::locate(std::optional<std::size_t> row, std::optional<std::size_t> column) const {
-  std::string place = name;
-  if (row) {
-    place += text ? " line " + std::to_string(text->line_of(file_row(*row)))
-                  : " row " + std::to_string(file_row(*row)) + " (counting from 0)";
+  std::size_t at = row ? file_row(*row) : 0;
+  const Table* file = this;
+  for (const Table& shard : row ? std::span(shards) : std::span<const Table>()) {
+    file = &shard;
+    if (at < shard.file_rows) break;
+    at -= shard.file_rows;
   }
+  at += file->first_file_row;
+  std::string place = file->name;
+  if (row)
+    place += file->text ? " line " + std::to_string(file->text->line_of(at))
+                        : " row " + std::to_string(at) + " (counting from 0)";
   if (column) place += (row ? ", column " : " column ") + columns.at(*column).label();
   return place;
 }
 
 Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options) {
-  return read(runtime, open_source(path), options);
+  // Mapping every page at once is quickest, if this process will read them all and they fit.
+  return read(runtime, open_source(path, options.ranks->size() == 1 ? runtime.host_room() / 2 : 0),
+              options);
 }
 
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   if (source.bytes.empty()) throw Error(source.name + " is empty");
+  if (source.mapped) runtime.paged(source.owner, std::as_bytes(std::span(source.bytes)));
   Table table;
-  if (const std::optional<BinaryLayout> layout = binary_layout(source)) {
+  if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks)) {
     table = read_binary(runtime, source, *layout, options);
   } else {
     refuse_if_not_text(source);
     table = read_text(runtime, source, options);
   }
-  if (table.rows == 0) throw Error(table.name + ": every row has a missing value");
-  if (table.rows < table.file_rows) {
-    runtime.log(Severity::notice, table.name + ": left out " +
-                                      std::to_string(table.file_rows - table.rows) + " of " +
-                                      std::to_string(table.file_rows) + " rows for missing values");
+  const std::size_t rows = options.ranks->place(table.rows).all;
+  const std::size_t file_rows = options.ranks->place(table.file_rows).all;
+  if (rows == 0) throw Error(table.name + ": every row has a missing value");
+  if (rows < file_rows) {
+    runtime.log(Severity::notice, table.name + ": left out " + std::to_string(file_rows - rows) +
+                                      " of " + std::to_string(file_rows) +
+                                      " rows for missing values");
   }
   return table;
 }
-
-template <Real T>
-std::shared_ptr<T> allocate_values(const std::string& name, std::size_t rows, std::size_t dims) {
-  require_memory(name, static_cast<double>(rows) * static_cast<double>(dims) * sizeof(T));
-  const auto owner = std::make_shared<SharedArray<T>>(rows * dims);
-  return {owner, owner->data()};
-}
-
-template std::shared_ptr<float> allocate_values(const std::string&, std::size_t, std::size_t);
-template std::shared_ptr<double> allocate_values(const std::string&, std::size_t, std::size_t);
 
 }  // namespace coexec::table

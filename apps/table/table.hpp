@@ -6,7 +6,9 @@
 #include <coexec/runtime.hpp>
 
 #include <coexec/rows.hpp>
+#include "apps/table/narrowing.hpp"
 #include "apps/table/source.hpp"
+#include "kernels/ranks.hpp"
 
 namespace coexec::table {
 
@@ -43,6 +45,8 @@ struct ReadOptions {
   std::optional<bool> header;
   char delimiter = 0;  ///< A space means runs of spaces and tabs.
   char decimal = 0;
+  /// Each reads a run of the rows. They agree on the columns and the precision.
+  const Ranks* ranks = &alone();
 };
 
 struct TextFile;
@@ -73,14 +77,25 @@ struct Table {
   std::optional<std::size_t> label_column;  ///< In the file, from 0.
   std::vector<std::size_t> kept;            ///< Each row's place in the file, if any were dropped.
   std::shared_ptr<const TextFile> text;     ///< Null for a binary file.
+  std::size_t first_file_row = 0;           ///< The rows that earlier ranks have.
+  std::vector<Narrowing> narrowing;         ///< Of each column, if that chose the precision.
+  std::vector<Table> shards;                ///< If the rows are those of several files.
 };
 
 /// `path` may be "-". Throws Error, naming the cause. Notices go to the runtime's log.
 Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options);
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options);
 
-/// Uninitialised room for a table's values. Throws Error if the machine could never hold them.
+/// The rows of several files, one after another. The first decides the columns.
+Table read_shards(const Runtime& runtime, std::span<const std::string> paths,
+                  const ReadOptions& options);
+
+/// Uninitialised room for a table's values.
 template <Real T>
-std::shared_ptr<T> allocate_values(const std::string& name, std::size_t rows, std::size_t dims);
+std::shared_ptr<T> allocate_values(const Runtime& runtime, std::size_t rows, std::size_t dims) {
+  if (rows > std::numeric_limits<std::size_t>::max() / dims) throw std::bad_alloc();
+  const auto owner = std::make_shared<SharedArray<T>>(runtime.allocate<T>(rows * dims));
+  return {owner, owner->data()};
+}
 
 }  // namespace coexec::table

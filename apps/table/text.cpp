@@ -8,22 +8,6 @@
 namespace coexec::table {
 namespace {
 
-/// Finding the ends of records is many times faster than parsing them, so one thread does it.
-void index_rows(TextFile& file) {
-  constexpr std::size_t piece_bytes = std::size_t{256} << 10;
-  const std::string_view body = file.dialect.body;
-  Records records = file.records({0, file.dialect.first_line, body});
-  for (Record record; records.next(record); ++file.rows) {
-    const char* start = record.text.data();
-    if (!file.pieces.empty()) {
-      std::string_view& last = file.pieces.back().text;
-      if (static_cast<std::size_t>(start - last.data()) < piece_bytes) continue;
-      last = last.substr(0, start - last.data());
-    }
-    file.pieces.push_back({file.rows, record.line, body.substr(start - body.data())});
-  }
-}
-
 [[noreturn]] void refuse_ragged(const TextFile& file, std::size_t row) {
   const Record record = file.record(row);
   const std::size_t fields = Splitter(file.dialect.delimiter).split(record.text).size();
@@ -40,14 +24,14 @@ class Parser {
       : file_(file), surveyed_(surveyed), picks_(picks), columns_(file.dialect.names.size()) {}
 
   Census run(const Runtime& runtime, Table& table) {
-    values_ = allocate_values<T>(table.name, file_.rows, picks_.size());
+    values_ = allocate_values<T>(runtime, file_.rows, std::max<std::size_t>(1, picks_.size()));
     missing_.resize(file_.rows);
     std::vector<Census> parts(runtime.workers());
     runtime.for_each(file_.pieces.size(), 1, [&](const Chunk& piece) {
       parts[piece.worker].resize(columns_);
       parse(file_.pieces[piece.begin], parts[piece.worker]);
     });
-    if (ragged_row_ < file_.rows) refuse_ragged(file_, ragged_row_);
+    if (ragged_row_ < file_.rows) refuse_ragged(file_, file_.place.own.begin + ragged_row_);
 
     Census census(columns_);
     for (const Census& part : parts) {
@@ -76,10 +60,10 @@ class Parser {
         if (!read_cells(splitter.split(record.text), row, cells)) return;
       }
       for (const std::size_t column : surveyed_) {
-        census[column].count(cells[column].kind, row);
+        census[column].count(cells[column].kind, file_.place.own.begin + row);
         // The last column may be the empty one after a final delimiter.
         if (column == 0 || column + 2 >= columns_)
-          census[column].count_offset(cells[column].value, row);
+          census[column].count_offset(cells[column].value, file_.place.own.begin + row);
       }
       store(cells, row, census);
     }
@@ -130,7 +114,7 @@ Picks guess_columns(const TextFile& file, const Request& request) {
   Picks picks = request.picks;
   std::erase_if(picks, [&](std::size_t column) { return !file.dialect.looks_numeric[column]; });
   constexpr std::size_t far_row = 19;
-  if (file.rows <= far_row) return picks;
+  if (file.place.all <= far_row) return picks;
   Splitter splitter(file.dialect.delimiter);
   for (const bool front : {true, false}) {
     const auto end_value = [&](std::size_t row) {
@@ -146,21 +130,13 @@ Picks guess_columns(const TextFile& file, const Request& request) {
 
 }  // namespace
 
-Record TextFile::record(std::size_t row) const {
-  const Piece& piece = *std::prev(std::ranges::upper_bound(pieces, row, {}, &Piece::first_row));
-  Records rest = records(piece);
-  Record found;
-  for (std::size_t at = piece.first_row; at <= row; ++at) rest.next(found);
-  return found;
-}
-
 Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   const auto file = std::make_shared<TextFile>(
       TextFile{source, sniff(runtime, source, options), options.non_finite});
   const Request request = requested_columns(source.name, file->dialect.names, options);
-  index_rows(*file);
+  index_rows(*file, *options.ranks);
   // Every field takes a byte at least, so a file of short rows is refused before they are paid for.
-  if (file->rows * file->dialect.names.size() > source.bytes.size() + 1) {
+  if (file->place.all * file->dialect.names.size() > source.bytes.size() + 1) {
     Table unused;
     Parser<float>(*file, {}, {}).run(runtime, unused);
   }
@@ -170,12 +146,15 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
               .file_rows = file->rows,
               .file_columns = file->dialect.names.size(),
               .label_column = request.label,
-              .text = file};
+              .text = file,
+              .first_file_row = file->place.own.begin};
   const auto parse = [&](const Picks& picks) {
     table.values.reset();
-    return table.precision == Precision::f32
-               ? Parser<float>(*file, request.picks, picks).run(runtime, table)
-               : Parser<double>(*file, request.picks, picks).run(runtime, table);
+    Census census = table.precision == Precision::f32
+                        ? Parser<float>(*file, request.picks, picks).run(runtime, table)
+                        : Parser<double>(*file, request.picks, picks).run(runtime, table);
+    options.ranks->combine(census);
+    return census;
   };
   const Picks guess = guess_columns(*file, request);
   Census census = parse(guess);
@@ -189,8 +168,9 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
     table.precision = Precision::f64;
     parse(verdict.picks);
   }
+  if (options.precision == Precision::automatic) table.narrowing = narrowing;
   for (const std::string& notice : verdict.notices) runtime.log(Severity::notice, notice);
-  if (!request.exact) warn_of_ids(runtime, table, census);
+  if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, census);
   return table;
 }
 

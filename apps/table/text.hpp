@@ -17,6 +17,7 @@ struct TextFile {
   Records records(const Piece& piece) const {
     return {source.name, piece.text, dialect.delimiter, dialect.newline, piece.line};
   }
+  /// Rows count from the start of the file here.
   Record record(std::size_t row) const;
   std::size_t line_of(std::size_t row) const { return record(row).line; }
 
@@ -24,8 +25,12 @@ struct TextFile {
   Dialect dialect;
   bool non_finite = false;  ///< As in ReadOptions.
   std::vector<Piece> pieces;
-  std::size_t rows = 0;
+  std::size_t rows = 0;  ///< This rank's, from which its pieces count.
+  Place place;
 };
+
+/// Finds this rank's rows.
+void index_rows(TextFile& file, const Ranks& ranks);
 
 Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <utility>
 
 #include "apps/table/cell.hpp"
 #include "apps/table/text.hpp"
@@ -59,6 +60,7 @@ std::string name_field(const Column& column, char delimiter) {
 
 template <class T>
 void write_npy(OutputFile& file, Rows<T> rows, bool flat) {
+  if (!file.has_header()) return file.write(raw(rows.values()));
   constexpr std::size_t alignment = 64;
   constexpr std::size_t prefix = 10;
   std::string header = std::string("{'descr': '<") +
@@ -66,7 +68,7 @@ void write_npy(OutputFile& file, Rows<T> rows, bool flat) {
                         : std::is_signed_v<T> ? "i"
                                               : "u") +
                        std::to_string(sizeof(T)) + "', 'fortran_order': False, 'shape': (" +
-                       std::to_string(rows.count) +
+                       std::to_string(rows.count + file.rows_to_follow) +
                        (flat ? "," : ", " + std::to_string(rows.dims)) + "), }";
   header.append(alignment - (prefix + header.size()) % alignment, ' ').back() = '\n';
   const auto length = static_cast<std::uint16_t>(header.size());
@@ -79,12 +81,12 @@ void write_npy(OutputFile& file, Rows<T> rows, bool flat) {
 /// These formats hold 32-bit values.
 template <class T>
 void write_counted(OutputFile& file, Rows<T> rows, bool count_each_row) {
-  if (rows.count > std::numeric_limits<std::int32_t>::max()) {
+  const std::size_t count = rows.count + file.rows_to_follow;
+  if (count > std::numeric_limits<std::int32_t>::max()) {
     throw Error(file.path() + ": this format cannot count so many rows. Use .npy.");
   }
-  const std::array shape{static_cast<std::int32_t>(rows.count),
-                         static_cast<std::int32_t>(rows.dims)};
-  if (!count_each_row) file.write(raw<std::int32_t>(shape));
+  const std::array shape{static_cast<std::int32_t>(count), static_cast<std::int32_t>(rows.dims)};
+  if (!count_each_row && file.has_header()) file.write(raw<std::int32_t>(shape));
   for (std::size_t row = 0; row < rows.count; ++row) {
     if (count_each_row) file.write(raw<std::int32_t>({&shape[1], 1}));
     file.write(raw(rows[row]));
@@ -135,7 +137,10 @@ void write_rows(OutputFile& file, Rows<T> rows, std::span<const Column> columns,
   file.write(text);
 }
 
-void write_annotated(OutputFile& file, const Table& table, std::span<const Label> labels) {
+namespace {
+
+void annotate_one(OutputFile& file, const Table& table, std::span<const Label> labels,
+                  bool header) {
   std::vector<Column> columns = table.columns;
   char delimiter = delimiter_for(file.path());
   if (table.text) {
@@ -149,7 +154,7 @@ void write_annotated(OutputFile& file, const Table& table, std::span<const Label
   while (std::ranges::count(columns, heading, &Column::name) > 0) heading += "_new";
   std::string text;
   for (const Column& column : columns) text += name_field(column, delimiter) + delimiter;
-  text += heading + '\n';
+  text = header ? text + heading + '\n' : "";
 
   std::size_t row = 0;
   const auto end_row = [&] {
@@ -158,15 +163,17 @@ void write_annotated(OutputFile& file, const Table& table, std::span<const Label
   };
   if (table.text) {
     Splitter splitter(table.text->dialect.delimiter);
-    Records records = table.text->records({0, 1, table.text->dialect.body});
-    for (Record record; records.next(record); end_row()) {
-      for (const auto field : std::span(splitter.split(record.text)).first(columns.size())) {
-        const bool number = classify(field).numeric();
-        const bool plain = number && field.find(delimiter) == std::string_view::npos;
-        text += plain    ? std::string(field)
-                : number ? in_quotes_if_needed(field, delimiter)
-                         : text_field(field, delimiter);
-        text += delimiter;
+    for (const TextFile::Piece& piece : table.text->pieces) {
+      Records records = table.text->records(piece);
+      for (Record record; records.next(record); end_row()) {
+        for (const auto field : std::span(splitter.split(record.text)).first(columns.size())) {
+          const bool number = classify(field).numeric();
+          const bool plain = number && field.find(delimiter) == std::string_view::npos;
+          text += plain    ? std::string(field)
+                  : number ? in_quotes_if_needed(field, delimiter)
+                           : text_field(field, delimiter);
+          text += delimiter;
+        }
       }
     }
   } else {
@@ -182,6 +189,16 @@ void write_annotated(OutputFile& file, const Table& table, std::span<const Label
     });
   }
   file.write(text);
+}
+
+}  // namespace
+
+void write_annotated(OutputFile& file, const Table& table, std::span<const Label> labels) {
+  bool header = file.has_header();
+  for (const Table& part : table.shards.empty() ? std::span(&table, 1) : table.shards) {
+    annotate_one(file, part, labels, std::exchange(header, false));
+    labels = labels.subspan(part.file_rows);
+  }
 }
 
 void write_words(OutputFile& file, std::span<const std::string> words,

@@ -13,6 +13,7 @@ namespace coexec {
 template <Real T>
 std::vector<T> make_frame(Rows<T> rows, const Extent<T>& extent) {
   constexpr std::size_t sample = 256;
+  if (rows.count == 0) return std::vector<T>(rows.dims + 2, 1);
   const std::size_t step = (rows.count + sample - 1) / sample;
   const auto share = 1 / static_cast<double>((rows.count + step - 1) / step);
   std::vector<double> mean(rows.dims);

@@ -32,7 +32,8 @@ void Travel<T>::follow(const Runtime& runtime, Rows<T> centroids, bool cold) {
   for (T& step : steps) step = std::sqrt(step + static_cast<T>(dims) * Limits::min()) * (1 + error);
 
   std::array<T, 2> longest{};
-  for (const T step : steps) longest = {std::max(longest[0], step), std::max(longest[1], std::min(longest[0], step))};
+  for (const T step : steps)
+    longest = {std::max(longest[0], step), std::max(longest[1], std::min(longest[0], step))};
   for (std::size_t c = 0; c < steps.size(); ++c) {
     const T other = longest[steps[c] == longest[0] ? 1 : 0];
     totals_[c] = std::nextafter(totals_[c] + (steps[c] + other), Limits::infinity());

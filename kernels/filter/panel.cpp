@@ -11,22 +11,22 @@
 namespace coexec {
 namespace {
 
-std::size_t choose_group_size(std::size_t k, std::size_t dims) {
+std::size_t choose_group_size(std::size_t k, std::size_t dims, std::size_t most_groups) {
   // Smaller groups prune more, but each that survives costs a row some bookkeeping.
   constexpr std::size_t usual = 32;
   // The bounds and the packed rows together stay within the data's size and 100 bytes a row.
-  const std::size_t most_groups = std::min<std::size_t>(48 + dims, 256);
+  most_groups = std::min(48 + dims, most_groups);
   const std::size_t groups = std::min(most_groups, (k + usual - 1) / usual);
   return (k + groups - 1) / groups;
 }
 
 }  // namespace
 
-Panel::Panel(std::size_t k, std::size_t dims)
+Panel::Panel(std::size_t k, std::size_t dims, std::size_t most_groups)
     : k(k),
       dims(dims),
       words((dims + 1) / 2),
-      group_size(choose_group_size(k, dims)),
+      group_size(choose_group_size(k, dims, most_groups)),
       groups((k + group_size - 1) / group_size),
       index_mask(static_cast<std::int32_t>(std::bit_ceil(group_size) - 1)),
       negated(k * words),

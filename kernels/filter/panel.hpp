@@ -26,7 +26,7 @@ class Lookup {
 
 /// A centroid's slot is its place in the order of groups.
 struct Panel {
-  Panel(std::size_t k, std::size_t dims);
+  Panel(std::size_t k, std::size_t dims, std::size_t most_groups = 256);
 
   Range slots(std::size_t group) const {
     return {group * group_size, std::min(k, (group + 1) * group_size)};

@@ -28,6 +28,11 @@ class TbbExecutor final : public Executor {
       tbb::parallel_for(0U, workers, work, tbb::simple_partitioner(), context);
     });
   }
+
+  std::function<void()> in_this_arena(std::function<void()> job) const override {
+    return [arena = std::make_shared<tbb::task_arena>(tbb::task_arena::attach()),
+            job = std::move(job)] { arena->execute(job); };
+  }
 };
 
 class ThreadExecutor final : public Executor {

@@ -11,6 +11,18 @@
 
 namespace coexec::detail {
 
+namespace {
+
+std::filesystem::path own_group(const std::filesystem::path& membership) {
+  std::ifstream groups(membership);
+  for (std::string line; std::getline(groups, line);) {
+    if (line.starts_with("0::/")) return line.substr(4);
+  }
+  return {};
+}
+
+}  // namespace
+
 bool in_forked_child() {
   // The runtime's only process-wide state: a child must know even in a runtime of its own making.
   static const pid_t first_user = getpid();
@@ -25,12 +37,7 @@ unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::pat
     least = least == 0 ? cores : std::min(least, cores);
   };
 
-  std::filesystem::path group;
-  std::ifstream groups(membership);
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) group = line.substr(4);
-  }
-  for (;; group = group.parent_path()) {
+  for (std::filesystem::path group = own_group(membership);; group = group.parent_path()) {
     double quota = 0;
     double period = 0;
     std::ifstream(root / group / "cpu.max") >> quota >> period;
@@ -53,6 +60,19 @@ unsigned usable_cores() {
                              : std::thread::hardware_concurrency();
   const unsigned quota = cpu_quota("/sys/fs/cgroup", "/proc/self/cgroup");
   return std::max(1U, quota > 0 ? std::min(cores, quota) : cores);
+}
+
+std::size_t usable_memory() {
+  auto least = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const auto allow = [&](const std::filesystem::path& file) {
+    if (std::size_t limit = 0; std::ifstream("/sys/fs/cgroup" / file) >> limit)
+      least = std::min(least, limit);
+  };
+  allow("memory/memory.limit_in_bytes");
+  for (std::filesystem::path group = own_group("/proc/self/cgroup");; group = group.parent_path()) {
+    allow(group / "memory.max");
+    if (group.empty()) return least;
+  }
 }
 
 double thread_cpu_seconds() {

@@ -28,6 +28,9 @@ unsigned usable_cores();
 /// `membership` is the process's list of groups.
 unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::path& membership);
 
+/// The bytes that the machine has, or the container allows.
+std::size_t usable_memory();
+
 /// The CPU time that the calling thread has used.
 double thread_cpu_seconds();
 

@@ -34,18 +34,23 @@ void Device::guarded(const std::function<void()>& job) {
   abandon(reason);
 }
 
+std::shared_ptr<Session> Device::open() {
+  const std::lock_guard once(opening_);
+  std::unique_lock lock(session_mutex_);
+  if (session_) return session_;
+  lock.unlock();
+  auto session = std::make_shared<Session>(found_, options_, adopted_.get());
+  lock.lock();
+  return session_ = std::move(session);
+}
+
 void Device::feed(std::function<void(Session&)> job, std::function<void()> after) {
   feeder_.post([self = shared_from_this(), job = std::move(job), after = std::move(after)] {
     self->guarded([&] {
-      if (!self->session_) {
-        self->expect(startup_patience * self->patience());
-        auto session =
-            std::make_shared<Session>(self->found_, self->options_, self->adopted_.get());
-        const std::lock_guard lock(self->session_mutex_);
-        self->session_ = std::move(session);
-      }
+      self->expect(startup_patience * self->patience());
+      const std::shared_ptr<Session> session = self->open();
       self->expect(self->patience());
-      job(*self->session_);
+      job(*session);
     });
     self->feeding_.clear();
     after();
@@ -56,12 +61,7 @@ bool Device::fetch(std::function<void(Session&)> job, const std::function<bool()
   const auto done = std::make_shared<Bell>();
   fetcher_.post([self = shared_from_this(), job = std::move(job), done] {
     self->fetching_.set(self->patience());
-    self->guarded([&] {
-      std::unique_lock lock(self->session_mutex_);
-      const std::shared_ptr<Session> session = self->session_;
-      lock.unlock();
-      job(*session);
-    });
+    self->guarded([&] { job(*self->open()); });
     self->fetching_.clear();
     done->ring();
   });

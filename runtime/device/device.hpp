@@ -38,6 +38,7 @@ class Device : public std::enable_shared_from_this<Device> {
   ~Device();
 
   const DeviceInfo& info() const { return found_.info; }
+  cl_command_queue adopted() const { return adopted_.get(); }
   double patience() const { return options_.patience; }
 
   /// Runs `job` on the feeding thread, opening the device first, and then `after`, whatever has
@@ -71,6 +72,7 @@ class Device : public std::enable_shared_from_this<Device> {
   void close();
 
  private:
+  std::shared_ptr<Session> open();
   void guarded(const std::function<void()>& job);
 
   Found found_;
@@ -78,6 +80,7 @@ class Device : public std::enable_shared_from_this<Device> {
   Queue adopted_;
   std::shared_ptr<Session> session_;
   std::mutex session_mutex_;
+  std::mutex opening_;
   std::shared_mutex gate_;
   std::atomic<bool> lost_ = false;
   std::atomic<bool> stuck_ = false;

@@ -44,8 +44,12 @@ void Fleet::start_listing(bool required) {
       std::vector<DeviceInfo> infos;
       for (const Found& device : found) infos.push_back(device.info);
       Devices devices;
-      for (const std::size_t index : select_devices(infos, options.device, required)) {
-        devices.push_back(std::make_shared<Device>(found[index], options, Queue()));
+      const std::vector<std::size_t> chosen = select_devices(infos, options.device, required);
+      for (const auto [position, sharers] :
+           deal_out(chosen.size(), options.process, options.processes)) {
+        Found device = found[chosen[position]];
+        device.info.global_memory /= sharers;
+        devices.push_back(std::make_shared<Device>(device, options, Queue()));
       }
       const std::lock_guard lock(roll->mutex);
       roll->devices = std::move(devices);
@@ -72,6 +76,16 @@ void Fleet::await_listing(bool required) {
 
 void Fleet::wake() {
   if (dormant_.exchange(false)) start_listing(false);
+}
+
+void Fleet::wake_and_wait() {
+  wake();
+  if (listing_) await_listing(true);
+}
+
+std::shared_ptr<Device> Fleet::adopted() const {
+  const Devices all = devices();
+  return !all.empty() && all[0]->adopted() != nullptr ? all[0] : nullptr;
 }
 
 Devices Fleet::devices() const {

@@ -22,6 +22,10 @@ class Fleet {
   bool has_threads() const { return listing_ || size() > 0; }
   /// Starts looking in the background.
   void wake();
+  /// The same, and waits for the answer.
+  void wake_and_wait();
+  /// The device of the caller's queue, or null.
+  std::shared_ptr<Device> adopted() const;
   /// The list only grows, and lost devices stay in it.
   Devices devices() const;
   std::size_t size() const { return roll_->size; }

@@ -23,15 +23,9 @@ Context open_context(const Found& device, cl_command_queue adopted) {
   return Context(context);
 }
 
-Queue open_queue(cl_context context, const Found& device, cl_command_queue adopted) {
-  // The runtime relies on order, so beside an out-of-order queue it makes its own.
-  if (adopted == nullptr ||
-      (query<cl_command_queue_properties>(clGetCommandQueueInfo, adopted, CL_QUEUE_PROPERTIES) &
-       CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
-    return create<Queue>("making a queue", clCreateCommandQueue, context, device.id, 0);
-  }
-  check(clRetainCommandQueue(adopted), "opening");
-  return Queue(adopted);
+// Never the caller's own: a command of theirs that waits for a pass would hold up its kernels.
+Queue open_queue(cl_context context, const Found& device) {
+  return create<Queue>("making a queue", clCreateCommandQueue, context, device.id, 0);
 }
 
 std::size_t budget_for(const DeviceInfo& device, std::size_t limit) {
@@ -48,8 +42,8 @@ std::size_t budget_for(const DeviceInfo& device, std::size_t limit) {
 Session::Session(const Found& device, const Options& options, cl_command_queue adopted)
     : device_(device),
       context_(open_context(device, adopted)),
-      queue_(open_queue(context(), device, adopted)),
-      fetch_queue_(open_queue(context(), device, nullptr)),
+      queue_(open_queue(context(), device)),
+      fetch_queue_(open_queue(context(), device)),
       memory_(make_memory(options.memory, context(), device.id, queue())),
       programs_(context(), device, ProgramCache(options.program_cache)),
       budget_(budget_for(device.info, options.device_memory)),
@@ -158,6 +152,11 @@ void Session::widen_slots(std::size_t bytes) {
     does_not_fit(bytes);
   }
   slot_bytes_ = bytes;
+}
+
+cl_mem Session::whole_buffer(const std::shared_ptr<ArrayState>& array) {
+  const std::lock_guard lock(mutex_);
+  return replicas_.at(array).segments[0].buffer.get();
 }
 
 void Session::set_busy(Range items) {

@@ -60,6 +60,9 @@ class Session {
 
   /// For the fetching thread: copies a cache's items to the host, if they are here and idle.
   void send_home(Device& device, const std::shared_ptr<ArrayState>& cache, Range items);
+  /// For the fetching thread too.
+  cl_command_queue fetch_queue() const { return fetch_queue_.get(); }
+  cl_mem whole_buffer(const std::shared_ptr<ArrayState>& array);
   /// Keeps send_home() away from the items that are about to run.
   void set_busy(Range items);
 

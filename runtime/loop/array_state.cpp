@@ -4,11 +4,13 @@
 
 #include "runtime/device/crew.hpp"
 #include "runtime/device/device.hpp"
+#include "runtime/loop/copies.hpp"
 
 namespace coexec {
 namespace detail {
 
 ArrayState::ArrayState(ArraySpec spec, unsigned workers) : spec_(std::move(spec)) {
+  if (spec_.element_bytes == 0) throw Error("an element cannot have no bytes");
   if (spec_.per_item == 0 || spec_.elements % spec_.per_item != 0) {
     throw Error("an array of " + std::to_string(spec_.elements) +
                 " elements cannot be cut into items of " + std::to_string(spec_.per_item));
@@ -18,9 +20,28 @@ ArrayState::ArrayState(ArraySpec spec, unsigned workers) : spec_(std::move(spec)
     identity_.assign(identity, identity + spec_.element_bytes);
     accumulators_.resize(workers + 1);
   } else if (role() == Role::cache || role() == Role::scalar) {
-    owned_ = allocate_pages(spec_.elements, spec_.element_bytes);
-    spec_.data = owned_.get();
+    if (!spec_.owner) spec_.owner = allocate_pages(spec_.elements, spec_.element_bytes);
+    spec_.data = spec_.owner.get();
+  } else if (spec_.data == nullptr && spec_.elements > 0 && !mirror()) {
+    throw Error("an array's data cannot be null");
+  } else if (per_item() && !mirror()) {
+    whole_ = make_array(
+        {.role = Role::broadcast, .data = spec_.data, .elements = bytes(), .element_bytes = 1}, 0);
   }
+}
+
+std::byte* ArrayState::item(std::size_t index) const {
+  return (mirror() ? mirror()->copies->host().data() : static_cast<std::byte*>(spec_.data)) +
+         index * item_bytes();
+}
+
+Range ArrayState::bytes_for(Range items) const {
+  if (!per_item()) return {0, bytes()};
+  return {window(items).begin * item_bytes(), window(items).end * item_bytes()};
+}
+
+const std::shared_ptr<ArrayState>& ArrayState::whole() const {
+  return mirror() ? mirror()->copies->storage() : whole_;
 }
 
 bool ArrayState::per_item() const {

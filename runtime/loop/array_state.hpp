@@ -11,6 +11,7 @@
 
 namespace coexec::detail {
 
+class Copies;
 class Crew;
 class Device;
 
@@ -24,9 +25,18 @@ struct ArrayState {
   std::size_t item_bytes() const { return spec_.per_item * spec_.element_bytes; }
   std::size_t bytes() const { return spec_.elements * spec_.element_bytes; }
   std::size_t halo() const { return spec_.halo; }
-  std::byte* item(std::size_t index) const {
-    return static_cast<std::byte*>(spec_.data) + index * item_bytes();
+  std::size_t element_bytes() const { return spec_.element_bytes; }
+  bool real() const { return spec_.real; }
+  bool written() const {
+    return role() != Role::input && role() != Role::broadcast && role() != Role::scalar;
   }
+  std::byte* item(std::size_t index) const;
+  /// The bytes that a chunk of `items` reads or writes.
+  Range bytes_for(Range items) const;
+  /// Null unless it is a role of a mirror.
+  const std::shared_ptr<MirrorState>& mirror() const { return spec_.mirror; }
+  /// The same memory as one piece, which is how a device holds it for a whole-array kernel.
+  const std::shared_ptr<ArrayState>& whole() const;
   /// The items that a chunk of `items` reads.
   Range window(Range items) const;
 
@@ -67,7 +77,7 @@ struct ArrayState {
   };
 
   ArraySpec spec_;
-  std::shared_ptr<void> owned_;
+  std::shared_ptr<ArrayState> whole_;
   std::atomic<std::uint64_t> version_ = 1;
   mutable std::mutex mutex_;
   Intervals filled_;

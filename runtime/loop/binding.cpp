@@ -51,11 +51,22 @@ void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
     if (!binding->tuning.unsuitable.empty()) throw Unfit(binding->tuning.unsuitable);
     session.sweep();
     for (const Array& argument : body.arguments) {
-      const Role role = argument.state()->role();
-      if (role == Role::broadcast || role == Role::partial) session.replica(argument.state());
+      const auto& array = argument.state();
+      if (array->mirror()) continue;
+      if (array->role() == Role::broadcast || array->role() == Role::partial) {
+        session.replica(array);
+      } else if (body.whole_arrays && array->per_item()) {
+        session.replica(array->whole());
+      }
     }
-    session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));
-    if (!body.enqueue) warm_up(binding, session);
+    if (body.whole_arrays) {
+      for (const auto& storage : binding->mirrored) session.replica(storage);
+      binding->mirrored.clear();
+      if (!body.enqueue) Launcher(binding, session, {}, {}, {}).existing_kernel();
+    } else {
+      session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));
+      if (!body.enqueue) warm_up(binding, session);
+    }
     binding->status = Binding::Status::ready;
   } catch (const Unfit& unfit) {
     binding->unfit_because = unfit.what();

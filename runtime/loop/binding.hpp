@@ -17,6 +17,8 @@ struct Binding {
   std::shared_ptr<Device> device;
   std::shared_ptr<const DeviceBody> body;
   std::size_t grain = 1;
+  /// The mirrors that need room. They may be swapped while the device prepares.
+  std::vector<std::shared_ptr<ArrayState>> mirrored;
   std::atomic<Status> status = Status::preparing;
   std::string unfit_because;
 

@@ -31,8 +31,9 @@ class Feeder {
     transfer(Span::Kind::upload, {}, [&] { stager_.begin_pass(); });
     claim->started = pass_.now();
     while (claim) {
-      // A kernel has been warmed up, but a callback's first call may build programs.
-      const bool telling = binding_->largest_launch > 0 || !binding_->body->enqueue;
+      // A chunk kernel has been warmed up, but any other first launch may build programs.
+      const bool telling = binding_->largest_launch > 0 ||
+                           (!binding_->body->enqueue && !binding_->body->whole_arrays);
       run_claim(pass_.setup().items_of(claim->chunks));
       claim = pass_.queue().next(side_, telling ? claim : std::nullopt, pass_.now());
     }
@@ -74,7 +75,7 @@ class Feeder {
     while (recalled && !items.empty() && !pass_.stopped()) {
       Piece piece = stager_.cut({items.begin, items.begin + timely(items.size())});
       items.begin = piece.items.end;
-      if (piece.writes_resident_cache || binding_->largest_launch < piece.items.size()) drain();
+      if (piece.alone || binding_->largest_launch < piece.items.size()) drain();
       expect(piece.items.size() + running.items.size());
       transfer(Span::Kind::upload, piece.items, [&] { stager_.upload(piece); });
       piece.launched = pass_.now();

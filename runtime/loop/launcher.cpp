@@ -1,6 +1,20 @@
 #include "runtime/loop/launcher.hpp"
 
 namespace coexec::detail {
+namespace {
+
+constexpr std::size_t usual_group = 64;
+
+void set_arguments(cl_kernel kernel, std::span<const Argument> arguments) {
+  for (cl_uint index = 0; index < arguments.size(); ++index) {
+    const std::string& bytes = arguments[index].bytes;
+    if (!bytes.empty())
+      check(clSetKernelArg(kernel, index, bytes.size(), bytes.data()),
+            "setting a kernel's arguments");
+  }
+}
+
+}  // namespace
 
 Launcher::Launcher(const std::shared_ptr<Binding>& binding, Session& session, Range items,
                    std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars)
@@ -16,7 +30,7 @@ Launcher::Launcher(const std::shared_ptr<Binding>& binding, Session& session, Ra
 Event Launcher::launch() const {
   const DeviceBody& body = *binding_.body;
   if (!body.enqueue && !binding_.tuning.enqueue) {
-    run(body.name, binding_.tuning, items.size(), arguments());
+    body.whole_arrays ? run_existing() : run(body.name, binding_.tuning, items.size(), arguments());
     return std::move(last_kernel_);
   }
   if (!body.enqueue) binding_.tuning.enqueue(*this);
@@ -48,8 +62,10 @@ const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning
   const auto wanted = query<cl_uint>(clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
   if (wanted != arguments) {
     throw Unfit("the kernel " + name + " takes " + std::to_string(wanted) +
-                " arguments, but is given first, count and " + std::to_string(arguments - 2) +
-                " more");
+                " arguments, but is given " +
+                (binding_.body->whole_arrays
+                     ? std::to_string(arguments)
+                     : "first, count and " + std::to_string(arguments - 2) + " more"));
   }
   const auto limit = [&](cl_kernel_work_group_info what) {
     return query<std::size_t>(clGetKernelWorkGroupInfo, kernel.get(), session_.device().id, what);
@@ -63,7 +79,6 @@ const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning
     throw Unfit("the kernel " + name + " needs more local memory than there is");
   }
   // Always the same size: PoCL compiles again for each.
-  constexpr std::size_t usual_group = 64;
   built = {std::move(kernel),
            tuning.group_size > 0 ? tuning.group_size : std::min(usual_group, largest)};
   return built;
@@ -72,16 +87,48 @@ const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning
 void Launcher::run(const std::string& name, const Tuning& tuning, std::size_t count,
                    const std::vector<Argument>& arguments) const {
   const auto& [kernel, group_size] = build(name, tuning, arguments.size());
-  for (cl_uint index = 0; const Argument& argument : arguments) {
-    check(clSetKernelArg(kernel.get(), index++, argument.bytes.size(), argument.bytes.data()),
-          "setting a kernel's arguments");
-  }
+  set_arguments(kernel.get(), arguments);
   const std::size_t per_group = group_size * std::max<std::size_t>(1, tuning.items_per_work_item);
   std::size_t groups = std::max<std::size_t>(1, divide_up(count, per_group));
   if (tuning.most_groups > 0) groups = std::min(groups, tuning.most_groups);
   const std::size_t work_items = groups * group_size;
   last_kernel_ = enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue, kernel.get(), 1,
                          nullptr, &work_items, &group_size);
+}
+
+const BuiltKernel& Launcher::existing_kernel() const {
+  const DeviceBody& body = *binding_.body;
+  if (body.built == nullptr) return build(body.name, binding_.tuning, body.arguments.size());
+  BuiltKernel& built = workbench_.kernels[""];
+  if (built.kernel) return built;
+  check(clRetainKernel(body.built), "retaining a kernel");
+  built.kernel.reset(body.built);
+  built.group_size =
+      std::min(usual_group, query<std::size_t>(clGetKernelWorkGroupInfo, body.built,
+                                               session_.device().id, CL_KERNEL_WORK_GROUP_SIZE));
+  return built;
+}
+
+// Left to choose, a driver would take a poor group for an odd size, and PoCL would compile again
+// for each. So the range is exact in two launches: whole groups, and the rest.
+void Launcher::run_existing() const {
+  const DeviceBody& body = *binding_.body;
+  const auto& [kernel, usual] = existing_kernel();
+  const std::vector<Argument> all = arguments();
+  set_arguments(kernel.get(), std::span(all).subspan(2));
+  const bool flat = body.width == 0;
+  const Range along = flat ? items : Range{0, body.width};
+  const auto run_part = [&, handle = kernel.get()](Range part, std::array<std::size_t, 2> group) {
+    if (part.empty()) return;
+    const std::array offset{part.begin, items.begin};
+    const std::array size{round_up(part.size(), group[0]), round_up(items.size(), group[1])};
+    last_kernel_ = enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue, handle,
+                           flat ? 1 : 2, offset.data(), size.data(), group.data());
+  };
+  if (body.group[0] > 0) return run_part(along, body.group);
+  const std::size_t rest = along.size() % usual;
+  run_part({along.begin, along.end - rest}, {usual, 1});
+  run_part({along.end - rest, along.end}, {flat ? 1 : rest, 1});
 }
 
 cl_mem Launcher::scratch(std::size_t index, std::size_t bytes) const {

@@ -15,6 +15,8 @@ class Launcher final : public Launch {
 
   /// Returns the event that ends the body.
   Event launch() const;
+  /// Of a whole-array body. Builds it the first time, unless the caller has.
+  const BuiltKernel& existing_kernel() const;
 
   std::vector<Argument> arguments() const override;
   void run(const std::string& name, const Tuning& tuning, std::size_t count,
@@ -29,6 +31,8 @@ class Launcher final : public Launch {
  private:
   const BuiltKernel& build(const std::string& name, const Tuning& tuning,
                            std::size_t arguments) const;
+
+  void run_existing() const;
 
   Binding& binding_;
   Session& session_;

@@ -1,7 +1,9 @@
 #include <bit>
 
+#include "runtime/loop/copies.hpp"
 #include "runtime/loop/feeder.hpp"
 #include "runtime/loop/loop_state.hpp"
+#include "runtime/loop/validation.hpp"
 
 namespace coexec {
 namespace detail {
@@ -9,8 +11,6 @@ namespace {
 
 /// A driver takes about a second to open and build, so less work than this cannot repay it.
 constexpr double seconds_worth_a_device = 2;
-
-bool has_body(const DeviceBody& body) { return body.enqueue || !body.source.empty(); }
 
 std::size_t choose_chunk(const RuntimeState& runtime, std::size_t items,
                          const LoopOptions& options) {
@@ -25,32 +25,6 @@ std::size_t choose_chunk(const RuntimeState& runtime, std::size_t items,
                   options.grain);
 }
 
-LoopOptions validated(LoopOptions options, std::size_t items, const DeviceBody& body,
-                      unsigned workers) {
-  if (options.grain == 0) throw Error(options.name + ": the grain must be at least 1");
-  for (const Array& array : body.arguments) options.arrays.push_back(array);
-  std::vector<Array> distinct;
-  for (const Array& handle : options.arrays) {
-    const ArrayState& array = *handle.state();
-    if (array.per_item() && array.items() < items) {
-      throw Error(options.name + " has " + std::to_string(items) +
-                  " items, but one of its arrays has only " + std::to_string(array.items()));
-    }
-    if (array.role() == Role::partial && array.workers() < workers) {
-      throw Error(options.name + " has a partial that another runtime made");
-    }
-    const auto same = [&](const Array& other) { return other.state() == handle.state(); };
-    const bool written = array.role() != Role::input && array.role() != Role::broadcast &&
-                         array.role() != Role::scalar;
-    if (written && std::ranges::count_if(body.arguments, same) > 1) {
-      throw Error(options.name + " passes an array that it writes as two arguments");
-    }
-    if (std::ranges::none_of(distinct, same)) distinct.push_back(handle);
-  }
-  options.arrays = std::move(distinct);
-  return options;
-}
-
 }  // namespace
 
 LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, CpuBody cpu,
@@ -58,11 +32,12 @@ LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, C
     : runtime_(std::move(runtime)),
       items_(items),
       cpu_(std::move(cpu)),
-      body_(std::make_shared<DeviceBody>(std::move(device))),
-      options_(validated(std::move(options), items, *body_, runtime_->workers)),
+      body_(validated(std::move(device), *runtime_)),
+      options_(validated(std::move(options), items, *body_, *runtime_)),
       chunk_(choose_chunk(*runtime_, items, options_)),
       caches_(with_role(Role::cache)),
       partials_(with_role(Role::partial)),
+      mirrors_(options_.arrays),
       repeatable_(with_role(Role::inout).empty()),
       has_device_body_(has_body(*body_)),
       policy_(make_policy(runtime_->options.split)) {
@@ -95,6 +70,7 @@ void LoopState::bind_new_devices(const std::shared_ptr<Pass>& running) {
     binding->device = devices[bindings_.size()];
     binding->body = body_;
     binding->grain = options_.grain;
+    binding->mirrored = mirrors_.needing_room();
     bindings_.push_back(binding);
     // Weakly, so that a loop that has come and gone is not built for.
     binding->device->feed(
@@ -140,6 +116,12 @@ void LoopState::invite(const std::shared_ptr<Pass>& pass, std::size_t side) {
 }
 
 PassStats LoopState::run(Range items) {
+  if (pending_ > 0) throw Error(options_.name + " has enqueued passes. Call Loop::wait() first.");
+  await_callers_queue();
+  return run_now(items);
+}
+
+PassStats LoopState::run_now(Range items) {
   if (items.begin > items.end || items.end > items_ || items.begin % options_.grain != 0) {
     throw Error(options_.name + ": a pass must lie within the loop's " + std::to_string(items_) +
                 " items and start at a multiple of its grain");
@@ -158,6 +140,8 @@ PassStats LoopState::run(Range items) {
     if (waits_for_devices()) await_devices();
     stats.start = runtime_->now();
     stats.startup_seconds = stats.start - called;
+    const Mirrors::Use use(mirrors_);
+    mirrors_.begin_pass();
     while (!attempt(items, stats)) drop_caches();
     stats.seconds = runtime_->now() - stats.start;
   } catch (...) {
@@ -206,11 +190,14 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   const auto pass = std::make_shared<Pass>(std::move(setup), *policy_, plan);
   try {
     const Range cpu_stretch = pass->setup().items_of(pass->queue().stretch(cpu_side));
+    // Under the queue policy the CPU's stretch is everything, and says nothing of who will run it.
+    const bool planned = runtime_->options.split.policy != Split::Policy::queue;
+    // Before the devices start, since some cannot transfer while they compute.
+    if (planned) mirrors_.fetch(cpu_stretch, *pass);
     for (std::size_t side = 1; side < offers.size(); ++side) {
       if (plan.invited[side] && !bindings_[side - 1]->out()) invite(pass, side);
     }
-    // Under the queue policy the CPU's stretch is everything, and says nothing of who will run it.
-    if (runtime_->options.split.policy != Split::Policy::queue) pass->recall(cpu_stretch, nullptr);
+    if (planned) pass->recall(cpu_stretch, nullptr);
     if (plan.invited[cpu_side]) {
       const auto workers = std::min<std::size_t>(plan.workers, pass->setup().chunks().size());
       executor(runtime_->options.executor).run(workers, [&](unsigned worker) {
@@ -230,7 +217,9 @@ bool LoopState::attempt(Range items, PassStats& stats) {
 
   if (caches_lost) drop_caches();
   stats.cold |= caches_lost;
+  for (const Range range : undone) mirrors_.claim(range, *pass);
   runtime_->run_on_cpu(undone, chunk_, stats.cold, cpu_);
+  mirrors_.end_pass(*pass);
   for (const Range range : undone) stats.sides[cpu_side].items += range.size();
   for (const auto& partial : partials_) partial->merge_workers();
   for (const auto& cache : caches_) {
@@ -253,6 +242,8 @@ void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
       if (!pass->recall(claim->stolen.empty() ? items : setup.items_of(claim->stolen), nullptr)) {
         break;
       }
+      if (!claim->stolen.empty()) mirrors_.fetch(setup.items_of(claim->stolen), *pass);
+      mirrors_.claim(items, *pass);
       claim->started = pass->now();
       for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk) {
         cpu_({setup.items_of({chunk, chunk + 1}), worker, setup.cold});
@@ -333,6 +324,11 @@ PassStats Loop::run() { return state_->run({0, state_->items()}); }
 
 PassStats Loop::run(Range items) { return state_->run(items); }
 
+_cl_event* Loop::enqueue(std::span<_cl_event* const> after) { return state_->enqueue(after); }
+PassStats Loop::wait() { return state_->wait(); }
+std::vector<Mismatch> Loop::check(double tolerance, std::size_t samples) {
+  return state_->check_bodies(tolerance, samples);
+}
 void Loop::expect(std::size_t passes) { state_->expect(passes); }
 
 }  // namespace coexec

@@ -5,6 +5,7 @@
 #include <coexec/runtime.hpp>
 
 #include "runtime/loop/binding.hpp"
+#include "runtime/loop/mirrors.hpp"
 #include "runtime/loop/pass.hpp"
 #include "runtime/loop/runtime_state.hpp"
 
@@ -15,11 +16,25 @@ struct LoopState {
   LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, CpuBody cpu,
             DeviceBody device, LoopOptions options);
 
+  LoopState(const LoopState&) = delete;
+  LoopState& operator=(const LoopState&) = delete;
+  ~LoopState();
+
   std::size_t items() const { return items_; }
   PassStats run(Range items);
   void expect(std::size_t passes) { expected_passes_ = passes; }
 
+  // In enqueue.cpp.
+  cl_event enqueue(std::span<const cl_event> after);
+  PassStats wait();
+  // In check.cpp.
+  std::vector<Mismatch> check_bodies(double tolerance, std::size_t samples);
+
  private:
+  void await_callers_queue() const;
+  PassStats run_now(Range items);
+  /// Runs these items on one side, returns what each written argument got, and puts it back.
+  std::vector<std::string> trial(std::size_t side, Range items);
   Arrays with_role(Role role) const;
   bool waits_for_devices() const;
   void bind_new_devices(const std::shared_ptr<Pass>& running);
@@ -45,6 +60,7 @@ struct LoopState {
   std::size_t chunk_;
   Arrays caches_;
   Arrays partials_;
+  Mirrors mirrors_;
   bool repeatable_;  ///< Whether running an item twice does no harm.
   bool has_device_body_;
   std::unique_ptr<Policy> policy_;
@@ -52,6 +68,13 @@ struct LoopState {
   std::shared_ptr<Bell> prepared_ = std::make_shared<Bell>();
   std::size_t expected_passes_ = 0;
   std::atomic_flag running_;
+
+  std::atomic<std::size_t> pending_ =
+      0;  ///< Enqueued passes. The next two are theirs until it is 0.
+  PassStats last_stats_;
+  std::exception_ptr failure_;
+  Bell passed_;
+  std::unique_ptr<Agent> runner_;
 };
 
 }  // namespace coexec::detail

@@ -19,6 +19,7 @@ Options validated(Options options) {
   if (!(options.patience > 0 && options.patience <= 1e6)) {
     throw Error("patience must be above 0 and at most a million seconds");
   }
+  if (options.process >= options.processes) throw Error("the process must be one of the processes");
   return options;
 }
 
@@ -28,6 +29,7 @@ RuntimeState::RuntimeState(Options given, cl_command_queue adopted)
     : options(validated(std::move(given))),
       cores(usable_cores()),
       workers(options.threads > 0 ? options.threads : executor(options.executor).concurrency()),
+      budget(options.host_memory, options.processes),
       fleet(std::make_unique<Fleet>(options, adopted)) {}
 
 RuntimeState::~RuntimeState() {
@@ -102,6 +104,17 @@ std::size_t Runtime::portion_bytes() const {
   constexpr std::size_t promised = std::size_t{128} << 20;
   const std::size_t limit = state_->options.device_memory;
   return limit > 0 ? std::min(promised, limit / 8) : promised;
+}
+
+std::shared_ptr<void> Runtime::allocate_bytes(std::size_t count, std::size_t element_bytes) const {
+  return state_->budget.allocate(count, element_bytes);
+}
+
+std::size_t Runtime::host_room() const { return state_->budget.room(); }
+
+void Runtime::paged(const std::shared_ptr<const void>& owner,
+                    std::span<const std::byte> mapping) const {
+  state_->budget.watch(owner, mapping);
 }
 
 void Runtime::cancel() const noexcept { state_->cancelled = true; }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <coexec/runtime.hpp>
+
+#include "runtime/cpu/budget.hpp"
 #include "runtime/cpu/executor.hpp"
 #include "runtime/device/fleet.hpp"
 
@@ -12,6 +15,8 @@ struct RuntimeState {
   RuntimeState& operator=(const RuntimeState&) = delete;
   ~RuntimeState();
 
+  static const std::shared_ptr<RuntimeState>& of(const Runtime& runtime) { return runtime.state_; }
+
   double now() const { return seconds_since(born); }
   /// Throws Cancelled, once for each request.
   void throw_if_cancelled();
@@ -23,6 +28,7 @@ struct RuntimeState {
   const Clock::time_point born = Clock::now();
   const unsigned cores;
   const unsigned workers;
+  const Budget budget;
   std::atomic<bool> cancelled = false;
   std::atomic<double> seconds_in_passes = 0;
   std::unique_ptr<Fleet> fleet;

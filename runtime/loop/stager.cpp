@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "runtime/loop/copies.hpp"
+
 namespace coexec::detail {
 
 using Route = Piece::Route;
@@ -23,7 +25,9 @@ void Stager::begin_pass() {
     scalars_.emplace_back();
     if (array->role() == Role::scalar) {
       const auto access = binding_->device->host_access();
-      scalars_.back().assign(array->item(0), array->item(1));
+      scalars_.back().assign(array->item(0), array->item(0) + array->bytes());
+    } else if (array->mirror() || (binding_->body->whole_arrays && array->per_item())) {
+      continue;
     } else if (array->role() == Role::broadcast || array->role() == Role::input) {
       Replica& replica = session_.replica(array);
       if (array->role() == Role::broadcast && replica.version != array->version()) {
@@ -63,6 +67,7 @@ std::vector<Range> Stager::absent(const std::shared_ptr<ArrayState>& array, Rang
 }
 
 Piece Stager::cut(Range items) {
+  if (binding_->body->whole_arrays) return cut_whole(items);
   const std::size_t grain = binding_->grain;
   const auto shorten = [&](std::size_t count) {
     if (count < items.size()) {
@@ -95,7 +100,7 @@ Piece Stager::cut(Range items) {
         window.route = direct ? Route::direct : Route::gathered;
         if (!absent(window.array, wanted).empty()) {
           traffic += array.item_bytes();
-          piece.writes_resident_cache |= array.role() == Role::cache;
+          piece.alone |= array.role() == Role::cache;
         }
       }
     }
@@ -152,6 +157,10 @@ void Stager::upload(Piece& piece) {
   auto window = piece.windows.begin();
   for (const Array& argument : binding_->body->arguments) {
     const auto& array = argument.state();
+    if (array->mirror() || (binding_->body->whole_arrays && array->per_item())) {
+      piece.arguments.push_back(upload_whole(array, piece.items));
+      continue;
+    }
     if (!array->per_item()) {
       piece.arguments.push_back(array->role() == Role::scalar
                                     ? nullptr
@@ -198,6 +207,11 @@ void Stager::download(Piece& piece, bool more_to_come) {
   }
   check(clFlush(session_.queue()), "launching");
   for (const Piece::Window& window : piece.windows) {
+    if (window.route == Route::whole && window.array->written() && !window.array->mirror()) {
+      const Range bytes = window.array->bytes_for(piece.items);
+      read(piece, window.array, session_.replica(window.array->whole()).segments[0], bytes.begin,
+           bytes.size(), more_to_come);
+    }
     if (window.route != Route::streamed || window.array->role() == Role::input) continue;
     read(piece, window.array, *piece.slot, window.slot_offset,
          piece.items.size() * window.array->item_bytes(), more_to_come);
@@ -222,6 +236,10 @@ void Stager::deliver(const Piece& piece) {
     }
   }
   for (const Piece::Window& window : piece.windows) {
+    if (window.array->mirror() && window.array->written()) {
+      window.array->mirror()->copies->written_by(binding_->device,
+                                                 window.array->bytes_for(piece.items));
+    }
     if (window.array->role() == Role::cache && window.route != Route::streamed) {
       window.array->move_to(binding_->device, piece.items);
     }

@@ -14,6 +14,7 @@ struct Piece {
     direct,    ///< A window on a resident segment.
     gathered,  ///< Resident, but misaligned or across segments: copied to the slot on the device.
     streamed,  ///< Between the host and the slot.
+    whole,     ///< In a buffer of all the items.
   };
   struct Window {
     std::shared_ptr<ArrayState> array;
@@ -28,7 +29,7 @@ struct Piece {
   Range items;
   std::vector<Window> windows;
   const Block* slot = nullptr;
-  bool writes_resident_cache = false;  ///< Which may not happen under a running kernel.
+  bool alone = false;  ///< Its transfers may not happen under a running kernel.
   std::vector<cl_mem> arguments;
   std::vector<Buffer> views;
   std::vector<Result> results;
@@ -60,6 +61,8 @@ class Stager {
 
  private:
   void send(const Block& block, std::size_t offset, const std::byte* source, std::size_t bytes);
+  Piece cut_whole(Range items);
+  cl_mem upload_whole(const std::shared_ptr<ArrayState>& array, Range items);
   void refresh(const std::shared_ptr<ArrayState>& array, Range items);
   cl_mem view(Piece& piece, const Block& block, std::size_t offset, std::size_t bytes);
   void copy_on_device(Piece& piece, const Piece::Window& window, bool to_slot);

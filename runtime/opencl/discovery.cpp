@@ -144,6 +144,16 @@ std::vector<std::size_t> select_devices(std::span<const DeviceInfo> present,
   return chosen;
 }
 
+std::vector<std::array<std::size_t, 2>> deal_out(std::size_t count, std::size_t process,
+                                                 std::size_t processes) {
+  if (count > 0 && count < processes)
+    return {{process % count, (processes - process % count + count - 1) / count}};
+  std::vector<std::array<std::size_t, 2>> own;
+  for (std::size_t position = process; position < count; position += processes)
+    own.push_back({position, 1});
+  return own;
+}
+
 }  // namespace detail
 
 std::vector<DeviceInfo> devices() {

@@ -1,6 +1,7 @@
 // Finding devices, and choosing among them.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "runtime/opencl/api.hpp"
@@ -21,5 +22,9 @@ std::vector<Found> discover();
 /// there, or if `required` and there is none.
 std::vector<std::size_t> select_devices(std::span<const DeviceInfo> present,
                                         std::string_view request, bool required);
+
+/// Which of `count` devices one of several processes gets, each with how many processes share it.
+std::vector<std::array<std::size_t, 2>> deal_out(std::size_t count, std::size_t process,
+                                                 std::size_t processes);
 
 }  // namespace coexec::detail

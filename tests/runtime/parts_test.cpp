@@ -54,6 +54,27 @@ TEST(Discovery, ChoosesByNumberNameOrType) {
             std::string::npos);
 }
 
+TEST(Discovery, DealsDevicesOutAmongProcesses) {
+  using Hand = std::vector<std::array<std::size_t, 2>>;
+  EXPECT_EQ(detail::deal_out(4, 1, 2), (Hand{{1, 1}, {3, 1}}));
+  EXPECT_EQ(detail::deal_out(2, 4, 5), (Hand{{0, 3}}));
+  EXPECT_EQ(detail::deal_out(2, 3, 5), (Hand{{1, 2}}));
+  EXPECT_EQ(detail::deal_out(0, 1, 2), Hand());
+}
+
+TEST(Budget, UsesFilesBeyondItsLimitAndGetsItsRoomBack) {
+  const Runtime runtime({.device = "none", .host_memory = std::size_t{8} << 20});
+  const std::size_t room = runtime.host_room();
+  {
+    const auto kept = runtime.allocate<char>(room - 5);
+    const auto spilled = runtime.allocate<int>(room);
+    EXPECT_EQ(runtime.host_room(), 5);
+    std::ranges::fill(spilled, 7);
+    EXPECT_EQ(std::ranges::count(spilled, 7), room);
+  }
+  EXPECT_EQ(runtime.host_room(), room);
+}
+
 TEST(Cores, FollowTheTightestQuota) {
   const TemporaryFolder root;
   const std::string groups = root.write("cgroup", "0::/a/b\n");

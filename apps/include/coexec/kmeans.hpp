@@ -7,6 +7,7 @@
 
 #include <coexec/rows.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec::kmeans {
 
 enum class Init { automatic, plus_plus, parallel, random, first };
@@ -65,3 +66,4 @@ template <Real T>
 Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options);
 
 }  // namespace coexec::kmeans
+#pragma GCC visibility pop

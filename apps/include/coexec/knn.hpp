@@ -4,6 +4,7 @@
 #include <coexec/rows.hpp>
 #include <coexec/runtime.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec::knn {
 
 struct Options {
@@ -31,3 +32,4 @@ std::vector<Label> vote(const Runtime& runtime, std::span<const std::int64_t> in
                         std::size_t k, std::span<const Label> labels);
 
 }  // namespace coexec::knn
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <coexec/rows.hpp>
 #include <coexec/runtime.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec::outliers {
 
 /// The distance to the kth neighbour, or the mean distance to all k.
@@ -32,3 +33,4 @@ template <Real T>
 Result find(const Runtime& runtime, Rows<T> rows, const Options& options);
 
 }  // namespace coexec::outliers
+#pragma GCC visibility pop

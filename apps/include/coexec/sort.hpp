@@ -5,6 +5,7 @@
 
 #include <coexec/runtime.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec::sort {
 
 template <class T>
@@ -32,3 +33,4 @@ void indices(const Runtime& runtime, std::span<const T> input, std::span<std::in
              const Options& options = {});
 
 }  // namespace coexec::sort
+#pragma GCC visibility pop

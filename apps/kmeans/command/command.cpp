@@ -4,6 +4,7 @@
 #include "apps/cli/commands.hpp"
 #include "apps/cli/console.hpp"
 #include "apps/cli/steps.hpp"
+#include "apps/kmeans/command/checkpoint.hpp"
 #include "apps/kmeans/command/findings.hpp"
 #include "apps/table/write.hpp"
 
@@ -14,9 +15,21 @@ using kmeans::Findings;
 using kmeans::Model;
 using table::Table;
 
-void check_outputs(const Arguments& arguments, const std::vector<std::string>& outputs,
-                   const std::vector<std::string>& inputs) {
-  table::Outputs::check(outputs, inputs);
+std::vector<std::string> inputs_of(const Arguments& arguments, std::vector<std::string> more = {}) {
+  more.push_back(arguments.input);
+  more.insert(more.end(), arguments.more_inputs.begin(), arguments.more_inputs.end());
+  return more;
+}
+
+Table read_input(const Job& job, const Arguments& arguments, table::ReadOptions options) {
+  options.ranks = &job.ranks();
+  return table::read_shards(job.runtime(), inputs_of(arguments), options);
+}
+
+void check_outputs(const Job& job, const Arguments& arguments,
+                   const std::vector<std::string>& outputs,
+                   const std::vector<std::string>& other_inputs) {
+  if (job.leads()) table::Outputs::check(outputs, inputs_of(arguments, other_inputs));
   table::check_format<Label>(arguments.labels);
   table::check_text_format(arguments.annotate);
 }
@@ -40,16 +53,18 @@ std::vector<T> read_weights(const Job& job, const std::string& path, const Table
   if (path.empty()) return {};
   const Table file = table::read(job.runtime(), path, {.precision = data.precision});
   const std::span all = file.view<T>().values();
-  if ((file.columns.size() != 1 && file.rows != 1) || all.size() != data.file_rows) {
+  const Place place = job.ranks().place(data.file_rows);
+  if ((file.columns.size() != 1 && file.rows != 1) || all.size() != place.all) {
     throw Error(fmt::format("{} has {} x {} values, but should have one weight for each of {} rows",
-                            file.name, file.rows, file.columns.size(), data.file_rows));
+                            file.name, file.rows, file.columns.size(), place.all));
   }
   std::vector<T> weights;
   for (std::size_t row = 0; row < data.rows; ++row) {
-    const T weight = weights.emplace_back(all[data.file_row(row)]);
+    const std::size_t at = place.own.begin + data.file_row(row);
+    const T weight = weights.emplace_back(all[at]);
     if (weight >= 0 && std::isfinite(weight)) continue;
     throw Error(fmt::format("{}: the weight {} is negative or not finite",
-                            file.locate(data.file_row(row) % file.rows, {}), weight));
+                            file.locate(at % file.rows, {}), weight));
   }
   return weights;
 }
@@ -58,9 +73,12 @@ void write_labels(Job& job, const Arguments& arguments, const Table& table,
                   std::span<const Label> labels) {
   write_by_row(job, arguments.labels, table, labels, 1, no_label, true);
   if (arguments.annotate.empty()) return;
-  std::vector<Label> with_gaps(table.file_rows, no_label);
+  const SharedArray<Label> with_gaps = job.runtime().allocate<Label>(table.file_rows);
+  std::ranges::fill(with_gaps, no_label);
   for (std::size_t row = 0; row < table.rows; ++row) with_gaps[table.file_row(row)] = labels[row];
-  table::write_annotated(job.outputs().open(arguments.annotate), table, with_gaps);
+  job.write_in_turn(arguments.annotate, table.file_rows, [&](table::OutputFile& file) {
+    table::write_annotated(file, table, with_gaps);
+  });
 }
 
 /// Fits each k, and keeps the one with the best silhouette.
@@ -87,7 +105,7 @@ void fit(Job& job, const Arguments& arguments, const Table& table, Findings& fin
   const auto take = [&](kmeans::Result<T> result) {
     std::optional<double> silhouette;
     if (arguments.ks.size() > 1) {
-      if (!glimpse) glimpse.emplace(table, options);
+      if (!glimpse) glimpse.emplace(table, options, job.ranks());
       silhouette = glimpse->silhouette(job.runtime(), result);
       findings.candidates.push_back(
           {result.sizes.size(), result.iterations, result.inertia, silhouette});
@@ -103,13 +121,38 @@ void fit(Job& job, const Arguments& arguments, const Table& table, Findings& fin
     }
     history.clear();
   };
-  kmeans::fit_each<T>(job.runtime(), {table.view<T>(), weights, start.view<T>()}, options,
-                      arguments.ks, take);
+
+  const kmeans::Problem<T> problem{table.view<T>(), weights, start.view<T>()};
+  kmeans::Setting setting{.ranks = job.ranks(),
+                          .on_move = [&](std::size_t rows) { job.rows_held = rows; }};
+  std::optional<kmeans::Checkpointer> checkpointer;
+  if (!arguments.checkpoint.empty()) {
+    options.k = arguments.ks[0];
+    const Json mark = kmeans::fingerprint(job, problem, options, findings.model);
+    if (arguments.resume) {
+      setting.resume = kmeans::read_checkpoint(job, arguments.checkpoint, mark);
+      job.runtime().log(
+          Severity::notice,
+          setting.resume
+              ? fmt::format("going on from iteration {} of start {}",
+                            setting.resume->current.iterations, setting.resume->start + 1)
+              : arguments.checkpoint + " is not there yet, so the fit starts from the beginning");
+    }
+    if (job.leads()) {
+      checkpointer.emplace(arguments.checkpoint, arguments.checkpoint_seconds, findings.model,
+                           mark);
+      setting.on_snapshot = [&](kmeans::Snapshot snapshot) {
+        checkpointer->take(std::move(snapshot));
+      };
+    }
+  }
+  kmeans::fit_each<T>(job.runtime(), problem, options, arguments.ks, take, setting);
 }
 
 void write_outputs(Job& job, const Arguments& arguments, const Table& table,
                    const Findings& findings) {
   write_labels(job, arguments, table, findings.labelling.labels);
+  if (!job.leads()) return;
   if (!arguments.model.empty())
     kmeans::write_model(job.outputs().open(arguments.model), findings.model);
   if (arguments.centroids.empty()) return;
@@ -123,18 +166,19 @@ void write_outputs(Job& job, const Arguments& arguments, const Table& table,
 }  // namespace
 
 Outcome run_kmeans(const Arguments& arguments, Job& job, const Loaded& loaded) {
-  check_outputs(arguments,
+  if (!arguments.checkpoint.empty() && arguments.ks.size() > 1)
+    throw UsageError("--checkpoint needs a single k");
+  check_outputs(job, arguments,
                 {arguments.labels, arguments.annotate, arguments.trace, arguments.centroids,
-                 arguments.model, arguments.report},
-                {arguments.input, arguments.weights, arguments.init_file});
-  const Table input =
-      loaded ? *loaded : table::read(job.runtime(), arguments.input, arguments.read);
+                 arguments.model, arguments.report, arguments.checkpoint},
+                {arguments.weights, arguments.init_file});
+  const Table input = loaded ? *loaded : read_input(job, arguments, arguments.read);
   Table table = input;
   Findings findings{
       {input.precision, arguments.kmeans.metric, {input.columns, input.file_columns}}};
   if (arguments.standardize) {
     job.enter(Job::Phase::run);
-    findings.model.scaling = table::Scaling::of(job.runtime(), input);
+    findings.model.scaling = table::Scaling::of(job.runtime(), input, job.ranks());
     findings.model.scaling->apply(job.runtime(), table);
     job.enter(Job::Phase::load);
   }
@@ -145,10 +189,9 @@ Outcome run_kmeans(const Arguments& arguments, Job& job, const Loaded& loaded) {
   if (!arguments.standardize) table::note_dominant_column(job.runtime(), input);
   write_outputs(job, arguments, input, findings);
   if (!arguments.report.empty()) {
-    if (!glimpse) glimpse.emplace(table, arguments.kmeans);
-    job.outputs()
-        .open(arguments.report)
-        .write(kmeans::report_page(table, findings, *glimpse, job.passes()));
+    if (!glimpse) glimpse.emplace(table, arguments.kmeans, job.ranks());
+    const std::string page = kmeans::report_page(table, findings, *glimpse, job.passes());
+    if (job.leads()) job.outputs().open(arguments.report).write(page);
   }
 
   Outcome outcome = job.finish(input);
@@ -173,8 +216,8 @@ Outcome run_kmeans(const Arguments& arguments, Job& job, const Loaded& loaded) {
 }
 
 Outcome run_predict(const Arguments& arguments, Job& job) {
-  check_outputs(arguments, {arguments.labels, arguments.annotate, arguments.trace},
-                {arguments.input, arguments.model});
+  check_outputs(job, arguments, {arguments.labels, arguments.annotate, arguments.trace},
+                {arguments.model});
   const Model model = kmeans::read_model(arguments.model);
   for (const auto& [flag, word] : arguments.given) {
     if ((flag == "metric" && arguments.kmeans.metric != model.metric) ||
@@ -184,8 +227,8 @@ Outcome run_predict(const Arguments& arguments, Job& job) {
       throw Error(fmt::format("{} was not fitted with {}", arguments.model, word));
     }
   }
-  const Table input = table::read(job.runtime(), arguments.input,
-                                  matching(model.source, model.precision, arguments.read));
+  const Table input =
+      read_input(job, arguments, matching(model.source, model.precision, arguments.read));
   require_columns(input, model.dims(), "the model");
 
   job.enter(Job::Phase::run);
@@ -196,8 +239,8 @@ Outcome run_predict(const Arguments& arguments, Job& job) {
   kmeans::Labelling labelling;
   on_rows(table, [&]<class T>(Rows<T> rows) {
     const std::vector<T> centroids(model.centroids.begin(), model.centroids.end());
-    labelling = kmeans::predict<T>(job.runtime(),
-                                   {rows, {}, {centroids.data(), model.k(), rows.dims}}, options);
+    labelling = kmeans::predict<T>(
+        job.runtime(), {rows, {}, {centroids.data(), model.k(), rows.dims}}, options, job.ranks());
   });
 
   job.enter(Job::Phase::write);

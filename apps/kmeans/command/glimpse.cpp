@@ -33,16 +33,22 @@ std::vector<double> main_axis(Rows<double> rows) {
 
 }  // namespace
 
-Glimpse::Glimpse(const table::Table& table, const Options& options)
-    : picks_(sample_rows(table.rows, std::min(table.rows, sample_size), Random(~options.seed))),
+Glimpse::Glimpse(const table::Table& table, const Options& options, const Ranks& ranks)
+    : ranks_(ranks),
+      place_(ranks.place(table.rows)),
+      picks_(sample_rows(place_.all, std::min(place_.all, sample_size), Random(~options.seed))),
       dims_(table.columns.size()) {
   table.visit([&](auto all) {
-    const auto values = gather(all, picks_);
+    const auto values = ranks.fetch(all, place_, picks_);
     values_.assign(values.begin(), values.end());
   });
   for (std::size_t row = 0; options.metric == Metric::cosine && row < picks_.size(); ++row) {
     normalise(rows()[row], std::span(values_).subspan(row * dims_));
   }
+}
+
+std::vector<Label> Glimpse::labels_of(const Labelling& labelling) const {
+  return ranks_.fetch<Label>({labelling.labels.data(), labelling.labels.size(), 1}, place_, picks_);
 }
 
 std::optional<double> Glimpse::silhouette(const Runtime& runtime, const Labelling& labelling) {
@@ -55,9 +61,9 @@ std::optional<double> Glimpse::silhouette(const Runtime& runtime, const Labellin
       for (double& distance : out) distance = std::sqrt(distance);
     });
   }
-  std::vector<Label> labels;
+  const std::vector<Label> labels = labels_of(labelling);
   std::vector<double> members(labelling.sizes.size());
-  for (const std::size_t row : picks_) ++members[labels.emplace_back(labelling.labels[row])];
+  for (const Label label : labels) ++members[label];
   if (members[labels[0]] == static_cast<double>(count)) return std::nullopt;
 
   double total = 0;

@@ -8,9 +8,11 @@ namespace coexec::kmeans {
 
 class Glimpse {
  public:
-  Glimpse(const table::Table& table, const Options& options);
+  Glimpse(const table::Table& table, const Options& options, const Ranks& ranks);
 
-  const std::vector<std::size_t>& picks() const { return picks_; }
+  /// Takes the sample's labels from this rank's.
+  std::vector<Label> labels_of(const Labelling& labelling) const;
+  std::size_t all_rows() const { return place_.all; }
   /// The mean silhouette of the sample. None if it has only one cluster.
   std::optional<double> silhouette(const Runtime& runtime, const Labelling& labelling);
   /// The sample along its two main axes, or as it is if it has no more than two columns.
@@ -19,6 +21,8 @@ class Glimpse {
  private:
   Rows<double> rows() const { return {values_.data(), picks_.size(), dims_}; }
 
+  const Ranks& ranks_;
+  Place place_;
   std::vector<std::size_t> picks_;
   std::size_t dims_;
   std::vector<double> values_;

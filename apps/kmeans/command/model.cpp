@@ -54,7 +54,7 @@ Model parse(const Json& json) {
 
 }  // namespace
 
-void write_model(table::OutputFile& file, const Model& model) {
+void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint) {
   Json columns = Json::array();
   for (const auto& [name, number] : model.source.columns) {
     columns.push_back({{"name", name}, {"number", number}});
@@ -77,6 +77,7 @@ void write_model(table::OutputFile& file, const Model& model) {
   for (const auto& entry : head.items()) {
     file.write("  \"" + entry.key() + "\": " + cli::to_text(entry.value(), -1) + ",\n");
   }
+  if (!checkpoint.empty()) file.write("  \"checkpoint\": " + checkpoint + ",\n");
   file.write("  \"centroids\": [");
   const Rows<double> centroids{model.centroids.data(), model.k(), model.dims()};
   for (std::size_t row = 0; row < centroids.count; ++row) {
@@ -85,7 +86,7 @@ void write_model(table::OutputFile& file, const Model& model) {
   file.write("\n  ]\n}\n");
 }
 
-Model read_model(const std::string& path) {
+Model read_model(const std::string& path, std::string* checkpoint) {
   const table::Source source = table::open_source(path);
   const Json json = Json::parse(source.bytes, nullptr, false);
   if (!json.is_object() || !json.contains("format") || json["format"] != format_name) {
@@ -97,6 +98,8 @@ Model read_model(const std::string& path) {
       throw Error(path + " has format version " + json["version"].dump() +
                   ", which needs a newer coexec");
     }
+    if (checkpoint != nullptr && json.contains("checkpoint"))
+      *checkpoint = json["checkpoint"].dump();
     return parse(json);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();

@@ -26,7 +26,8 @@ struct Model {
   }
 };
 
-void write_model(table::OutputFile& file, const Model& model);
-Model read_model(const std::string& path);
+/// A checkpoint is a model with one more key, whose value is JSON text here.
+void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint = {});
+Model read_model(const std::string& path, std::string* checkpoint = nullptr);
 
 }  // namespace coexec::kmeans

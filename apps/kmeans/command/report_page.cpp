@@ -20,9 +20,9 @@ std::string scatter(const table::Table& table, const Findings& findings, const G
     clusters[i].name = std::to_string(i);
   }
   const auto points = glimpse.project();
+  const std::vector<Label> labels = glimpse.labels_of(findings.labelling);
   for (std::size_t i = 0; i < points.size(); ++i) {
-    clusters[findings.labelling.labels[glimpse.picks()[i]]].points.push_back(
-        {points[i][0], points[i][1]});
+    clusters[labels[i]].points.push_back({points[i][0], points[i][1]});
   }
   const auto axis = [&](std::size_t j) {
     const std::string name = model.dims() > 2    ? fmt::format("principal component {}", j + 1)
@@ -86,7 +86,7 @@ std::string report_page(const table::Table& table, const Findings& findings, con
   constexpr std::size_t most_columns = 30;
   const Model& model = findings.model;
   page::Page page("k-means of " + table.name);
-  page.paragraph(fmt::format("{}. {} rows; columns {}.", headline(findings), table.rows,
+  page.paragraph(fmt::format("{}. {} rows; columns {}.", headline(findings), glimpse.all_rows(),
                              table::list_columns(table.columns)));
   page.figure(scatter(table, findings, glimpse));
   page.figure(sizes(findings));

@@ -8,6 +8,7 @@
 
 #include <coexec/types.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec {
 
 template <class T>
@@ -46,3 +47,4 @@ class BadData : public Error {
 };
 
 }  // namespace coexec
+#pragma GCC visibility pop

@@ -8,10 +8,14 @@
 #include <span>
 #include <type_traits>
 
+#include <coexec/types.hpp>
+
+#pragma GCC visibility push(default)
 namespace coexec {
 namespace detail {
 
-struct ArrayState;
+template <class T>
+constexpr bool is_real = std::is_same_v<T, float> || std::is_same_v<T, double>;
 
 enum class Role { input, broadcast, output, inout, cache, partial, scalar };
 
@@ -22,6 +26,9 @@ struct ArraySpec {
   std::size_t element_bytes = 0;
   std::size_t per_item = 1;
   std::size_t halo = 0;
+  bool real = false;
+  std::shared_ptr<MirrorState> mirror;
+  std::shared_ptr<void> owner;  ///< Of `data`, if the runtime has made it already.
   const void* identity = nullptr;
   std::function<void(void* into, const void* from, std::size_t elements)> merge;
 };
@@ -101,6 +108,9 @@ class SharedArray {
   explicit SharedArray(std::size_t size)
       : pages_(detail::allocate_pages(size, sizeof(T))), size_(size) {}
 
+  SharedArray(std::shared_ptr<void> pages, std::size_t size)
+      : pages_(std::move(pages)), size_(size) {}
+
   T* data() const { return static_cast<T*>(pages_.get()); }
   std::size_t size() const { return size_; }
   T* begin() const { return data(); }
@@ -113,3 +123,4 @@ class SharedArray {
 };
 
 }  // namespace coexec
+#pragma GCC visibility pop

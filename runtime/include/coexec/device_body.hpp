@@ -1,9 +1,12 @@
 // The half of a loop that runs on a device: an OpenCL kernel, or a callback that enqueues work.
 #pragma once
 
+#include <array>
+
 #include <coexec/array.hpp>
 #include <coexec/types.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec {
 
 class Launch;
@@ -69,7 +72,11 @@ class Launch {
   ~Launch() = default;
 };
 
-/// Made by Runtime::kernel or Runtime::callback.
+/// Stands for an argument that the caller has set on its own kernel, such as local memory.
+inline constexpr struct Keep {
+} keep;
+
+/// Made by Runtime::kernel, Runtime::whole_kernel or Runtime::callback.
 ///
 /// Its functions run on a device's thread, which outlives the loop if the driver hangs. They must
 /// capture by value.
@@ -81,6 +88,28 @@ struct DeviceBody {
   /// null to mean everything that it enqueued.
   std::function<_cl_event*(const Launch&)> enqueue;
   std::vector<Array> arguments;
+  _cl_kernel* built = nullptr;
+  bool whole_arrays = false;
+  std::size_t width = 0;
+  std::array<std::size_t, 2> group{};
+
+  /// Its buffers are the arrays from item 0. A device that cannot hold them sits out.
+  DeviceBody whole() && {
+    whole_arrays = true;
+    return std::move(*this);
+  }
+  /// A whole-array kernel over a 2-D range: this many columns in dimension 0, and a row for each
+  /// item in dimension 1.
+  DeviceBody by_rows(std::size_t columns) && {
+    width = columns;
+    return std::move(*this);
+  }
+  /// For a whole-array kernel that needs work-groups of one size. Launches start at multiples of
+  /// it, and the last is rounded up to one.
+  DeviceBody in_groups(std::size_t x, std::size_t y = 1) && {
+    group = {x, y};
+    return std::move(*this);
+  }
 
   DeviceBody tuned(std::function<Tuning(const DeviceInfo&)> choose) && {
     tune = std::move(choose);
@@ -89,3 +118,4 @@ struct DeviceBody {
 };
 
 }  // namespace coexec
+#pragma GCC visibility pop

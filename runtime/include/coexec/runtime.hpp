@@ -13,14 +13,11 @@
 
 #include <coexec/array.hpp>
 #include <coexec/device_body.hpp>
+#include <coexec/mirror.hpp>
 #include <coexec/types.hpp>
 
+#pragma GCC visibility push(default)
 namespace coexec {
-namespace detail {
-struct LoopState;
-struct RuntimeState;
-}  // namespace detail
-
 /// Contiguous memory that outlives the call: a container held by the caller, or a view of one.
 template <class R>
 concept HostData = std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
@@ -54,6 +51,18 @@ class Loop {
   /// Says how many more passes are likely, which decides whether a device is worth opening.
   void expect(std::size_t passes);
 
+  /// For a runtime that has adopted a queue: starts a pass and returns at once. The pass follows
+  /// the `after` events and the loop's earlier passes, and in an in-order queue it takes its place
+  /// as a kernel would. The caller releases the event, which fails if the pass does.
+  [[nodiscard]] _cl_event* enqueue(std::span<_cl_event* const> after = {});
+  /// Waits for the enqueued passes. Rethrows the first failure, or gives the last one's statistics.
+  PassStats wait();
+
+  /// Runs about `samples` chunks on the CPU and on each device, and returns the first difference in
+  /// each chunk and array. Floats may differ by `tolerance` times the largest in the chunk. Leaves
+  /// the arrays as they were, apart from caches and partials.
+  std::vector<Mismatch> check(double tolerance = 0, std::size_t samples = 8);
+
  private:
   std::shared_ptr<detail::LoopState> state_;
 };
@@ -62,7 +71,7 @@ class Runtime {
  public:
   /// Throws if a device that `options` names or needs is not there.
   explicit Runtime(Options options = {});
-  /// Shares work with the device of the caller's queue, which it retains.
+  /// Shares work with the device of the caller's queue, in order or not, which it retains.
   explicit Runtime(_cl_command_queue* queue, Options options = {});
 
   /// Item i reads its `per_item` elements, and those of `halo` items on either side.
@@ -85,12 +94,34 @@ class Runtime {
   Array inout(R&& data, std::size_t per_item = 1) const {
     return view(detail::Role::inout, data, per_item, 0);
   }
+  /// Over host memory.
+  template <WritableHostData R>
+  Mirror<std::ranges::range_value_t<R>> mirror(R&& data) const {
+    using T = std::ranges::range_value_t<R>;
+    return Mirror<T>(detail::make_mirror(
+        state_, {.host = std::ranges::data(data), .bytes = std::ranges::size(data) * sizeof(T)}));
+  }
+
+  /// Over `count` elements of a buffer in the adopted context, which it retains.
+  template <Element T>
+  Mirror<T> mirror(_cl_mem* buffer, std::size_t count, std::size_t byte_offset = 0) const {
+    return Mirror<T>(detail::make_mirror(
+        state_, {.buffer = buffer, .offset = byte_offset, .bytes = count * sizeof(T)}));
+  }
+
+  /// Over the start of an allocation from clSVMAlloc, coarse-grained or fine.
+  template <Element T>
+  Mirror<T> mirror_svm(T* pointer, std::size_t count) const {
+    return Mirror<T>(detail::make_mirror(state_, {.svm = pointer, .bytes = count * sizeof(T)}));
+  }
+
   template <Element T>
   Cache<T> cache(std::size_t items, std::size_t per_item = 1) const {
     return Cache<T>(detail::make_array({.role = detail::Role::cache,
                                         .elements = items * per_item,
                                         .element_bytes = sizeof(T),
-                                        .per_item = per_item},
+                                        .per_item = per_item,
+                                        .owner = allocate_bytes(items * per_item, sizeof(T))},
                                        0));
   }
   /// `merge` combines two elements, in any order, and does not throw. The work-items of a device
@@ -105,6 +136,7 @@ class Runtime {
     return Partial<T>(detail::make_array({.role = detail::Role::partial,
                                           .elements = size,
                                           .element_bytes = sizeof(T),
+                                          .real = detail::is_real<T>,
                                           .identity = &identity,
                                           .merge = merge_all},
                                          workers()));
@@ -137,6 +169,22 @@ class Runtime {
             .name = std::move(name),
             .arguments = {argument(arguments)...}};
   }
+  /// An existing kernel, indexed by get_global_id: it gets whole arrays, a global offset and an
+  /// exact range. It must not rely on get_group_id or get_global_size.
+  template <class... Arguments>
+  static DeviceBody whole_kernel(std::string source, std::string name,
+                                 const Arguments&... arguments) {
+    return kernel(std::move(source), std::move(name), arguments...).whole();
+  }
+
+  /// The same, for a kernel that the caller has built in the adopted context. The loop retains it.
+  /// `arguments` are its first ones; the rest, and any given as `keep`, stay as the caller set
+  /// them.
+  template <class... Arguments>
+  static DeviceBody whole_kernel(_cl_kernel* built, const Arguments&... arguments) {
+    return {.arguments = {argument(arguments)...}, .built = built, .whole_arrays = true};
+  }
+
   /// A body that enqueues whatever it likes.
   static DeviceBody callback(std::vector<Array> arrays,
                              std::function<_cl_event*(const Launch&)> enqueue) {
@@ -146,6 +194,17 @@ class Runtime {
   Loop loop(std::size_t items, CpuBody cpu, DeviceBody device, LoopOptions options = {}) const;
   /// A loop for the CPU alone, in chunks of `chunk` items, with no statistics.
   void for_each(std::size_t items, std::size_t chunk, const CpuBody& body) const;
+
+  /// Uninitialised, and counted against Options::host_memory while it lives.
+  template <Element T>
+  SharedArray<T> allocate(std::size_t count) const {
+    return {allocate_bytes(count, sizeof(T)), count};
+  }
+  /// How many more bytes can be allocated before files are used.
+  std::size_t host_room() const;
+  /// Names a whole read-only mapping of a file, whose pages may be dropped to keep within
+  /// Options::host_memory for as long as `owner` lives.
+  void paged(const std::shared_ptr<const void>& owner, std::span<const std::byte> mapping) const;
 
   unsigned workers() const;
   /// False if it is certain that everything will run on the CPU.
@@ -166,16 +225,26 @@ class Runtime {
                                      .elements = std::ranges::size(data),
                                      .element_bytes = sizeof(T),
                                      .per_item = per_item,
-                                     .halo = halo},
+                                     .halo = halo,
+                                     .real = detail::is_real<T>},
                                     0));
   }
+  std::shared_ptr<void> allocate_bytes(std::size_t count, std::size_t element_bytes) const;
+
   static Array argument(const Array& array) { return array; }
+  static Array argument(Keep /*unused*/) {
+    return Array(detail::make_array({.role = detail::Role::scalar, .element_bytes = 1}, 0));
+  }
   template <Element T>
   static Array argument(const T& value) {
+    static_assert(!std::is_pointer_v<T>,
+                  "Give a buffer a role: runtime.mirror<T>(buffer, count).input()");
     return Scalar<T>(value);
   }
 
   std::shared_ptr<detail::RuntimeState> state_;
+  friend struct detail::RuntimeState;
 };
 
 }  // namespace coexec
+#pragma GCC visibility pop

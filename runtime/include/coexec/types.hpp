@@ -13,9 +13,18 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 struct _cl_command_queue;
 struct _cl_event;
+struct _cl_kernel;
 struct _cl_mem;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
+namespace coexec::detail {
+struct ArrayState;
+struct LoopState;
+struct MirrorState;
+struct RuntimeState;
+}  // namespace coexec::detail
+
+#pragma GCC visibility push(default)
 namespace coexec {
 
 /// The items from `begin` up to, and not including, `end`.
@@ -127,6 +136,15 @@ struct PassStats {
   std::vector<Span> spans;       ///< Only with Options::trace.
 };
 
+/// Where Loop::check() found a device's result to differ from the CPU's.
+struct Mismatch {
+  std::string device;
+  std::size_t argument = 0;  ///< Among the device body's, from 0.
+  std::size_t item = 0;      ///< For a partial, the first of the chunk.
+  std::size_t element = 0;   ///< Within the item, or the partial.
+  std::string message;       ///< All of this, and the two values.
+};
+
 struct Options {
   Split split;
   /// "auto", "none", or a comma-separated list of numbers from devices() and parts of names.
@@ -138,6 +156,12 @@ struct Options {
   MemoryKind memory = MemoryKind::automatic;
   /// The most bytes to allocate on each device. 0 is most of its memory.
   std::size_t device_memory = 0;
+  /// The most bytes that Runtime::allocate() and caches keep in memory. Beyond it they use files in
+  /// TMPDIR or /var/tmp. 0 is most of what the machine and the container allow.
+  std::size_t host_memory = 0;
+  /// This is number `process` of the `processes` that share out the machine's devices and memory.
+  unsigned process = 0;
+  unsigned processes = 1;
   ExecutorKind executor = ExecutorKind::tbb;
   /// Makes the automatic split wait for devices to open, as the other two always do.
   bool wait_for_devices = false;
@@ -156,3 +180,4 @@ struct Options {
 std::vector<DeviceInfo> devices();
 
 }  // namespace coexec
+#pragma GCC visibility pop

@@ -40,6 +40,7 @@ class CommandTest(unittest.TestCase):
         cache = self.enterContext(tempfile.TemporaryDirectory())
         self.environment = os.environ | {"XDG_CACHE_HOME": cache}
         self.stderr = ""
+        self.launcher = []
 
     def write(self, name, content):
         (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -50,7 +51,10 @@ class CommandTest(unittest.TestCase):
 
     def start(self, *words, **options):
         return subprocess.Popen(
-            [COMMAND, *map(str, words)], cwd=self.folder, env=self.environment, **options
+            [*self.launcher, COMMAND, *map(str, words)],
+            cwd=self.folder,
+            env=self.environment,
+            **options,
         )
 
     def run_command(self, *words, status=0, stdin=b""):

@@ -1,0 +1,36 @@
+// Moves rows from slow ranks to fast ones.
+#pragma once
+
+#include <optional>
+
+#include <coexec/runtime.hpp>
+
+#include "kernels/ranks.hpp"
+
+namespace coexec::kmeans {
+
+/// Rows on each rank.
+using Shares = std::vector<std::size_t>;
+
+/// Timings in, decisions out. Every rank has the same timings, and so makes the same decision.
+class Balancer {
+ public:
+  explicit Balancer(Shares shares) : shares_(std::move(shares)) {}
+
+  const Shares& shares() const { return shares_; }
+  /// Takes each rank's time for a pass. True if the shares have changed, which they do when the
+  /// passes that are left should repay it.
+  bool learn(std::span<const double> seconds, std::size_t passes_left);
+
+ private:
+  Shares shares_;
+  std::vector<std::vector<double>> recent_;
+  std::optional<double> first_pass_;
+};
+
+/// Sends and receives, so that `own`, this rank's part under `from`, becomes `out`, its part under
+/// `to`.
+void redistribute(const Ranks& ranks, const Shares& from, const Shares& to, std::size_t row_bytes,
+                  const void* own, void* out);
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,120 @@
+// Several files as one table. Among ranks, each file is read whole by one of them.
+#include <filesystem>
+#include <iomanip>
+#include <sstream>
+#include <utility>
+
+#include "apps/table/table.hpp"
+
+namespace coexec::table {
+namespace {
+
+/// By size. Rank 0 has the first.
+std::span<const std::string> own_paths(std::span<const std::string> paths, const Ranks& ranks) {
+  std::vector<double> starts{0};
+  for (const std::string& path : paths) {
+    std::error_code unknown;
+    const auto size = static_cast<double>(std::filesystem::file_size(path, unknown));
+    starts.push_back(starts.back() + 1 + (unknown ? 0 : size));
+  }
+  // Ranks may see a file differently, if it is on one machine's disk, and must still agree.
+  starts = ranks.join<double>(ranks.rank() == 0 ? starts : std::vector<double>());
+  const auto first_of = [&](std::size_t rank) -> std::size_t {
+    const double from =
+        starts.back() * static_cast<double>(rank) / static_cast<double>(ranks.size());
+    std::size_t at = rank > 0 ? 1 : 0;
+    while (at < paths.size() && (starts[at] + starts[at + 1]) / 2 < from) ++at;
+    return at;
+  };
+  return paths.subspan(first_of(ranks.rank()), first_of(ranks.rank() + 1) - first_of(ranks.rank()));
+}
+
+Expected columns_of_first(const std::vector<Table>& own, const Ranks& ranks) {
+  std::ostringstream out;
+  if (ranks.rank() == 0) {
+    out << own[0].file_columns;
+    for (const Column& column : own[0].columns)
+      out << ' ' << column.number << std::quoted(column.name);
+  }
+  std::istringstream in(ranks.gather(out.str())[0]);
+  Expected first;
+  in >> first.file_columns;
+  for (Column column; in >> column.number >> std::quoted(column.name);)
+    first.columns.push_back(column);
+  return first;
+}
+
+/// As if they were one file.
+Precision joint_precision(const std::vector<Table>& own, std::size_t dims, const Ranks& ranks) {
+  std::vector<Narrowing> columns(dims);
+  std::size_t wide = 0;
+  for (const Table& shard : own) {
+    wide += shard.narrowing.empty() && shard.precision == Precision::f64 ? 1 : 0;
+    for (std::size_t j = 0; j < shard.narrowing.size(); ++j) columns[j].include(shard.narrowing[j]);
+  }
+  ranks.combine(columns);
+  return ranks.place(wide).all == 0 && std::ranges::all_of(columns, &Narrowing::harmless)
+             ? Precision::f32
+             : Precision::f64;
+}
+
+template <Real T>
+void join_values(const Runtime& runtime, Table& table) {
+  const std::shared_ptr<T> values = allocate_values<T>(runtime, table.rows, table.columns.size());
+  T* next = values.get();
+  for (Table& shard : table.shards) {
+    T* start = std::exchange(next, std::ranges::copy(shard.view<T>().values(), next).out);
+    shard.values = {values, start};
+  }
+  table.values = values;
+}
+
+}  // namespace
+
+Table read_shards(const Runtime& runtime, std::span<const std::string> paths,
+                  const ReadOptions& options) {
+  const Ranks& ranks = *options.ranks;
+  if (paths.size() == 1 && (ranks.size() == 1 || ranks.each(char{is_mappable(paths[0])})[0] != 0))
+    return read(runtime, paths[0], options);
+
+  const std::span own = own_paths(paths, ranks);
+  ReadOptions each = options;
+  each.ranks = &alone();
+  Table table{.name =
+                  paths[0] +
+                  (paths.size() > 1 ? " and " + std::to_string(paths.size() - 1) + " more" : "")};
+  std::vector<Table>& shards = table.shards;
+  if (ranks.rank() == 0) shards.push_back(read(runtime, own[0], each));
+  each.expected = columns_of_first(shards, ranks);
+  each.columns = each.ignore = {};
+  table.columns = each.expected->columns;
+  table.file_columns = each.expected->file_columns;
+  for (const std::string& path : own.subspan(shards.size())) {
+    const Table& shard = shards.emplace_back(read(runtime, path, each));
+    if (shard.file_columns == table.file_columns) continue;
+    throw Error(path + " has " + std::to_string(shard.file_columns) + " columns, but " + paths[0] +
+                " has " + std::to_string(table.file_columns));
+  }
+
+  each.precision = table.precision = options.precision != Precision::automatic
+                                         ? options.precision
+                                         : joint_precision(shards, table.columns.size(), ranks);
+  const bool gaps =
+      std::ranges::any_of(shards, [](const Table& shard) { return !shard.kept.empty(); });
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    if (shards[i].precision != table.precision) shards[i] = read(runtime, own[i], each);
+    for (std::size_t row = 0; gaps && row < shards[i].rows; ++row)
+      table.kept.push_back(table.file_rows + shards[i].file_row(row));
+    table.rows += shards[i].rows;
+    table.file_rows += shards[i].file_rows;
+  }
+  if (shards.size() == 1) {
+    table.values = shards[0].values;
+  } else {
+    (table.precision == Precision::f32 ? join_values<float> : join_values<double>)(runtime, table);
+  }
+  table.first_file_row = ranks.place(table.file_rows).own.begin;
+  return table;
+}
+
+}  // namespace coexec::table

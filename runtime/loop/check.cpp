@@ -1,0 +1,161 @@
+// Compares a loop's two bodies on sample chunks.
+#include <cmath>
+#include <sstream>
+#include <utility>
+
+#include "runtime/loop/loop_state.hpp"
+
+namespace coexec::detail {
+namespace {
+
+class OneSide final : public Policy {
+ public:
+  explicit OneSide(std::size_t side) : side_(side) {}
+
+  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override {
+    Plan plan{std::vector<std::size_t>(sides.size()), std::vector<bool>(sides.size()), workers};
+    plan.shares[side_] = chunks.size();
+    plan.invited[side_] = true;
+    return plan;
+  }
+  std::size_t bite(std::size_t side, Stretches left, double /*now*/) override {
+    return left[side].size();
+  }
+  Steal steal(std::size_t /*side*/, Stretches /*left*/, double /*now*/) override { return {}; }
+
+ private:
+  std::size_t side_;
+};
+
+double real_in(std::string_view bytes) {
+  float narrow = 0;
+  double wide = 0;
+  bytes.copy(bytes.size() == sizeof narrow ? reinterpret_cast<char*>(&narrow)
+                                           : reinterpret_cast<char*>(&wide),
+             bytes.size());
+  return bytes.size() == sizeof narrow ? narrow : wide;
+}
+
+std::string show(const ArrayState& array, std::string_view bytes) {
+  std::ostringstream text;
+  text.precision(bytes.size() == 4 ? 9 : 17);
+  if (array.real()) return (text << real_in(bytes), text.str());
+  text << "0x" << std::hex;
+  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte)
+    text << (*byte >> 4 & 15) << (*byte & 15);
+  return text.str();
+}
+
+/// The offset of the first element that differs.
+std::optional<std::size_t> compare(const ArrayState& array, std::string_view cpu,
+                                   std::string_view device, double tolerance) {
+  const std::size_t step = array.element_bytes();
+  double largest = 0;
+  for (std::size_t at = 0; array.real() && at < cpu.size(); at += step) {
+    if (const double size = std::abs(real_in(cpu.substr(at, step))); std::isfinite(size))
+      largest = std::max(largest, size);
+  }
+  for (std::size_t at = 0; at < cpu.size(); at += step) {
+    if (cpu.substr(at, step) == device.substr(at, step)) continue;
+    if (!array.real() || tolerance == 0) return at;
+    const auto [ours, theirs] =
+        std::pair(real_in(cpu.substr(at, step)), real_in(device.substr(at, step)));
+    if (!(std::abs(ours - theirs) <= tolerance * largest) &&
+        !(std::isnan(ours) && std::isnan(theirs)))
+      return at;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
+  const auto snapshot = [&](bool with_partials) {
+    std::vector<std::string> all;
+    for (const Array& argument : body_->arguments) {
+      ArrayState& array = *argument.state();
+      std::span<const std::byte> bytes;
+      if (array.role() == Role::partial && with_partials)
+        bytes = array.accumulator(array.workers());
+      if (array.role() == Role::output || array.role() == Role::inout) {
+        if (array.mirror())
+          array.mirror()->copies->bring_to_host(array.bytes_for(items), [] { return false; });
+        bytes = {array.item(items.begin), array.bytes_for(items).size()};
+      }
+      all.emplace_back(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    }
+    return all;
+  };
+  mirrors_.begin_pass();
+  const std::vector<std::string> before = snapshot(false);
+  std::unique_ptr<Policy> usual = std::exchange(policy_, std::make_unique<OneSide>(side));
+  std::vector<std::string> after;
+  std::exception_ptr failure;
+  try {
+    drop_caches();
+    if (run_now(items).sides[side].items < items.size())
+      throw Error(options_.name + ": a device failed during the check");
+    after = snapshot(true);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  policy_ = std::move(usual);
+  drop_caches();
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    if (before[i].empty()) continue;
+    const ArrayState& array = *body_->arguments[i].state();
+    std::memcpy(array.item(items.begin), before[i].data(), before[i].size());
+    if (!array.mirror()) continue;
+    Copies& copies = *array.mirror()->copies;
+    copies.written_by(nullptr, array.bytes_for(items));
+    if (!copies.held) copies.complete_home([] { return false; });
+  }
+  if (failure) std::rethrow_exception(failure);
+  return after;
+}
+
+std::vector<Mismatch> LoopState::check_bodies(double tolerance, std::size_t samples) {
+  wait();
+  await_callers_queue();
+  runtime_->fleet->wake_and_wait();
+  bind_new_devices(nullptr);
+  await_devices();
+  if (bindings_.empty())
+    throw Error(options_.name + ": there is no device, or no device body, to check");
+  for (const auto& binding : bindings_) {
+    if (binding->ready()) continue;
+    const Device& device = *binding->device;
+    throw Error(device.info().name + " " +
+                (device.lost() ? device.reason() : "sits out: " + binding->unfit_because));
+  }
+
+  std::vector<Mismatch> found;
+  const std::size_t chunks = divide_up(items_, chunk_);
+  samples = std::min(std::max<std::size_t>(2, samples), chunks);
+  for (std::size_t sample = 0; sample < samples; ++sample) {
+    // The first and the last are among them: edges are where bodies differ most.
+    const std::size_t chunk = sample * (chunks - 1) / std::max<std::size_t>(1, samples - 1);
+    const Range items{chunk * chunk_, std::min(items_, (chunk + 1) * chunk_)};
+    const std::vector<std::string> cpu = trial(cpu_side, items);
+    for (std::size_t side = 1; side <= bindings_.size(); ++side) {
+      const std::vector<std::string> theirs = trial(side, items);
+      for (std::size_t i = 0; i < cpu.size(); ++i) {
+        const ArrayState& array = *body_->arguments[i].state();
+        const std::optional<std::size_t> at = compare(array, cpu[i], theirs[i], tolerance);
+        if (!at) continue;
+        const std::size_t width = array.per_item() ? array.item_bytes() : array.bytes();
+        Mismatch& mismatch = found.emplace_back(Mismatch{bindings_[side - 1]->device->info().name,
+                                                         i, items.begin + *at / width,
+                                                         *at % width / array.element_bytes()});
+        mismatch.message =
+            "argument " + std::to_string(i) + ", item " + std::to_string(mismatch.item) +
+            ", element " + std::to_string(mismatch.element) + ": the CPU gives " +
+            show(array, cpu[i].substr(*at, array.element_bytes())) + ", but " + mismatch.device +
+            " gives " + show(array, theirs[i].substr(*at, array.element_bytes()));
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace coexec::detail

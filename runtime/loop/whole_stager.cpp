@@ -1,0 +1,59 @@
+// The part of the Stager that serves whole-array bodies.
+#include <utility>
+
+#include "runtime/loop/copies.hpp"
+#include "runtime/loop/stager.hpp"
+
+namespace coexec::detail {
+
+Piece Stager::cut_whole(Range items) {
+  Piece piece;
+  std::size_t traffic = 0;
+  for (const Array& argument : binding_->body->arguments) {
+    const auto& array = argument.state();
+    if (!array->per_item() && !array->mirror()) continue;
+    piece.windows.push_back({array, Piece::Route::whole});
+    if (!array->written() || array->mirror()) continue;
+    traffic += array->item_bytes();
+    // A kernel may not write a buffer while its last results are mapped.
+    piece.alone |= session_.memory().shares_host() &&
+                   session_.replica(array->whole()).segments[0].shared == nullptr;
+  }
+  const std::size_t grain = binding_->grain;
+  const std::size_t most = traffic > 0 ? session_.slot_bytes() / traffic : items.size();
+  piece.items =
+      most < items.size()
+          ? overlap(items, {items.begin, items.begin + std::max(grain, most / grain * grain)})
+          : items;
+  return piece;
+}
+
+cl_mem Stager::upload_whole(const std::shared_ptr<ArrayState>& array, Range items) {
+  const Range bytes = array->bytes_for(items);
+  const std::shared_ptr<Device>& device = binding_->device;
+  Copies* copies = array->mirror() ? array->mirror()->copies.get() : nullptr;
+  cl_mem callers = copies != nullptr ? copies->callers_buffer() : nullptr;
+  Replica* replica = callers == nullptr ? &session_.replica(array->whole()) : nullptr;
+  if (copies == nullptr && std::exchange(replica->version, array->version()) != array->version())
+    replica->valid.clear();
+
+  const std::vector<Range> gaps = array->role() == Role::output ? std::vector<Range>()
+                                  : copies != nullptr           ? copies->missing_on(device, bytes)
+                                                                : replica->valid.missing(bytes);
+  for (const Range gap : gaps) {
+    if (copies != nullptr) copies->bring_to_host(gap, [this] { return pass_.out_of_grace(); });
+    if (callers != nullptr) {
+      // The host's copy is then the runtime's own.
+      enqueue("uploading", nullptr, clEnqueueWriteBuffer, session_.queue(), callers, CL_TRUE,
+              gap.begin, gap.size(), array->item(0) + gap.begin);
+      stats_.bytes_to_device += gap.size();
+    } else {
+      send(replica->segments[0], gap.begin, array->item(0) + gap.begin, gap.size());
+    }
+    if (copies != nullptr) copies->sent_to(device, gap);
+    if (copies == nullptr && array->role() == Role::input) replica->valid.add(gap);
+  }
+  return callers != nullptr ? callers : replica->segments[0].buffer.get();
+}
+
+}  // namespace coexec::detail
