@@ -106,3 +106,24 @@ def defaults(settings: Settings) -> None:
 
     header = ["Workload", "coexec", "scikit-learn", "Speed-up", "Iterations", "Ratio of inertias"]
     print_table("Seconds for a default fit", header, rows())
+
+
+def python(settings: Settings) -> None:
+    """coexec.KMeans against the command, and a tiny fit against scikit-learn's"""
+
+    def rows() -> Rows:
+        for name, shape in settings.workloads.items():
+            path = settings.save(generate(shape))
+            field = {
+                "module": peer("coexec", path, shape.k, shape.iterations),
+                "command": ours(path, shape),
+            }
+            module, command = (
+                run.seconds for run in race(field, max(3, settings.repeats)).values()
+            )
+            yield [f"{name}, against the command", module, command, module / command]
+        path = settings.save(generate(Workload(150, 4, 3, 0)))
+        us, them = (peer("small_fit", name, path)().seconds for name in ("coexec", "lloyd"))
+        yield ["150 x 4, against scikit-learn", us, them, us / them]
+
+    print_table("Seconds for a fit from Python", ["Fit", "coexec.KMeans", "Other", "Ratio"], rows())

@@ -7,6 +7,7 @@ from pathlib import Path
 import jobs
 import kmeans
 import workloads
+from cluster import cluster
 from gpu import gpu
 from harness import Settings
 from reading import reading
@@ -19,6 +20,8 @@ SUITES = {
         kmeans.uniform,
         kmeans.limits,
         kmeans.defaults,
+        kmeans.python,
+        cluster,
         sharing,
         embedding,
         reading,

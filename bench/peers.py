@@ -37,6 +37,19 @@ def lloyd(path: str, k: str, iterations: str, seed: str = "0") -> Report:
     return fit(KMeans, path, k, iterations, random_state=int(seed))
 
 
+def coexec(path: str, k: str, iterations: str) -> Report:
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "build" / "python"))
+    from coexec import KMeans
+
+    return fit(KMeans, path, k, iterations, random_state=0, device="none")
+
+
+def small_fit(name: str, path: str) -> Report:
+    """The median of many, with the defaults."""
+    times = sorted(globals()[name](path, "3", "0")["seconds"] for _ in range(201))
+    return {"seconds": times[100]}
+
+
 def elkan(path: str, k: str, iterations: str) -> Report:
     from sklearn.cluster import KMeans
 

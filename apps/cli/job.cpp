@@ -38,6 +38,8 @@ Job::Job(const Arguments& arguments, const Cluster& cluster, bool quiet)
 
 Options Job::listening(Options options) {
   options.log = [this](Severity severity, std::string_view message) {
+    // A shard may be read again in another precision.
+    if (severity == Severity::notice && !said_.emplace(message).second) return;
     if (!quiet()) say(severity, message);
     // Notices are the same on every rank, but a device's warning is one rank's own.
     if (!leads() && severity == Severity::warning)

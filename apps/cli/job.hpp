@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
@@ -59,6 +60,7 @@ class Job {
   const Cluster& cluster_;
   double waited_while_running_ = 0;
   double waited_so_far_ = 0;
+  std::set<std::string> said_;
   bool quiet_;
   std::string trace_;
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();

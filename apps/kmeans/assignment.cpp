@@ -87,7 +87,9 @@ template <Real T>
 Loop Assignment<T>::make_assign_loop() {
   LoopOptions options = search_.loop_options("assign");
   options.arrays.insert(options.arrays.end(), {labels_, totals_->changes()});
-  options.begin = [this](bool cold) {
+  options.begin = [this](bool caches_cold) {
+    // A rank with no rows has no caches to be cold, but its sums must still start from zero.
+    const bool cold = caches_cold || data_.rows().count == 0;
     begin(cold, true);
     totals_->begin(cold);
     if (!keys_) return;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "kernels/distance/distance.hpp"
 #include "kernels/float_mode.hpp"
 
 namespace coexec {
@@ -120,6 +121,32 @@ Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage)
   return {storage.data(), rows.count, rows.dims};
 }
 
+template <Real T>
+SharedArray<T> all_distances(const Runtime& runtime, Rows<T> rows, Rows<T> centroids,
+                             Metric metric) {
+  if (rows.dims != centroids.dims || rows.dims == 0)
+    throw Error("the rows and the centroids must have the same columns");
+  SharedArray<T> unit;
+  if (metric == Metric::cosine) rows = unit_rows(runtime, rows, unit);
+  Extent<T> extent = extent_of(runtime, rows);
+  extent.include(extent_of(runtime, centroids));
+  check_scale(extent, true);
+  const SharedArray<T> distances(rows.count * centroids.count);
+  runtime.for_each(rows.count, 256, in_standard_mode([&](Range some) {
+                     std::vector<T> by_centroid(some.size() * centroids.count);
+                     distance_kernels<T>().all_pairs(rows.slice(some), centroids,
+                                                     by_centroid.data());
+                     T* out = distances.data() + some.begin * centroids.count;
+                     for (std::size_t row = 0; row < some.size(); ++row) {
+                       for (std::size_t c = 0; c < centroids.count; ++c)
+                         *out++ = std::sqrt(by_centroid[c * some.size() + row]);
+                     }
+                   }));
+  return distances;
+}
+
+template SharedArray<float> all_distances(const Runtime&, Rows<float>, Rows<float>, Metric);
+template SharedArray<double> all_distances(const Runtime&, Rows<double>, Rows<double>, Metric);
 template Extent<float> extent_of(const Runtime&, Rows<float>);
 template void check_scale(const Extent<float>&, bool);
 template Rows<float> unit_rows(const Runtime&, Rows<float>, SharedArray<float>&);

@@ -19,6 +19,11 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny);
 template <Real T>
 Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage);
 
+/// The square root of each row's distance to each centroid, row by row.
+template <Real T>
+SharedArray<T> all_distances(const Runtime& runtime, Rows<T> rows, Rows<T> centroids,
+                             Metric metric);
+
 /// Scales to unit length. False, leaving `unit` zero, for a vector of zeros.
 template <Real T>
 bool normalise(std::span<const T> vector, std::span<T> unit);

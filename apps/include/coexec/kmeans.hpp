@@ -54,16 +54,20 @@ struct Result : Labelling {
 };
 
 template <Real T>
-Result<T> fit(const Runtime& runtime, const Problem<T>& problem, const Options& options);
+[[gnu::visibility("default")]] Result<T> fit(const Runtime& runtime, const Problem<T>& problem,
+                                             const Options& options);
 
 /// Fits each of `ks` in place of Options::k, on data that is checked, packed and uploaded once.
 template <Real T>
-void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
-              std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take);
+[[gnu::visibility("default")]] void fit_each(const Runtime& runtime, const Problem<T>& problem,
+                                             const Options& options,
+                                             std::span<const std::size_t> ks,
+                                             const std::function<void(Result<T>)>& take);
 
 /// Labels the rows by the centroids in `problem.start`. Uses the options' metric and kernel.
 template <Real T>
-Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options);
+[[gnu::visibility("default")]] Labelling predict(const Runtime& runtime, const Problem<T>& problem,
+                                                 const Options& options);
 
 }  // namespace coexec::kmeans
 #pragma GCC visibility pop

@@ -21,11 +21,13 @@ struct Result {
 };
 
 template <Real T>
-Result<T> search(const Runtime& runtime, Rows<T> base, Rows<T> queries, const Options& options);
+[[gnu::visibility("default")]] Result<T> search(const Runtime& runtime, Rows<T> base,
+                                                Rows<T> queries, const Options& options);
 
 /// Each row against the others.
 template <Real T>
-Result<T> search(const Runtime& runtime, Rows<T> rows, const Options& options);
+[[gnu::visibility("default")]] Result<T> search(const Runtime& runtime, Rows<T> rows,
+                                                const Options& options);
 
 /// The commonest label among each query's k neighbours, ties to the smallest.
 std::vector<Label> vote(const Runtime& runtime, std::span<const std::int64_t> indices,

@@ -30,7 +30,8 @@ struct Result {
 };
 
 template <Real T>
-Result find(const Runtime& runtime, Rows<T> rows, const Options& options);
+[[gnu::visibility("default")]] Result find(const Runtime& runtime, Rows<T> rows,
+                                           const Options& options);
 
 }  // namespace coexec::outliers
 #pragma GCC visibility pop

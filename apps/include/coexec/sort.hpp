@@ -9,9 +9,10 @@
 namespace coexec::sort {
 
 template <class T>
-concept Sortable = std::same_as<T, float> || std::same_as<T, double> ||
-                   std::same_as<T, std::int32_t> || std::same_as<T, std::uint32_t> ||
-                   std::same_as<T, std::int64_t> || std::same_as<T, std::uint64_t>;
+[[gnu::visibility("default")]] concept Sortable =
+    std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
+    std::same_as<T, std::uint32_t> || std::same_as<T, std::int64_t> ||
+    std::same_as<T, std::uint64_t>;
 
 /// How the CPU sorts. `quick` is VQSort, and by far the fastest.
 enum class PieceSort { quick, merge, heap, bitonic };
@@ -24,13 +25,14 @@ struct Options {
 
 /// In both, `out` is as long as `input`, and does not overlap it.
 template <Sortable T>
-void values(const Runtime& runtime, std::span<const T> input, std::span<T> out,
-            const Options& options = {});
+[[gnu::visibility("default")]] void values(const Runtime& runtime, std::span<const T> input,
+                                           std::span<T> out, const Options& options = {});
 
 /// The positions in `input` of the sorted values.
 template <Sortable T>
-void indices(const Runtime& runtime, std::span<const T> input, std::span<std::int64_t> out,
-             const Options& options = {});
+[[gnu::visibility("default")]] void indices(const Runtime& runtime, std::span<const T> input,
+                                            std::span<std::int64_t> out,
+                                            const Options& options = {});
 
 }  // namespace coexec::sort
 #pragma GCC visibility pop

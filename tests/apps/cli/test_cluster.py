@@ -1,6 +1,7 @@
 """Across ranks, beyond memory, and after a kill: always the bytes of one plain run."""
 
 import gzip
+import hashlib
 import json
 import random
 import shutil
@@ -34,7 +35,10 @@ class Fits(CommandTest):
         keys = [
             self.last.get(key) for key in ("rows", "precision", "inertia", "sizes", "candidates")
         ]
-        return keys, [(self.folder / name).read_bytes() for name in outputs.values()]
+        return keys, [
+            hashlib.sha256((self.folder / name).read_bytes()).hexdigest()
+            for name in outputs.values()
+        ]
 
     def blobs(self, rows, dims):
         self.run_command(

@@ -1,0 +1,100 @@
+"""k-means across two ranks, and within a limit on memory."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+
+from harness import BUILD, Contender, Settings, contender, print_table, race
+from workloads import FULL, SMALL, generate
+
+Rows = Iterator[Sequence[object]]
+
+
+def on_cores(cores: Sequence[int], *words: object) -> Contender:
+    """One rank on each."""
+    command: list[object] = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--bind-to",
+        "none",
+    ]
+    for core in cores:
+        command += ["-n", 1, "taskset", "-c", core, BUILD / "coexec", *words, "--json", ":"]
+    return contender(*command[:-1])
+
+
+def two_ranks(settings: Settings) -> Rows:
+    shape = SMALL["beowulf"]
+    first, second, *_ = sorted(os.sched_getaffinity(0))
+    fit = [
+        "kmeans",
+        settings.save(generate(shape)),
+        "-k",
+        shape.k,
+        "--init",
+        "first",
+        "--device",
+        "none",
+    ]
+    repeats = max(3, settings.repeats)
+    field = {
+        str(cores): on_cores(cores, *fit, "--iterations", shape.iterations)
+        for cores in ([first], [first, second])
+    }
+    one, two = (run.seconds for run in race(field, repeats).values())
+    yield ["beowulf: two one-thread ranks against one", f"{one / two:.2f}x"]
+
+    with subprocess.Popen(
+        ["taskset", "-c", str(second), sys.executable, "-c", "while True: pass"]
+    ) as hog:
+        try:
+            field = {
+                str(cores): on_cores(cores, *fit, "--iterations", 100)
+                for cores in ([first], [second], [first, second])
+            }
+            fast, slow, both = race(field, repeats).values()
+        finally:
+            hog.kill()
+    rate = 1 / both.seconds / (1 / fast.seconds + 1 / slow.seconds)
+    held = " and ".join(str(rank["rows"]) for rank in both.report["ranks"])
+    yield [
+        f"one rank at {fast.seconds / slow.seconds:.2f} of the speed: rate / summed rates",
+        f"{rate:.2f}, ending with {held} rows",
+    ]
+
+
+def limited(settings: Settings) -> Rows:
+    shape = FULL["apgas"]
+    path = settings.save(generate(shape))
+    limit = path.stat().st_size // 4
+    fit = [
+        BUILD / "coexec",
+        "kmeans",
+        path,
+        "-k",
+        shape.k,
+        "--init",
+        "first",
+        "--iterations",
+        shape.iterations,
+        "--device",
+        "none",
+        "--json",
+    ]
+    models = [settings.folder / name for name in ("free.json", "limited.json")]
+    free = contender(*fit, "--model", models[0])()
+    held = contender(*fit, "--model", models[1], "--host-memory", limit)()
+    for name, run in (("no limit", free), (f"--host-memory {limit >> 20}M", held)):
+        yield [
+            f"apgas at full size, {name}",
+            f"{run.seconds:.1f} s, peak {run.report['peak_memory'] >> 20} MiB",
+        ]
+    yield ["the same model", models[0].read_bytes() == models[1].read_bytes()]
+
+
+def cluster(settings: Settings) -> None:
+    """two ranks against one, a slow rank, and a quarter of the memory"""
+    rows = (row for part in (two_ranks, limited) for row in part(settings))
+    print_table("Ranks and memory", ["Measure", "Result"], rows)

@@ -1,0 +1,54 @@
+import enum
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[Any]
+
+version: str
+
+class Error(ValueError): ...
+
+class Metric(enum.Enum):
+    euclidean = 0
+    cosine = 1
+
+class Init(enum.Enum):
+    automatic = 0
+    plus_plus = 1
+    parallel = 2
+    random = 3
+    first = 4
+
+class Engine:
+    def __init__(self, device: str, policy: str, percent: float, threads: int, /) -> None: ...
+    def take_notices(self) -> list[str]: ...
+    def take_passes(self) -> list[dict[str, Any]]: ...
+    def fit(
+        self,
+        rows: _Array,
+        weights: _Array,
+        start: _Array,
+        k: int,
+        init: Init,
+        seed: int,
+        starts: int,
+        max_iterations: int,
+        tolerance: float,
+        metric: Metric,
+        /,
+    ) -> tuple[_Array, _Array, float, int, list[float]]: ...
+    def predict(
+        self, rows: _Array, weights: _Array, centroids: _Array, metric: Metric, /
+    ) -> tuple[_Array, float]: ...
+    def transform(self, rows: _Array, centroids: _Array, metric: Metric, /) -> _Array: ...
+    def knn(
+        self, base: _Array, queries: _Array, itself: bool, k: int, metric: Metric, /
+    ) -> tuple[_Array, _Array]: ...
+    def outliers(
+        self, rows: _Array, k: int, top: int, mean: bool, metric: Metric, /
+    ) -> tuple[list[int], list[float]]: ...
+    def sort(self, values: _Array, descending: bool, /) -> _Array: ...
+    def argsort(self, values: _Array, descending: bool, /) -> _Array: ...
+
+def devices() -> list[tuple[str, str, str, int, int, bool]]: ...
