@@ -82,13 +82,7 @@ def job_row(
     }
     cpu, device, both, *them = race(field, settings.repeats).values()
     started = device.seconds - device.report["seconds"]["startup"]
-    return [
-        name,
-        cpu.seconds,
-        started,
-        both.seconds,
-        *([run.seconds for run in them] or ["not run"]),
-    ]
+    return [name, cpu.seconds, started, both.seconds, them[0].seconds if them else "not run"]
 
 
 def other_rows(settings: Settings) -> Rows:

@@ -113,10 +113,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 engine.fit(rows, weights, start, k, init, seed, starts, limit, tolerance, metric)
                 for start, init, starts in self._starts(rows)
             )
-            *best, movements = min(fits, key=lambda fit: fit[2])
+            best = min(fits, key=lambda fit: fit[2])
             self.passes_ = engine.take_passes()
-        self.cluster_centers_: NDArray[Any]
-        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
+        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_, movements = best
         self._n_features_out = k
         if self.verbose:
             for iteration, movement in enumerate(movements):

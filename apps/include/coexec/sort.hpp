@@ -9,10 +9,9 @@
 namespace coexec::sort {
 
 template <class T>
-[[gnu::visibility("default")]] concept Sortable =
-    std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
-    std::same_as<T, std::uint32_t> || std::same_as<T, std::int64_t> ||
-    std::same_as<T, std::uint64_t>;
+concept Sortable = std::same_as<T, float> || std::same_as<T, double> ||
+                   std::same_as<T, std::int32_t> || std::same_as<T, std::uint32_t> ||
+                   std::same_as<T, std::int64_t> || std::same_as<T, std::uint64_t>;
 
 /// How the CPU sorts. `quick` is VQSort, and by far the fastest.
 enum class PieceSort { quick, merge, heap, bitonic };

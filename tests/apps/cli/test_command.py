@@ -52,7 +52,7 @@ class Devices(CommandTest):
         fit = ["kmeans", "a.npy", "-k", 3, "--init", "first", "--iterations", 2, "--chunk", 800]
         report = self.report(*fit, "--device", DEVICE, "--split", 40, "--trace", "trace.json")
         self.assertEqual({entry["device_share"] for entry in report["passes"]}, {40})
-        self.assertEqual(list(report["seconds"]), ["load", "run", "write"])
+        self.assertEqual(list(report["seconds"]), ["load", "run", "write", "startup"])
         events = json.loads(self.read("trace.json"))["traceEvents"]
         names = {event["args"]["name"] for event in events if event["name"] == "process_name"}
         self.assertEqual(names, {"Passes", "CPU", *report["devices"]})
