@@ -49,7 +49,12 @@ Options Job::listening(Options options) {
     passes_.push_back(pass);
     if (!quiet() && pass.loop == "seed") show_progress("choosing the first centroids");
   };
-  const auto [index, size, cores] = cluster_.neighbourhood();
+  const auto [index, size, cores, idle_cores] = cluster_.neighbourhood();
+  if (idle_cores > 0 && options.threads == 0) {
+    options.log(Severity::notice,
+                fmt::format("the ranks' binding leaves {} cores idle: see mpirun --bind-to none",
+                            idle_cores));
+  }
   options.process = index;
   options.processes = size;
   if (options.threads == 0 && cores > 0)

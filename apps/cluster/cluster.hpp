@@ -13,7 +13,8 @@ class Cluster : public Ranks {
   struct Neighbourhood {
     unsigned index = 0;
     unsigned size = 1;
-    unsigned cores = 0;  ///< Its part of those that it may run on. 0 if it need not share.
+    unsigned cores = 0;       ///< Its part of those that it may run on. 0 if it need not share.
+    unsigned idle_cores = 0;  ///< That the launcher has, and has bound no rank to.
   };
   /// Tells the user, and tidies up.
   using Report = void (*)(std::string_view message);

@@ -4,6 +4,7 @@
 // nobody is left waiting in an exchange that will never be complete.
 #include <mpi.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -120,11 +121,16 @@ class Mpi final : public Cluster {
     for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = CPU_ISSET(core, &mask) ? 1 : 0;
     MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
     MPI_Comm_free(&machine);
+    cpu_set_t launchers{};
+    sched_getaffinity(getppid(), sizeof launchers, &launchers);
+    unsigned idle = 0;
+    for (int core = 0; core < CPU_SETSIZE; ++core)
+      idle += CPU_ISSET(core, &launchers) && users[core] == 0 ? 1 : 0;
     double cores = 1e-6;
     for (int core = 0; core < CPU_SETSIZE; ++core)
       cores += CPU_ISSET(core, &mask) ? 1.0 / users[core] : 0;
     neighbourhood_ = {static_cast<unsigned>(index), static_cast<unsigned>(count),
-                      count > 1 ? std::max(1U, static_cast<unsigned>(cores)) : 0};
+                      count > 1 ? std::max(1U, static_cast<unsigned>(cores)) : 0, idle};
   }
 
   template <class Start, class... Arguments>

@@ -16,8 +16,8 @@ struct ColumnCensus {
   ColumnCensus() { first_row.fill(never); }
 
   void count(Cell::Kind kind, std::size_t row) {
-    ++counts[kind];
-    first_row[kind] = std::min(first_row[kind], row);
+    // A worker takes its rows in order.
+    if (counts[kind]++ == 0) first_row[kind] = row;
   }
   /// For a column that might number the rows.
   void count_offset(double value, std::size_t row) {

@@ -55,17 +55,24 @@ class Parser {
     constexpr std::size_t rest = 64;
     std::size_t next_try = 0;
     for (std::size_t row = piece.first_row; row < ragged_row_ && records.next(record); ++row) {
-      if (row < next_try || !read_plain_numbers(record.text, file_.dialect.delimiter, cells)) {
+      const bool plain =
+          row >= next_try && read_plain_numbers(record.text, file_.dialect.delimiter, cells);
+      if (!plain) {
         if (row >= next_try) next_try = row + rest;
         if (!read_cells(splitter.split(record.text), row, cells)) return;
       }
-      for (const std::size_t column : surveyed_) {
-        census[column].count(cells[column].kind, file_.place.own.begin + row);
-        // The last column may be the empty one after a final delimiter.
-        if (column == 0 || column + 2 >= columns_)
-          census[column].count_offset(cells[column].value, file_.place.own.begin + row);
+      const std::size_t file_row = file_.place.own.begin + row;
+      for (const std::size_t column : surveyed_) census[column].count(cells[column].kind, file_row);
+      // The last column may be the empty one after a final delimiter.
+      for (const std::size_t column :
+           {std::size_t{0}, columns_ - std::min<std::size_t>(columns_, 2), columns_ - 1}) {
+        census[column].count_offset(cells[column].value, file_row);
       }
-      store(cells, row, census);
+      const auto is_missing = [&](std::size_t column) {
+        return cells[column].kind == Cell::missing;
+      };
+      missing_[row] = !plain && std::ranges::any_of(picks_, is_missing) ? 1 : 0;
+      if (missing_[row] == 0) store(cells, row, census);
     }
   }
 
@@ -86,11 +93,6 @@ class Parser {
   }
 
   void store(std::span<const Cell> cells, std::size_t row, Census& census) {
-    if (std::ranges::any_of(picks_,
-                            [&](auto column) { return cells[column].kind == Cell::missing; })) {
-      missing_[row] = 1;
-      return;
-    }
     T* out = values_.get() + row * picks_.size();
     for (const std::size_t column : picks_) {
       *out++ = static_cast<T>(cells[column].value);

@@ -50,24 +50,29 @@ struct Budget::Pager {
     std::span<const std::byte> bytes;
   };
 
-  void run(const std::stop_token& stop) {
+  static constexpr std::chrono::microseconds period{500};
+
+  /// Whoever calls while pages are being dropped waits, and so maps no more meanwhile.
+  void tend() {
+    const std::lock_guard lock(mutex);
+    if (Clock::now() < due) return;
     const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::microseconds(500))) {
-      std::size_t size = 0;
-      std::size_t resident = 0;
-      std::size_t of_files = 0;
-      std::ifstream("/proc/self/statm") >> size >> resident >> of_files;
-      if (resident * page < limit / 3 * 2 || of_files * page < limit / 8) continue;
-      const std::lock_guard lock(mutex);
+    std::size_t size = 0;
+    std::size_t resident = 0;
+    std::size_t of_files = 0;
+    std::ifstream("/proc/self/statm") >> size >> resident >> of_files;
+    if (resident * page > limit / 2 && of_files * page > limit / 8) {
       for (const auto& [owner, bytes] : mappings) {
         if (const auto alive = owner.lock())
           madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), MADV_DONTNEED);
       }
     }
+    due = Clock::now() + period;
   }
 
   std::size_t limit = 0;
   std::mutex mutex;
+  Clock::time_point due;
   std::vector<Mapping> mappings;
   std::jthread thread;
 };
@@ -81,16 +86,23 @@ Budget::Budget(std::size_t limit, unsigned processes)
             }};
 }
 
+void Budget::tend() const {
+  if (pager_ && !in_forked_child()) pager_->tend();
+}
+
 void Budget::watch(const std::shared_ptr<const void>& owner,
                    std::span<const std::byte> bytes) const {
   if (!pager_) return;
+  // A glance at a thousand rows would otherwise map a thousand huge pages.
+  madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), MADV_NOHUGEPAGE);
   const std::lock_guard lock(pager_->mutex);
   std::erase_if(pager_->mappings,
                 [](const Pager::Mapping& mapping) { return mapping.owner.expired(); });
   pager_->mappings.push_back({owner, bytes});
   if (!pager_->thread.joinable())
-    pager_->thread =
-        std::jthread([pager = pager_.get()](const std::stop_token& stop) { pager->run(stop); });
+    pager_->thread = std::jthread([pager = pager_.get()](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(Pager::period)) pager->tend();
+    });
 }
 
 std::shared_ptr<void> Budget::allocate(std::size_t count, std::size_t element_bytes) const {

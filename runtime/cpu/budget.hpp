@@ -14,6 +14,8 @@ class Budget {
 
   std::size_t room() const { return most_ - std::min(most_, used_->load()); }
   std::shared_ptr<void> allocate(std::size_t count, std::size_t element_bytes) const;
+  /// For workers, between chunks: when they have every core, a thread alone would be late.
+  void tend() const;
   /// As Runtime::paged.
   void watch(const std::shared_ptr<const void>& owner, std::span<const std::byte> bytes) const;
 

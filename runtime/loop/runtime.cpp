@@ -59,6 +59,7 @@ void RuntimeState::run_on_cpu(std::span<const Range> ranges, std::size_t chunk, 
         for (std::size_t index = 0; !cancelled && !failed.test() && (index = next++) < chunks;) {
           const std::size_t begin = range.begin + index * chunk;
           body({{begin, begin + std::min(chunk, range.end - begin)}, worker, cold});
+          budget.tend();
         }
       } catch (...) {
         if (!failed.test_and_set()) failure = std::current_exception();
