@@ -9,20 +9,20 @@ bool Balancer::learn(std::span<const double> seconds, std::size_t passes_left) {
   // A rank that shares its core runs in time slices, so short passes are judged several together.
   constexpr std::size_t fewest_passes = 3;
   constexpr double shortest_window = 0.1;
-  // A first pass packs the rows and sums them all, as the one after a move does. Moving is cheapest
-  // just after it, before there are bounds to lose, but one timing must show a clear gain.
-  const bool first = !first_pass_;
-  const double least_gain = first ? 0.2 : 0.08;
-  if (first) first_pass_ = std::ranges::max(seconds);
+  constexpr double least_gain = 0.06;
+  // A first pass packs the rows and sums them all, as the one after a move does.
+  if (!first_pass_) {
+    first_pass_ = std::ranges::max(seconds);
+    return false;
+  }
   recent_.emplace_back(seconds.begin(), seconds.end());
   std::vector<double> times(shares_.size());
   for (const std::vector<double>& pass : recent_)
     std::ranges::transform(times, pass, times.begin(), std::plus());
   const double slowest = std::ranges::max(times);
   const auto passes = static_cast<double>(recent_.size());
-  const bool telling = (first || recent_.size() >= fewest_passes) && slowest >= shortest_window;
-  if (first || telling) recent_.clear();
-  if (!telling) return false;
+  if (recent_.size() < fewest_passes || slowest < shortest_window) return false;
+  recent_.clear();
 
   // A rank with no rows is taken to be like the others.
   const auto rows = static_cast<double>(std::reduce(shares_.begin(), shares_.end()));

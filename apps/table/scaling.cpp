@@ -56,13 +56,16 @@ void note_dominant_column(const Runtime& runtime, const Table& table) {
   constexpr double nearly_all = 0.95;
   const std::size_t dims = table.columns.size();
   if (dims < 2) return;
-  const std::size_t step =
-      1 + table.rows / std::max<std::size_t>(64, (std::size_t{1} << 16) / dims);
+  // In a few runs, since each place that is touched maps many pages of a large file.
+  constexpr std::size_t runs = 32;
+  const std::size_t step = (table.rows + runs - 1) / runs;
+  const std::size_t length = std::min(step, 2 + 2048 / dims);
   std::vector<double> means(dims);
   std::vector<double> spreads(dims);
   table.visit([&](auto rows) {
     double seen = 0;
-    for (std::size_t row = 0; row < rows.count; row += step) {
+    for (std::size_t row = 0; row < rows.count;
+         row += row % step + 1 < length ? 1 : step - row % step) {
       ++seen;
       for (std::size_t j = 0; j < dims; ++j) {
         const double surprise = rows[row][j] - means[j];
