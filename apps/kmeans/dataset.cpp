@@ -46,6 +46,14 @@ Place not_empty(Place place, std::size_t dims) {
   return place;
 }
 
+template <Real T>
+std::vector<T> sample_of(const Runtime& runtime, Rows<T> rows) {
+  constexpr std::size_t size = 1024;
+  std::vector<std::size_t> picks(rows.count > 16 * size ? size : 0);
+  for (std::size_t i = 0; i < picks.size(); ++i) picks[i] = Random(0).below(i, rows.count);
+  return glance<T>(runtime, rows, picks);
+}
+
 /// A kernel needs some buffer for an argument that it will not read.
 template <Real T>
 Array weights_for(const Runtime& runtime, std::span<const T> weights) {
@@ -66,7 +74,8 @@ Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> wei
       weights_(weights),
       extent_(joined(ranks, extent_of(runtime, rows_))),
       layout_(lay_out(ranks, extent_, place_, weights)),
-      frame_(make_frame(rows_, extent_)),
+      sample_(sample_of(runtime_, rows_)),
+      frame_(make_frame(sample(), extent_)),
       frame_array_(runtime.broadcast(frame_)),
       rows_array_(runtime.input(rows_.values(), rows.dims)),
       weights_array_(weights_for(runtime, weights)) {
@@ -84,10 +93,26 @@ Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weigh
       weights_(weights),
       extent_(whole.extent_),
       layout_(whole.layout_),
-      frame_(make_frame(rows_, extent_)),
+      sample_(sample_of(runtime_, rows_)),
+      frame_(make_frame(sample(), extent_)),
       frame_array_(runtime_.broadcast(frame_)),
       rows_array_(runtime_.input(rows_.values(), rows.dims)),
       weights_array_(weights_for(runtime_, weights)) {}
+
+template <Real T>
+Rows<T> Dataset<T>::sample() const {
+  return sample_.empty() ? rows_ : Rows<T>{sample_.data(), sample_.size() / rows_.dims, rows_.dims};
+}
+
+template <Real T>
+std::vector<T> Dataset<T>::fetch(const std::vector<std::size_t>& picks) const {
+  std::vector<std::size_t> own;
+  for (const std::size_t row : picks)
+    own.push_back(place_.holds(row) ? row - place_.own.begin : rows_.count);
+  std::vector<T> values = glance<T>(runtime_, rows_, own);
+  ranks_.add_up(values);
+  return values;
+}
 
 template <Real T>
 std::size_t Dataset<T>::spare_bytes_per_row() const {
@@ -106,7 +131,7 @@ void Dataset<T>::admit(Rows<T> centroids) const {
 template <Real T>
 PackedRows<T>* Dataset<T>::packed() {
   if (!std::exchange(tried_packing_, true)) {
-    if (std::optional<Grid<T>> grid = Grid<T>::fit(rows_)) {
+    if (std::optional<Grid<T>> grid = Grid<T>::fit(sample())) {
       // Bounds save more than a packed copy does, so some room is left for them.
       const bool keep = grid->words() * sizeof(GridWord) + 16 <= spare_bytes_per_row();
       packed_.emplace(runtime_, rows_, std::move(*grid), keep);

@@ -23,9 +23,7 @@ class Dataset {
   const Ranks& ranks() const { return ranks_; }
   /// Of this rank's rows. The extent and the layout are those of all.
   Place place() const { return place_; }
-  std::vector<T> fetch(const std::vector<std::size_t>& picks) const {
-    return ranks_.fetch(rows_, place_, picks);
-  }
+  std::vector<T> fetch(const std::vector<std::size_t>& picks) const;
   bool weighted() const { return layout_.weight_limbs > 0; }
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;
@@ -55,6 +53,8 @@ class Dataset {
   std::size_t chunk(std::size_t centroids) const;
 
  private:
+  Rows<T> sample() const;
+
   Runtime runtime_;
   const Ranks& ranks_;
   Place place_;
@@ -65,6 +65,7 @@ class Dataset {
   std::span<const T> weights_;
   Extent<T> extent_;
   SumLayout layout_;
+  std::vector<T> sample_;  ///< Of a large table, for the filters to fit themselves to.
   std::vector<T> frame_;
   Array frame_array_;
   Array rows_array_;

@@ -107,7 +107,7 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
          sample_rows(place.all, options.sample, Random(options.seed).step(0))) {
       if (place.holds(row)) picks.push_back(row - place.own.begin);
     }
-    values = gather(rows, picks);
+    values = glance<T>(runtime, rows, picks);
     if (all.weighted()) weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
     sample.emplace(runtime, Rows<T>{values.data(), picks.size(), rows.dims}, weights,
                    options.metric, setting.ranks);

@@ -1,6 +1,8 @@
 // What the jobs that measure distances do to their rows first.
 #pragma once
 
+#include <algorithm>
+
 #include <coexec/runtime.hpp>
 
 #include "kernels/extent.hpp"
@@ -31,6 +33,19 @@ bool normalise(std::span<const T> vector, std::span<T> unit);
 /// Rows in a chunk of a CPU loop that does a little with each value.
 inline std::size_t light_chunk(std::size_t dims) {
   return std::max<std::size_t>(1, (std::size_t{1} << 18) / dims);
+}
+
+/// Copies scattered rows a few at a time. Each may map a huge page of a file, and the runtime keeps
+/// to its memory limit between chunks. A pick past the end gives zeros.
+template <Real T>
+std::vector<T> glance(const Runtime& runtime, Rows<T> rows, std::span<const std::size_t> picks) {
+  std::vector<T> values(picks.size() * rows.dims);
+  runtime.for_each(picks.size(), 8 + picks.size() / 4096, [&](Range some) {
+    for (std::size_t i = some.begin; i < some.end; ++i) {
+      if (picks[i] < rows.count) std::ranges::copy(rows[picks[i]], &values[i * rows.dims]);
+    }
+  });
+  return values;
 }
 
 /// Copies the rows that `picks` lists.

@@ -50,12 +50,11 @@ struct Budget::Pager {
     std::span<const std::byte> bytes;
   };
 
-  static constexpr std::chrono::microseconds period{500};
+  static constexpr std::chrono::microseconds period{1000};
 
   /// Whoever calls while pages are being dropped waits, and so maps no more meanwhile.
   void tend() {
     const std::lock_guard lock(mutex);
-    if (Clock::now() < due) return;
     const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
     std::size_t size = 0;
     std::size_t resident = 0;
@@ -67,12 +66,10 @@ struct Budget::Pager {
           madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), MADV_DONTNEED);
       }
     }
-    due = Clock::now() + period;
   }
 
   std::size_t limit = 0;
   std::mutex mutex;
-  Clock::time_point due;
   std::vector<Mapping> mappings;
   std::jthread thread;
 };
@@ -93,8 +90,6 @@ void Budget::tend() const {
 void Budget::watch(const std::shared_ptr<const void>& owner,
                    std::span<const std::byte> bytes) const {
   if (!pager_) return;
-  // A glance at a thousand rows would otherwise map a thousand huge pages.
-  madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), MADV_NOHUGEPAGE);
   const std::lock_guard lock(pager_->mutex);
   std::erase_if(pager_->mappings,
                 [](const Pager::Mapping& mapping) { return mapping.owner.expired(); });
