@@ -216,9 +216,8 @@ nb::list list_devices() {
 
 NB_MODULE(_core, module) {
   using namespace coexec;
-  nb::exception<Error>(
-      module, "Error",
-      PyExc_ValueError);  // NOLINT(bugprone-throw-keyword-missing,bugprone-unused-raii)
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing,bugprone-unused-raii)
+  nb::exception<Error>(module, "Error", PyExc_ValueError);
   nb::enum_<Metric>(module, "Metric")
       .value("euclidean", Metric::euclidean)
       .value("cosine", Metric::cosine);

@@ -88,8 +88,8 @@ void Job::write_in_turn(const std::string& path, std::size_t rows,
   std::string part;
   table::OutputFile file(path, [&](std::string_view bytes) {
     for (std::size_t at = 0; at < bytes.size(); at += part_bytes) {
-      if ((part += bytes.substr(at, part_bytes)).size() >= part_bytes)
-        cluster_.send(0, std::exchange(part, {}));
+      part += bytes.substr(at, part_bytes);
+      if (part.size() >= part_bytes) cluster_.send(0, std::exchange(part, {}));
     }
   });
   write(file);

@@ -114,7 +114,7 @@ class Lloyd {
   template <class Value>
   SharedArray<Value> carry_over(std::span<const Value> own, std::size_t width, const Shares& from,
                                 const Shares& to) const {
-    const auto out = data_.runtime().template allocate<Value>(to[data_.ranks().rank()] * width);
+    auto out = data_.runtime().template allocate<Value>(to[data_.ranks().rank()] * width);
     redistribute(data_.ranks(), from, to, width * sizeof(Value), own.data(), out.data());
     return out;
   }

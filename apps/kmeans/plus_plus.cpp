@@ -116,7 +116,9 @@ class PlusPlus {
     };
     std::size_t best = 0;
     for (std::size_t trial = 1; trial < trials_; ++trial) {
-      if ((gain(trial) -= gain(best)).sign() > 0) best = trial;
+      ExactSum lead = gain(trial);
+      lead -= gain(best);
+      if (lead.sign() > 0) best = trial;
     }
     return best;
   }

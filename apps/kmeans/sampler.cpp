@@ -48,7 +48,8 @@ std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) cons
     if (ahead.sign() < 0 || beyond.sign() >= 0) continue;
     for (;; ++row) {
       while (row % block == 0) {
-        if ((ahead -= sums_[row / block]).sign() < 0) {
+        ahead -= sums_[row / block];
+        if (ahead.sign() < 0) {
           ahead += sums_[row / block];
           break;
         }

@@ -110,7 +110,7 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
 
 template <Real T>
 SharedArray<Neighbour<T>> Index<T>::search(Rows<T> queries, std::size_t k) {
-  const SharedArray<Neighbour<T>> lists(queries.count * k);
+  SharedArray<Neighbour<T>> lists(queries.count * k);
   const std::size_t few = std::max<std::size_t>(256, 32 * runtime_.workers());
   const std::size_t whole_bytes =
       queries.count * std::max(k * sizeof(Neighbour<T>), queries.dims * sizeof(T));

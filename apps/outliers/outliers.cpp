@@ -89,7 +89,8 @@ class Scan {
                           std::span(levels_).first(levels_needed()), counts.data());
       pairs_ += alive.size() * run.size();
       drop_by_counts(alive, counts.data(), rows_.count);
-      if (too_few(alive.size(), scanned += run.size())) break;
+      scanned += run.size();
+      if (too_few(alive.size(), scanned)) break;
     }
     if (alive.empty()) return;
     listed_ += alive.size();
@@ -103,7 +104,8 @@ class Scan {
       keep_if(alive, lists.data(), found, [&](std::uint32_t place, const Neighbour<T>* list) {
         return leaders_.threatened_by(cells_.row_at(place), {list + 1, options_.k});
       });
-      if (too_few(alive.size(), scanned += run.size())) break;
+      scanned += run.size();
+      if (too_few(alive.size(), scanned)) break;
     }
   }
 

@@ -131,7 +131,7 @@ SharedArray<T> all_distances(const Runtime& runtime, Rows<T> rows, Rows<T> centr
   Extent<T> extent = extent_of(runtime, rows);
   extent.include(extent_of(runtime, centroids));
   check_scale(extent, true);
-  const SharedArray<T> distances(rows.count * centroids.count);
+  SharedArray<T> distances(rows.count * centroids.count);
   runtime.for_each(rows.count, 256, in_standard_mode([&](Range some) {
                      std::vector<T> by_centroid(some.size() * centroids.count);
                      distance_kernels<T>().all_pairs(rows.slice(some), centroids,

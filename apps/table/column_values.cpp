@@ -115,7 +115,7 @@ std::vector<std::string> read_labels(const Runtime& runtime, const Source& sourc
   return labels;
 }
 
-Series series_of(Table table) {
+Series series_of(const Table& table) {
   require_series(table);
   Series series{table, {}, table.values};
   table.visit([&](auto rows) { series.values = rows.values(); });

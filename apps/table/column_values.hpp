@@ -22,6 +22,6 @@ struct Series {
 };
 
 Series read_series(const Runtime& runtime, const std::string& path, ReadOptions options);
-Series series_of(Table table);
+Series series_of(const Table& table);
 
 }  // namespace coexec::table

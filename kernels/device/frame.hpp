@@ -15,7 +15,8 @@ std::vector<T> make_frame(Rows<T> rows, const Extent<T>& extent) {
   constexpr std::size_t sample = 256;
   if (rows.count == 0) return std::vector<T>(rows.dims + 2, 1);
   const std::size_t step = (rows.count + sample - 1) / sample;
-  const auto share = 1 / static_cast<double>((rows.count + step - 1) / step);
+  const std::size_t taken = (rows.count + step - 1) / step;
+  const double share = 1 / static_cast<double>(taken);
   std::vector<double> mean(rows.dims);
   for (std::size_t row = 0; row < rows.count; row += step) {
     for (std::size_t j = 0; j < rows.dims; ++j) mean[j] += rows[row][j] * share;

@@ -76,7 +76,8 @@ void Pathfinder::race(const Launch& launch, const Call& call, Range all) {
 void Pathfinder::run(const Launch& launch, const Call& call, Range rows) {
   if (!chosen_) {
     for (const Scorer scorer : preferences()) {
-      if ((chosen_ = try_out(launch, call, scorer))) break;
+      chosen_ = try_out(launch, call, scorer);
+      if (chosen_) break;
     }
     const bool wide = shape_.dims >= 64 && shape_.dims <= widest_for_gemm && shape_.centroids >= 64;
     if (shape_.kernel == Kernel::automatic && chosen_->scorer() == Scorer::tiled && wide) {

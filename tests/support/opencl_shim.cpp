@@ -183,8 +183,8 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* dev
   if (fails("clBuildProgram")) return CL_BUILD_PROGRAM_FAILURE;
   std::string all = options + std::string(state.modest ? " -cl-denorms-are-zero" : "");
   // PoCL takes ten times as long to optimise a GPU's kernels as to build them.
-  if (state.gpu && std::getenv("COEXEC_TEST_DEVICE") == nullptr)
-    all += " -cl-opt-disable";  // NOLINT(concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  if (state.gpu && std::getenv("COEXEC_TEST_DEVICE") == nullptr) all += " -cl-opt-disable";
   return REAL(clBuildProgram)(program, count, devices, all.c_str(), notify, data);
 }
 

@@ -164,10 +164,9 @@ class Runtime {
   /// start at item `first` (less the halo, where the array has that many items before it). There
   /// may be more work-items than `count`, which may be 0.
   template <class... Arguments>
-  static DeviceBody kernel(std::string source, std::string name, const Arguments&... arguments) {
-    return {.source = std::move(source),
-            .name = std::move(name),
-            .arguments = {argument(arguments)...}};
+  static DeviceBody kernel(const std::string& source, const std::string& name,
+                           const Arguments&... arguments) {
+    return {.source = source, .name = name, .arguments = {argument(arguments)...}};
   }
   /// An existing kernel, indexed by get_global_id: it gets whole arrays, a global offset and an
   /// exact range. It must not rely on get_group_id or get_global_size.

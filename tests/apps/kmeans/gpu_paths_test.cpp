@@ -17,7 +17,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 template <Real T>
-std::vector<std::string> warnings_of(const Case<T>& job, Options schedule = every_policy()[0]) {
+std::vector<std::string> warnings_of(const Case<T>& job,
+                                     const Options& schedule = every_policy()[0]) {
   Log log;
   const std::size_t on_devices = job.expect_on(log.listen(schedule));
   EXPECT_TRUE(on_devices > 0 || schedule.split.policy != Split::Policy::fixed);
