@@ -159,15 +159,16 @@ cl_mem Session::whole_buffer(const std::shared_ptr<ArrayState>& array) {
   return replicas_.at(array).segments[0].buffer.get();
 }
 
-void Session::set_busy(Range items) {
+void Session::set_busy(std::span<const std::shared_ptr<ArrayState>> caches, Range items) {
   const std::lock_guard lock(mutex_);
-  busy_ = items;
+  busy_.clear();
+  for (const auto& cache : caches) busy_[cache.get()] = items;
 }
 
 void Session::send_home(Device& device, const std::shared_ptr<ArrayState>& cache, Range items) {
   const std::lock_guard lock(mutex_);
   Intervals wanted = cache->held_by(device, items);
-  wanted.remove(busy_);
+  if (const auto busy = busy_.find(cache.get()); busy != busy_.end()) wanted.remove(busy->second);
   std::vector<std::byte> landing;
   const std::size_t item_bytes = cache->item_bytes();
   for (Range range : wanted.ranges()) {

@@ -63,8 +63,8 @@ class Session {
   /// For the fetching thread too.
   cl_command_queue fetch_queue() const { return fetch_queue_.get(); }
   cl_mem whole_buffer(const std::shared_ptr<ArrayState>& array);
-  /// Keeps send_home() away from the items that are about to run.
-  void set_busy(Range items);
+  /// Keeps send_home() away from the items of these caches that are about to run.
+  void set_busy(std::span<const std::shared_ptr<ArrayState>> caches, Range items);
 
  private:
   template <class Key, class Value>
@@ -88,7 +88,7 @@ class Session {
 
   std::mutex mutex_;  ///< For what follows, between the two threads.
   ByOwner<ArrayState, Replica> replicas_;
-  Range busy_;
+  std::map<const ArrayState*, Range> busy_;
 };
 
 }  // namespace coexec::detail

@@ -58,7 +58,7 @@ class Feeder {
   /// Two pieces are in flight: the next is uploaded and enqueued while the last one runs.
   void run_claim(Range items) {
     const double started = pass_.now();
-    session_.set_busy(items);
+    session_.set_busy(pass_.setup().caches, items);
     // The wait is on another device, whose own deadline covers it.
     device_.expect(2 * startup_patience * device_.patience());
     const bool recalled = pass_.recall(items, &device_);
@@ -93,7 +93,7 @@ class Feeder {
       if (lockstep) stager_.reset_partials();
     }
     drain();
-    session_.set_busy({});
+    session_.set_busy({}, {});
     stats_.busy_seconds += pass_.now() - started;
   }
 

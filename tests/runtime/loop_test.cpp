@@ -148,7 +148,7 @@ TEST(Loop, ThreadsShareARuntime) {
   for (std::size_t thread = 0; thread < 3; ++thread) {
     threads.emplace_back([&, thread] {
       EveryRole loop(runtime, 3000 + thread, true);
-      for (int pass = 0; pass < 10; ++pass) loop.run_and_check();
+      for (int pass = 0; pass < 100; ++pass) loop.run_and_check();
     });
   }
 }
