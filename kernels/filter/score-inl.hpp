@@ -26,6 +26,8 @@ using ScorePair = std::array<Scores, 2>;
 
 /// Above any real score, and safe to add a margin to.
 constexpr std::int32_t no_score = 0x7fc00000;
+/// Likewise for a score without its row's part, which may still be added.
+constexpr std::int32_t worst_part = no_score - 32700 * 32700 / 2;
 
 using Lanes = std::array<std::int32_t, GridTile::rows>;
 
@@ -147,8 +149,7 @@ struct TopTwo {
 HWY_INLINE TopTwo score_group(const GridTile& tile, const Panel& panel, std::size_t group) {
   const ScoreTag d;
   const Range slots = panel.slots(group);
-  // Low enough to add a row's part to.
-  const Scores worst = hn::Set(d, no_score - 32700 * 32700 / 2);
+  const Scores worst = hn::Set(d, worst_part);
   TopTwo top{{worst, worst}, {worst, worst}};
   score_points(tile, &panel.negated[slots.begin * panel.words], &panel.half_norms[slots.begin],
                slots.size(), [&](std::size_t first, const auto& low, const auto& high) HWY_ATTR {
@@ -164,6 +165,24 @@ HWY_INLINE TopTwo score_group(const GridTile& tile, const Panel& panel, std::siz
                  }
                });
   return top;
+}
+
+/// The best score in the group but for that of the label `own`, without the rows' parts.
+HWY_INLINE ScorePair least_of_others(const GridTile& tile, const Panel& panel, std::size_t group,
+                                     ScorePair own) {
+  const ScoreTag d;
+  const Range slots = panel.slots(group);
+  ScorePair least{hn::Set(d, worst_part), hn::Set(d, worst_part)};
+  score_points(
+      tile, &panel.negated[slots.begin * panel.words], &panel.half_norms[slots.begin], slots.size(),
+      [&](std::size_t first, const auto& low, const auto& high) HWY_ATTR {
+        for (std::size_t c = 0; c < low.size(); ++c) {
+          const Scores label = hn::Set(d, panel.labels[slots.begin + first + c]);
+          least[0] = hn::IfThenElse(hn::Ne(own[0], label), hn::Min(least[0], low[c]), least[0]);
+          least[1] = hn::IfThenElse(hn::Ne(own[1], label), hn::Min(least[1], high[c]), least[1]);
+        }
+      });
+  return least;
 }
 
 /// Turns whole scores into bounds.

@@ -43,16 +43,12 @@ class Sieve {
       search_every_group<false>(active_);
     } else if (open <= dense_pairs || (warm && panel_.groups > 1 && open < pairs - pairs / 16)) {
       tighten();
-      open = search_open_groups(dense_pairs);
+      open = for_open_groups(dense_pairs, [&](std::size_t group) HWY_ATTR { screen(group); });
+      if (open <= dense_pairs) contest();
     }
     if (open > dense_pairs) search_every_group<true>(AllRows{batch_.count});
 
-    active_.clear();
-    for (std::size_t first = 0; first < batch_.count; first += block_rows) {
-      if (const std::uint32_t bits = open_bits(first, {0, panel_.groups})) {
-        active_.append(first, bits);
-      }
-    }
+    list_active();
     for (std::size_t i = 0; i < active_.size(); ++i) doubtful.push_back(active_[i]);
     return open > dense_pairs ? pairs : open;
   }
@@ -61,7 +57,6 @@ class Sieve {
   /// A row's best so far: its score, then its group, then the lower bound of that group's others.
   /// The least of several is found without a branch.
   using Standing = std::int64_t;
-  static constexpr std::uint32_t unbeaten = 0xffffffff;
 
   HWY_INLINE ScorePair lower(ScorePair scores) const {
     return {bounder_.lower(ScoreTag(), scores[0]), bounder_.lower(ScoreTag(), scores[1])};
@@ -95,6 +90,15 @@ class Sieve {
 
   HWY_INLINE std::uint32_t live_bits(std::size_t first) const {
     return batch_.count - first >= block_rows ? ~0U : (1U << (batch_.count - first)) - 1;
+  }
+
+  void list_active() {
+    active_.clear();
+    for (std::size_t first = 0; first < batch_.count; first += block_rows) {
+      if (const std::uint32_t bits = open_bits(first, {0, panel_.groups})) {
+        active_.append(first, bits);
+      }
+    }
   }
 
   /// Moves the bounds by what the centroids have moved, lists the rows with an open group, and
@@ -236,38 +240,29 @@ class Sieve {
   }
 
   /// Measures the active rows against their own centroids, which closes many groups.
-  void tighten() {
-    const ScoreTag d;
+  HWY_NOINLINE void tighten() {
     GridTile own(panel_.words);
     for_tiles<true>(active_, [&](std::size_t first, std::size_t count) HWY_ATTR {
+      const Batch batch = batch_;
       Lanes centroid_parts{};
       own.load(count, [&](std::size_t i) {
-        const std::size_t slot = panel_.slot_of[batch_.labels[active_[first + i]]];
+        const std::size_t slot = panel_.slot_of[batch.labels[active_[first + i]]];
         centroid_parts[i] = panel_.half_norms[slot];
         return &panel_.negated[slot * panel_.words];
       });
-      ScorePair scores = dot(tile_, own);
-      for (std::size_t half = 0; half < 2; ++half) {
-        // With its low bits set, the centroid loses to its own score from a search of its group.
-        const Scores part = hn::LoadU(d, &centroid_parts[half * GridTile::lanes]);
-        scores[half] = hn::Or(hn::Add(scores[half], part), hn::Set(d, panel_.index_mask));
-      }
-      scores = scores + row_parts(tile_, panel_);
-      const Lanes whole = lanes_of(scores);
-      const Lanes uppers = lanes_of(upper(scores));
-      const Lanes lowers = lanes_of(lower(scores));
+      const Lanes uppers =
+          lanes_of(upper(dot(tile_, own) + row_parts(tile_, panel_) + pair_of(centroid_parts)));
       for (std::size_t i = 0; i < count; ++i) {
         const std::size_t row = active_[first + i];
-        standings_[row] = Standing{whole[i]} << 32 | unbeaten;
-        own_lower_[row] = static_cast<Bound>(lowers[i]);
-        batch_.upper(row) = static_cast<Bound>(uppers[i]) | panel_.wildness[batch_.labels[row]];
+        batch.upper(row) = static_cast<Bound>(uppers[i]) | panel_.wildness[batch.labels[row]];
       }
     });
   }
 
-  /// Gathers each group's open rows into full tiles. Returns how many pairs are open, and does
-  /// nothing more if they are above `most`.
-  HWY_NOINLINE std::size_t search_open_groups(std::size_t most) {
+  /// Calls `use(group)` with the group's open rows listed. Returns how many pairs are open, and
+  /// does nothing more if they are above `most`.
+  template <class Use>
+  HWY_NOINLINE std::size_t for_open_groups(std::size_t most, Use use) {
     const std::size_t blocks = (batch_.count + block_rows - 1) / block_rows;
     const auto bits = aligned_scratch<std::uint32_t>(blocks * panel_.groups);
     std::size_t open = 0;
@@ -284,10 +279,35 @@ class Sieve {
       for (std::size_t block = 0; block < blocks; ++block) {
         listed_.append(block * block_rows, bits[group * blocks + block]);
       }
-      search_group(group);
+      use(group);
     }
-    crown();
     return open;
+  }
+
+  /// Makes the listed rows' lower bounds tight. Most rows keep their centroid, and need no more.
+  HWY_NOINLINE void screen(std::size_t group) {
+    for_tiles<false>(listed_, [&](std::size_t first, std::size_t count) HWY_ATTR {
+      const Batch batch = batch_;
+      Lanes own{};
+      for (std::size_t i = 0; i < count; ++i) own[i] = batch.labels[listed_[first + i]];
+      const ScorePair least = least_of_others(tile_, panel_, group, pair_of(own));
+      const Lanes lowers = lanes_of(lower(least + row_parts(tile_, panel_)));
+      for (std::size_t i = 0; i < count; ++i)
+        batch.lower(listed_[first + i], group) = static_cast<Bound>(lowers[i]);
+    });
+  }
+
+  /// Finds the winner for each row that is still open, among its open groups and its own.
+  HWY_NOINLINE void contest() {
+    list_active();
+    if (active_.size() == 0) return;
+    for (std::size_t i = 0; i < active_.size(); ++i) {
+      standings_[active_[i]] = std::numeric_limits<Standing>::max();
+      batch_.lower(active_[i], panel_.group_of[batch_.labels[active_[i]]]) = 0;
+    }
+    for_open_groups(batch_.count * panel_.groups,
+                    [&](std::size_t group) HWY_ATTR { search_group(group); });
+    crown();
   }
 
   void search_group(std::size_t group) {
@@ -309,35 +329,24 @@ class Sieve {
   }
 
   /// Gives each active row to the centroid that stands best.
-  HWY_NOINLINE void crown() {
+  void crown() {
     const Batch batch = batch_;
     for (std::size_t first = 0; first < active_.size(); first += GridTile::rows) {
-      // Only the rows that have found a better score than their own are taken further.
-      std::array<Lanes, 3> beaten{};
-      std::size_t count = 0;
-      for (std::size_t i = first; i < std::min(active_.size(), first + GridTile::rows); ++i) {
-        const Standing standing = standings_[active_[i]];
-        const bool counts = static_cast<std::uint32_t>(standing) != unbeaten;
-        beaten[0][count] = static_cast<std::int32_t>(active_[i]);
-        beaten[1][count] = counts ? static_cast<std::int32_t>(standing >> 32) : 0;
-        beaten[2][count] = counts ? static_cast<std::int32_t>(standing) : 0;
-        count += counts ? 1 : 0;
+      const std::size_t count = std::min(GridTile::rows, active_.size() - first);
+      Lanes scores{};
+      Lanes groups{};
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::size_t row = active_[first + i];
+        scores[i] = static_cast<std::int32_t>(standings_[row] >> 32);
+        groups[i] = static_cast<std::uint16_t>(standings_[row] >> 16);
+        batch.lower(row, groups[i]) = static_cast<Bound>(standings_[row]);
       }
-      const auto& [rows, scores, details] = beaten;
       ScorePair uppers = upper(pair_of(scores));
-      const Lanes labels = lanes_of(winners(
-          {hn::ShiftRight<16>(pair_of(details)[0]), hn::ShiftRight<16>(pair_of(details)[1])},
-          pair_of(scores), uppers));
+      const Lanes labels = lanes_of(winners(pair_of(groups), pair_of(scores), uppers));
       const Lanes upper_lanes = lanes_of(uppers);
       for (std::size_t i = 0; i < count; ++i) {
-        const auto row = static_cast<std::size_t>(rows[i]);
-        const Label before = std::exchange(batch.labels[row], labels[i]);
-        batch.upper(row) = static_cast<Bound>(upper_lanes[i]);
-        batch.lower(row, details[i] >> 16) = static_cast<Bound>(details[i]);
-        // The old centroid is now one of the others, in a group that may not have been searched.
-        Bound& left_behind = batch.lower(row, panel_.group_of[before]);
-        left_behind =
-            std::min<Bound>(left_behind, own_lower_[row] | (labels[i] == before ? unbounded : 0));
+        batch.labels[active_[first + i]] = labels[i];
+        batch.upper(active_[first + i]) = static_cast<Bound>(upper_lanes[i]);
       }
     }
   }
@@ -349,7 +358,6 @@ class Sieve {
   RowList active_;
   RowList listed_;
   std::array<Standing, batch_rows> standings_;
-  std::array<Bound, batch_rows> own_lower_;
 };
 
 std::size_t sift(const Panel& panel, const Batch& batch, bool warm,
