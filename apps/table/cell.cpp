@@ -67,9 +67,13 @@ Cell classify(std::string_view field) {
   for (Cell& cell : cells) {
     if (&cell != cells.data() && (at == end || *at++ != delimiter)) return false;
     while (at != end && *at == ' ') ++at;
+    // Signs come at random, so they are taken off here, where no branch need guess them.
+    const bool negative = at != end && *at == '-';
+    at += negative ? 1 : 0;
     const auto [stop, error] = fast_float::from_chars(at, end, cell.value);
-    if (error != std::errc() || !std::isfinite(cell.value)) return false;
-    for (at += *at == '-' ? 1 : 0; at != stop && is_digit(*at);) ++at;
+    if (error != std::errc() || !std::isfinite(cell.value) || *at == '-') return false;
+    cell.value *= 1 - 2 * static_cast<int>(negative);
+    while (at != stop && is_digit(*at)) ++at;
     cell.kind = at != stop && *at == '.' ? Cell::point : Cell::unmarked;
     at = stop;
   }
