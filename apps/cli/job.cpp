@@ -31,6 +31,7 @@ Job::Job(const Arguments& arguments, const Cluster& cluster, bool quiet)
     : cluster_(cluster),
       quiet_(quiet),
       trace_(arguments.trace),
+      host_memory_(arguments.runtime.host_memory),
       runtime_(listening(arguments.runtime)) {
   enter(Phase::load);
   opening_seconds_ = seconds(Phase::run);
@@ -118,6 +119,11 @@ Outcome Job::finish(const table::Table& table, std::string type) {
   const std::size_t file_rows = cluster_.place(table.file_rows).all;
   if (!trace_.empty() && leads()) write_trace(outputs_.open(trace_), passes_);
   outputs_.commit();
+  if (host_memory_ > 0 && peak_memory() > host_memory_) {
+    runtime_.log(Severity::warning,
+                 fmt::format("the job took {} MiB at its peak, which is more than --host-memory",
+                             peak_memory() >> 20));
+  }
   enter(Phase::write);
 
   Json passes = Json::array();

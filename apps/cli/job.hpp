@@ -63,6 +63,7 @@ class Job {
   std::set<std::string> said_;
   bool quiet_;
   std::string trace_;
+  std::size_t host_memory_;
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
   Phase phase_ = Phase::run;  ///< Looking for a named device is part of running.
   std::array<double, 3> seconds_{};

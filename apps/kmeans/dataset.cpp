@@ -37,7 +37,8 @@ SumLayout lay_out(const Ranks& ranks, const Extent<T>& extent, Place place,
   Extent<T> weight_extent(1);
   weight_extent.include(Rows<T>{weights.data(), weights.size(), 1});
   weight_extent = joined(ranks, weight_extent);
-  if (!(weight_extent.greatest[0] > 0)) throw Error("all the weights are zero");
+  if (!(weight_extent.greatest[0] > 0))
+    throw Error("all the weights are zero, or too small for this precision");
   return SumLayout(extent, &weight_extent, place.all);
 }
 

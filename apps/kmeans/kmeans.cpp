@@ -78,10 +78,11 @@ Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options
 void warn_of_empty_clusters(const Runtime& runtime, const Labelling& result) {
   const auto empty = std::ranges::count(result.sizes, 0);
   if (empty == 0) return;
-  runtime.log(Severity::warning,
-              std::to_string(empty) + " of the " + std::to_string(result.sizes.size()) +
-                  (empty == 1 ? " clusters has" : " clusters have") + " no rows" +
-                  (result.inertia == 0 ? ": there are fewer distinct rows than k" : ""));
+  runtime.log(
+      Severity::warning,
+      std::to_string(empty) + " of the " + std::to_string(result.sizes.size()) +
+          (empty == 1 ? " clusters has" : " clusters have") + " no rows" +
+          (result.inertia == 0 ? ": at this precision there are fewer distinct rows than k" : ""));
 }
 
 }  // namespace

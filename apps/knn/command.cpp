@@ -5,6 +5,7 @@
 #include "apps/cli/console.hpp"
 #include "apps/cli/steps.hpp"
 #include "apps/knn/classes.hpp"
+#include "apps/table/cell.hpp"
 #include "apps/table/column_values.hpp"
 #include "apps/table/text.hpp"
 
@@ -18,13 +19,43 @@ struct Input {
   std::vector<std::string> labels;
 };
 
+bool is_missing(const std::string& label) {
+  return table::classify(label).kind == table::Cell::missing;
+}
+
+void drop_unlabelled(const Job& job, Input& base) {
+  Table& table = base.table;
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < table.rows; ++row) {
+    if (!is_missing(base.labels[row])) rows.push_back(row);
+  }
+  if (rows.size() == table.rows) return;
+  if (rows.empty()) throw Error(table.name + " has no labels");
+  job.runtime().log(Severity::notice,
+                    fmt::format("{}: left out {} of {} rows for missing labels", table.name,
+                                table.rows - rows.size(), table.file_rows));
+  table.visit([&]<class T>(Rows<T> all) {
+    const std::shared_ptr<T> values =
+        table::allocate_values<T>(job.runtime(), rows.size(), all.dims);
+    T* next = values.get();
+    for (const std::size_t row : rows) next = std::ranges::copy(all[row], next).out;
+    table.values = values;
+  });
+  for (std::size_t& row : rows) row = table.file_row(row);
+  table.rows = rows.size();
+  table.kept = std::move(rows);
+  std::erase_if(base.labels, is_missing);
+}
+
 Input read_base(const Job& job, const Arguments& arguments) {
   const table::Source source = table::open_source(arguments.input);
   Input base{table::read(job.runtime(), source, arguments.read)};
   if (!base.table.label_column) return base;
   base.labels = table::read_labels(job.runtime(), source, base.table, *base.table.label_column);
+  if (arguments.read.drop_missing) drop_unlabelled(job, base);
   if (const auto blank = std::ranges::find(base.labels, ""); blank != base.labels.end()) {
-    throw Error(base.table.locate(blank - base.labels.begin(), {}) + " has no label");
+    throw Error(base.table.locate(blank - base.labels.begin(), {}) +
+                " has no label. Use --drop-missing to skip such rows.");
   }
   return base;
 }
@@ -51,6 +82,7 @@ Input read_queries(const Job& job, const Arguments& arguments, const Table& base
   require_columns(queries.table, base.columns.size(), "the base");
   if (const auto column = find_label_column(base, queries.table)) {
     queries.labels = table::read_labels(job.runtime(), source, queries.table, *column);
+    if (options.drop_missing) std::ranges::replace_if(queries.labels, is_missing, "");
   }
   return queries;
 }

@@ -18,7 +18,7 @@ std::size_t count_at(const Source& source, std::size_t offset, std::size_t bytes
 }
 
 void check_shape(const Source& source, std::size_t rows, std::size_t columns) {
-  if (rows == 0 || columns == 0) throw Error(source.name + " has no values");
+  if (rows == 0 || columns == 0) throw NoRows(source.name + " has no values");
   if (columns > most_columns) {
     throw Error(source.name + " claims " + std::to_string(columns) + " columns, and the limit is " +
                 std::to_string(most_columns));

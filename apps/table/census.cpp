@@ -54,6 +54,12 @@ bool looks_like_an_id(const std::string& name) {
   return false;
 }
 
+bool counts_up(const TextFile& file, const ColumnCensus& found) {
+  return file.place.all >= fewest_for_an_id && found.numbers() == file.place.all &&
+         found.least_offset == found.greatest_offset &&
+         found.least_offset == std::floor(found.least_offset);
+}
+
 }  // namespace
 
 void ColumnCensus::include(const ColumnCensus& other) {
@@ -71,8 +77,17 @@ std::size_t ColumnCensus::numbers() const {
 }
 
 Verdict choose_columns(const TextFile& file, const Census& census, const Request& request) {
-  if (request.exact) return {request.picks};
   const std::vector<std::string>& names = file.dialect.names;
+  if (request.exact) {
+    Verdict verdict{request.picks};
+    for (const std::size_t column : request.picks) {
+      if (!request.matched || !names[column].empty() || !counts_up(file, census[column])) continue;
+      verdict.notices.push_back(file.source.name + ": column " + std::to_string(column + 1) +
+                                " counts up as a row id does, but is used as data: columns with no "
+                                "names are matched by position");
+    }
+    return verdict;
+  }
   Verdict verdict;
   Picks text;
   Picks empty;
@@ -99,11 +114,7 @@ Verdict choose_columns(const TextFile& file, const Census& census, const Request
   if (verdict.picks.empty()) throw Error(file.source.name + " has no columns of numbers");
 
   for (const std::size_t column : {std::size_t{0}, last}) {
-    const ColumnCensus& found = census[column];
-    const bool counts_up = found.numbers() == file.place.all &&
-                           found.least_offset == found.greatest_offset &&
-                           found.least_offset == std::floor(found.least_offset);
-    if (counts_up && file.place.all >= fewest_for_an_id && verdict.picks.size() > 1 &&
+    if (counts_up(file, census[column]) && verdict.picks.size() > 1 &&
         std::erase(verdict.picks, column) > 0) {
       note({column}, "a row id: it counts up by one. Name it in --columns to use it");
     }
@@ -147,7 +158,7 @@ void check_cells(const TextFile& file, const Census& census, const Picks& picks,
     }
   }
   if (!options.drop_missing) {
-    refuse(first({Cell::missing}), "is not a number. Use --drop-missing to skip such rows.");
+    refuse(first({Cell::missing}), "is not a number. " + options.if_missing);
   }
 }
 
@@ -155,6 +166,14 @@ void warn_of_ids(const Runtime& runtime, const Table& table, const Census& censu
   for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
     const Column& column = table.columns[j];
     const ColumnCensus& found = census[column.number - 1];
+    // As pandas and R write an index.
+    if (column.number == 1 && (column.name.empty() || column.name == "Unnamed: 0") &&
+        !table.columns[1].name.empty()) {
+      runtime.log(Severity::warning, table.name +
+                                         ": column 1 has no name, so it may be an index, but is "
+                                         "used as data. Leave it out with --ignore 1.");
+      continue;
+    }
     if (table.rows < 2 || found.counts[Cell::unmarked] != found.numbers() ||
         !looks_like_an_id(column.name)) {
       continue;

@@ -93,7 +93,7 @@ std::optional<Picks> match_model(const std::string& file, Names names, const Exp
       if (!unused.contains(name)) name.insert(0, "'");
       const auto found = unused.lower_bound(name);
       if (found == unused.end() || found->first != name) {
-        throw Error(file + " has no column " + column.label() + ", which the model uses. " +
+        throw Error(file + " has no column " + column.label() + ", which is needed. " +
                     catalogue(names));
       }
       picks.push_back(found->second);
@@ -114,7 +114,7 @@ std::optional<Picks> match_model(const std::string& file, Names names, const Exp
 Request requested_columns(const std::string& file, Names names, const ReadOptions& options) {
   if (options.expected && options.columns.empty() && options.ignore.empty()) {
     if (std::optional<Picks> picks = match_model(file, names, *options.expected)) {
-      return {std::move(*picks), true};
+      return {std::move(*picks), true, true};
     }
   }
   const bool listed = !options.columns.empty();

@@ -14,7 +14,8 @@ using Picks = std::vector<std::size_t>;
 
 struct Request {
   Picks picks;
-  bool exact = false;  ///< Otherwise the reader may leave out columns of text and row ids.
+  bool exact = false;    ///< Otherwise the reader may leave out columns of text and row ids.
+  bool matched = false;  ///< The picks are those of another file.
   std::optional<std::size_t> label;
 };
 

@@ -53,6 +53,7 @@ class Preamble {
   std::vector<bool> numeric;
   const SampledRecord* header = nullptr;
   std::vector<std::size_t> title_lines;
+  bool might_be_header = false;  ///< The first row of data.
 
  private:
   struct Tally {
@@ -116,19 +117,52 @@ class Preamble {
       return true;
     }
     if (header != nullptr) return false;
-    if (counts_columns(at)) {
+    if (counts_columns(at) || alone_in_quotes(at)) {
       header = &record;
       return true;
     }
-    if (words > 0 || lists_years(record)) {
+    if (words > 0) {
       const auto odd =
           std::ranges::find(record.cells, Cell::word, &Cell::kind) - record.cells.begin();
-      throw Error(name_ + " line " + std::to_string(record.record.line) + ", column " +
-                  std::to_string(odd + 1) + ": \"" + record.fields[odd].substr(0, 40) +
-                  "\" is not a number, but others on the line are. Use --header if the line names "
-                  "the columns, or --no-header if it is data.");
+      doubt(record, ", column " + std::to_string(odd + 1) + ": \"" +
+                        record.fields[odd].substr(0, 40) +
+                        "\" is not a number, but others on the line are");
     }
+    if (lists_years(at)) doubt(record, " may list years");
+    if (has_empty_corner(at)) doubt(record, " starts with an empty cell above text");
     return false;
+  }
+
+  [[noreturn]] void doubt(const SampledRecord& record, const std::string& why) const {
+    throw Error(name_ + " line " + std::to_string(record.record.line) + why +
+                ". Use --header if the line names the columns, or --no-header if it is data.");
+  }
+
+  std::span<const SampledRecord> below(std::size_t at) const {
+    return std::span(sample_.records).subspan(at + 1);
+  }
+
+  /// As in a pivot table.
+  bool has_empty_corner(std::size_t at) const {
+    const SampledRecord& record = sample_.records[at];
+    return record.fields[0].empty() && record.numbers > 0 && !below(at).empty() &&
+           std::ranges::all_of(
+               below(at), [](const SampledRecord& row) { return row.cells[0].kind == Cell::word; });
+  }
+
+  /// Every field is quoted, and the next line's numbers are not.
+  bool alone_in_quotes(std::size_t at) const {
+    const auto quotes = [](const SampledRecord& record) {
+      return static_cast<std::size_t>(std::ranges::count(record.record.text, '"'));
+    };
+    const auto plain = [&](const SampledRecord& record) {
+      return std::ranges::none_of(record.fields, [](const std::string& field) {
+        return field.find(',') != std::string::npos;
+      });
+    };
+    const SampledRecord& record = sample_.records[at];
+    return quotes(record) == 2 * record.fields.size() && plain(record) && !below(at).empty() &&
+           below(at)[0].numbers > 0 && quotes(below(at)[0]) <= 2 * below(at)[0].words;
   }
 
   /// Of two lines of words, one is a title or gives units.
@@ -139,6 +173,11 @@ class Preamble {
     }
     // In one column a second word is more likely a bad value, unless the first was a sentence.
     if (sample_.columns == 1 && header->fields[0].find(' ') == std::string::npos) return false;
+    // A text column has no unit, so this is a row with bad values.
+    for (std::size_t column = 0; column < sample_.columns; ++column) {
+      if (!numeric[column] && !record.fields[column].empty() && header->words >= record.words)
+        return false;
+    }
     const bool later = record.words > header->words || sample_.columns == 1 ||
                        (record.words == header->words && sample_.delimiter == spaces);
     title_lines.push_back((later ? header : &record)->record.line);
@@ -147,39 +186,67 @@ class Preamble {
   }
 
   /// pandas names columns 0, 1, 2 when they have no names.
-  bool counts_columns(std::size_t at) const {
+  bool counts_columns(std::size_t at) {
     const SampledRecord& record = sample_.records[at];
-    const std::size_t first = record.fields[0].empty() ? 1 : 0;
-    for (std::size_t column = first; column < record.fields.size(); ++column) {
-      if (record.fields[column] != std::to_string(column - first)) return false;
+    const bool indexed = record.fields[0].empty();
+    std::vector<std::string> names(record.fields.begin() + (indexed ? 1 : 0), record.fields.end());
+    std::ranges::sort(names, {}, [](const std::string& name) {
+      return std::pair(name.size(), std::string_view(name));
+    });
+    for (std::size_t column = 0; column < names.size(); ++column) {
+      if (names[column] != std::to_string(column)) return false;
     }
-    if (first == 1) return true;
     // It could be data, unless whole numbers are written no other place.
-    const std::span rest = std::span(sample_.records).subspan(at + 1);
-    return rest.size() * record.fields.size() >= 20 &&
-           std::ranges::none_of(rest, [](const SampledRecord& row) {
-             return std::ranges::all_of(row.cells,
-                                        [](Cell cell) { return cell.kind == Cell::unmarked; });
-           });
+    const bool sure = indexed || (below(at).size() * names.size() >= 20 &&
+                                  std::ranges::none_of(below(at), [](const SampledRecord& row) {
+                                    return std::ranges::all_of(row.cells, [](Cell cell) {
+                                      return cell.kind == Cell::unmarked;
+                                    });
+                                  }));
+    might_be_header = !sure && names.size() > 1 && names == record.fields;
+    return sure;
   }
 
-  /// As in "country,2019,2020".
-  static bool lists_years(const SampledRecord& record) {
-    if (record.words == 0 || record.numbers < 2) return false;
-    double last = 1800;
+  /// As in "country,2019,2020", or with no word, above a row that has nothing like them.
+  bool lists_years(std::size_t at) const {
+    const auto is_year = [](const Cell& cell) {
+      return cell.numeric() && cell.value > 1800 && cell.value < 2200;
+    };
+    const SampledRecord& record = sample_.records[at];
+    if (record.numbers < 2) return false;
+    const Cell* last = nullptr;
     for (const Cell& cell : record.cells) {
       if (!cell.numeric()) continue;
-      const bool follows = last == 1800 ? cell.value < 2200 : cell.value <= last + 10;
-      if (cell.kind != Cell::unmarked || cell.value <= last || !follows) return false;
-      last = cell.value;
+      const bool follows =
+          last == nullptr || (cell.value > last->value && cell.value <= last->value + 10);
+      if (cell.kind != Cell::unmarked || !is_year(cell) || !follows) return false;
+      last = &cell;
     }
-    return true;
+    return record.words > 0 ||
+           (!below(at).empty() && std::ranges::none_of(below(at)[0].cells, is_year));
   }
 
   const std::string& name_;
   const Sample& sample_;
   const SampledRecord* comment_ = nullptr;  ///< NumPy writes its header as one.
 };
+
+/// As in 12,050 and 3,05: one number, which its comma has cut in two.
+void refuse_cut_numbers(const std::string& name, std::span<const SampledRecord> rows) {
+  const auto padded = [](const std::string& field) { return field.size() > 1 && field[0] == '0'; };
+  const bool could_be = std::ranges::all_of(rows, [&](const SampledRecord& row) {
+    return row.cells.size() == 2 && row.cells[0].kind == Cell::unmarked &&
+           row.cells[1].kind == Cell::unmarked && !padded(row.fields[0]);
+  });
+  const auto sign = std::ranges::find_if(
+      rows, [&](const SampledRecord& row) { return padded(row.fields.back()); });
+  if (!could_be || sign == rows.end()) return;
+  throw Error(name + " line " + std::to_string(sign->record.line) + ": " + sign->fields[0] + "," +
+              sign->fields[1] +
+              " may be one number. Use --delimiter ',' for two columns, or --delimiter ';' "
+              "--decimal ',' for decimal commas, "
+              "or save the numbers without thousands separators.");
+}
 
 }  // namespace
 
@@ -201,20 +268,38 @@ Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& o
       sample.columns > 0 ? preamble.read(options.header) : sample.records.size();
   if (start == sample.records.size()) throw Error(source.name + " has no rows of numbers");
 
+  const SampledRecord* header = preamble.header;
+  if (options.delimiter == 0 && header == nullptr && sample.delimiter == ',')
+    refuse_cut_numbers(source.name, std::span(sample.records).subspan(start));
+  // Names with commas between them, above rows that only seem to have decimal commas.
+  if (options.delimiter == 0 && header != nullptr && sample.columns == 1 &&
+      sample.delimiter != ',' && !header->comment &&
+      Splitter(',').split(header->record.text).size() > 1 &&
+      sample.records[start].record.text.find(',') != std::string_view::npos) {
+    ReadOptions with_commas = options;
+    with_commas.delimiter = ',';
+    return sniff(runtime, source, with_commas);
+  }
+
   const Record& first = sample.records[start].record;
   Dialect dialect{
       sample.delimiter, newline, {}, preamble.numeric, text.substr(first.text.data() - text.data()),
       first.line};
-  if (preamble.header != nullptr) dialect.names = preamble.header->fields;
+  if (header != nullptr) dialect.names = header->fields;
+  dialect.named_in_comment = header != nullptr && header->comment;
   const bool unnamed_first =
       dialect.names.size() + 1 == sample.columns && !sample.records[start].fields.back().empty();
   if (unnamed_first) dialect.names.emplace(dialect.names.begin());
   dialect.names.resize(sample.columns);
 
-  if (preamble.header != nullptr && preamble.header->words == 0 && !options.header.has_value()) {
-    runtime.log(Severity::notice, source.name + ": took line " +
-                                      std::to_string(preamble.header->record.line) +
-                                      ", which numbers the columns, as a header (see --no-header)");
+  if (header != nullptr && header->words == 0 && !options.header.has_value()) {
+    runtime.log(Severity::notice, source.name + ": took the numbers on line " +
+                                      std::to_string(header->record.line) +
+                                      " as a header (see --no-header)");
+  }
+  if (preamble.might_be_header) {
+    runtime.log(Severity::notice, source.name + ": took line " + std::to_string(first.line) +
+                                      " as data. Use --header if it numbers the columns.");
   }
   if (!preamble.title_lines.empty()) {
     std::string lines;

@@ -13,6 +13,7 @@ struct Dialect {
   std::vector<bool> looks_numeric;
   std::string_view body;  ///< From the first row of data.
   std::size_t first_line = 1;
+  bool named_in_comment = false;  ///< The names may then be only prose.
 };
 
 /// Throws where the layout is ambiguous, naming the option that settles it.

@@ -91,6 +91,7 @@ void Outputs::check(std::span<const std::string> paths, std::span<const std::str
   std::set<fs::path> taken;
   for (const std::string& path : paths) {
     if (path.empty() || is_stream(path)) continue;
+    if (path == "-") throw Error("an output cannot be named -. Use /dev/stdout.");
     for (const std::string& input : inputs) {
       std::error_code unknown;
       if (fs::equivalent(path, input == "-" ? "/dev/stdin" : input, unknown)) {

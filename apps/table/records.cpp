@@ -68,6 +68,9 @@ bool Records::next(Record& record, bool keep_comments) {
     record.text = rest_.substr(0, end);
     rest_.remove_prefix(std::min(rest_.size(), end + 1));
     if (comment ? keep_comments : !blank(record.text)) return true;
+    if (!comment && emptied_line_ == no_line && delimiter_ != spaces &&
+        record.text.find(delimiter_) != none)
+      emptied_line_ = record.line;
   }
   return false;
 }

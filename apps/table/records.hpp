@@ -13,6 +13,8 @@ namespace coexec::table {
 /// A delimiter that stands for any run of spaces and tabs.
 constexpr char spaces = ' ';
 
+constexpr std::size_t no_line = std::string_view::npos;
+
 struct Record {
   std::string_view text;
   std::size_t line = 0;
@@ -28,6 +30,8 @@ class Records {
 
   /// False at the end. Throws at a line that is too long, or a quote that is never closed.
   bool next(Record& record, bool keep_comments = false);
+  /// The first line so far that was skipped because all its cells are empty.
+  std::size_t emptied_line() const { return emptied_line_; }
 
  private:
   std::size_t end_of_line(std::size_t from) const;
@@ -39,6 +43,7 @@ class Records {
   char delimiter_;
   char newline_;
   std::size_t line_;
+  std::size_t emptied_line_ = no_line;
 };
 
 class Splitter {

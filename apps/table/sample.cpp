@@ -1,6 +1,7 @@
 #include "apps/table/sample.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "apps/table/table.hpp"
@@ -19,7 +20,16 @@ SampledRecord examine(const Record& record, bool comment, Splitter& splitter) {
   return sampled;
 }
 
-Sample cut(const std::string& name, std::string_view text, char newline, char delimiter) {
+/// Such as `#ff0000,1,2`, which may be a comment or a row that starts with a colour.
+bool like_a_row(const SampledRecord& sampled) {
+  return !sampled.record.text.starts_with("# ") && sampled.fields.size() > 1 &&
+         std::any_of(sampled.cells.begin() + 1, sampled.cells.end(), std::mem_fn(&Cell::numeric));
+}
+
+/// A line that starts with # is data if it fits a header above it or, with `hash_rows`, if it is
+/// like a row.
+Sample cut(const std::string& name, std::string_view text, char newline, char delimiter,
+           bool hash_rows) {
   constexpr std::size_t enough_rows = 200;
   constexpr std::size_t enough_bytes = std::size_t{1} << 20;
   constexpr std::size_t fewest_rows = 3;
@@ -30,16 +40,22 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
   std::map<std::size_t, std::pair<std::size_t, std::ptrdiff_t>> votes;
   std::size_t rows = 0;
   std::size_t bytes = 0;
+  std::size_t width_above = 0;
   bool above = true;
   for (Record record; rows < enough_rows && (bytes < enough_bytes || rows < fewest_rows) &&
                       records.next(record, above);) {
-    const bool comment = above && record.text.starts_with('#') && !record.text.starts_with("#N/A");
+    bool comment = above && record.text.starts_with('#') && !record.text.starts_with("#N/A");
+    if (comment && trimmed(record.text.substr(0, 2)) != "#") {
+      const SampledRecord as_data = examine(record, false, splitter);
+      comment = as_data.fields.size() != width_above && !(hash_rows && like_a_row(as_data));
+    }
     // Only the last comment can be a header.
     if (comment && !sample.records.empty() && sample.records.back().comment)
       sample.records.pop_back();
     const SampledRecord& sampled = sample.records.emplace_back(examine(record, comment, splitter));
     if (comment) continue;
     ++rows;
+    width_above = sampled.fields.size();
     bytes += record.text.size();
     if (sampled.numbers == 0) continue;
     above = above && sampled.words > sampled.numbers;
@@ -51,6 +67,18 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
   const auto most =
       std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
   if (most != votes.end()) sample.columns = most->first;
+  return sample;
+}
+
+/// With no header, what follows decides: nothing, or rows that start with text.
+Sample cut(const std::string& name, std::string_view text, char newline, char delimiter) {
+  Sample sample = cut(name, text, newline, delimiter, false);
+  const std::vector<SampledRecord>& records = sample.records;
+  const bool hash_rows =
+      !records.empty() && records[0].comment && like_a_row(records[0]) &&
+      (records.size() == 1 || (records[1].fields.size() == records[0].fields.size() &&
+                               records[1].numbers > 0 && records[1].cells[0].kind == Cell::word));
+  if (hash_rows) return cut(name, text, newline, delimiter, true);
   return sample;
 }
 

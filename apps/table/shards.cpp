@@ -4,10 +4,41 @@
 #include <sstream>
 #include <utility>
 
-#include "apps/table/table.hpp"
+#include "apps/table/binary.hpp"
+#include "apps/table/sample.hpp"
 
 namespace coexec::table {
 namespace {
+
+/// Whether a file has at most a header, as an empty partition does.
+bool is_hollow(const std::string& path) {
+  constexpr std::size_t largest = std::size_t{1} << 20;
+  std::error_code unknown;
+  if (path == "-" || std::filesystem::file_size(path, unknown) > largest) return false;
+  const Source source = open_source(path);
+  const std::string_view text = source.bytes;
+  try {
+    if (!text.empty() && binary_layout(source)) return false;
+  } catch (const NoRows&) {
+    return true;
+  }
+  return text.empty() ||
+         (text.find('\n') == text.size() - 1 && take_sample(path, text, '\n', 0).columns == 0);
+}
+
+std::vector<std::string> with_rows(const Runtime& runtime, std::span<const std::string> paths,
+                                   const Ranks& ranks) {
+  std::vector<char> hollow;
+  if (ranks.rank() == 0) std::ranges::transform(paths, std::back_inserter(hollow), is_hollow);
+  hollow = ranks.join<char>(hollow);
+  if (std::ranges::count(hollow, 0) == 0) return {paths[0]};
+  std::vector<std::string> kept;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    hollow[i] == 0 ? kept.push_back(paths[i])
+                   : runtime.log(Severity::notice, paths[i] + " has no rows");
+  }
+  return kept;
+}
 
 /// By size. Rank 0 has the first.
 std::span<const std::string> own_paths(std::span<const std::string> paths, const Ranks& ranks) {
@@ -71,9 +102,11 @@ void join_values(const Runtime& runtime, Table& table) {
 
 }  // namespace
 
-Table read_shards(const Runtime& runtime, std::span<const std::string> paths,
+Table read_shards(const Runtime& runtime, std::span<const std::string> given,
                   const ReadOptions& options) {
   const Ranks& ranks = *options.ranks;
+  const std::vector<std::string> paths =
+      given.size() > 1 ? with_rows(runtime, given, ranks) : std::vector{given[0]};
   if (paths.size() == 1 && (ranks.size() == 1 || ranks.each(char{is_mappable(paths[0])})[0] != 0))
     return read(runtime, paths[0], options);
 

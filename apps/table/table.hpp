@@ -38,6 +38,7 @@ struct ReadOptions {
   std::optional<Expected> expected;  ///< Used where the two lists are empty.
   Precision precision = Precision::automatic;
   bool drop_missing = false;
+  std::string if_missing = "Use --drop-missing to skip such rows.";
   std::string label;        ///< A column that is not data.
   bool non_finite = false;  ///< Whether NaN and infinity in text are values.
 
@@ -47,6 +48,11 @@ struct ReadOptions {
   char decimal = 0;
   /// Each reads a run of the rows. They agree on the columns and the precision.
   const Ranks* ranks = &alone();
+};
+
+/// A binary file's header counts no rows.
+struct NoRows : Error {
+  using Error::Error;
 };
 
 struct TextFile;
@@ -87,7 +93,7 @@ Table read(const Runtime& runtime, const std::string& path, const ReadOptions& o
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options);
 
 /// The rows of several files, one after another. The first decides the columns.
-Table read_shards(const Runtime& runtime, std::span<const std::string> paths,
+Table read_shards(const Runtime& runtime, std::span<const std::string> given,
                   const ReadOptions& options);
 
 /// Uninitialised room for a table's values.

@@ -135,10 +135,17 @@ Picks guess_columns(const TextFile& file, const Request& request) {
 Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   const auto file = std::make_shared<TextFile>(
       TextFile{source, sniff(runtime, source, options), options.non_finite});
-  const Request request = requested_columns(source.name, file->dialect.names, options);
+  std::vector<std::string>& names = file->dialect.names;
+  const auto in_file = [&](const Column& column) {
+    return std::ranges::count(names, column.name) > 0;
+  };
+  if (file->dialect.named_in_comment && options.expected &&
+      std::ranges::none_of(options.expected->columns, in_file))
+    std::ranges::fill(names, "");
+  const Request request = requested_columns(source.name, names, options);
   index_rows(*file, *options.ranks);
   // Every field takes a byte at least, so a file of short rows is refused before they are paid for.
-  if (file->place.all * file->dialect.names.size() > source.bytes.size() + 1) {
+  if (file->place.all * names.size() > source.bytes.size() + 1) {
     Table unused;
     Parser<float>(*file, {}, {}).run(runtime, unused);
   }
@@ -146,7 +153,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
   Table table{.name = source.name,
               .precision = options.precision == Precision::f64 ? Precision::f64 : Precision::f32,
               .file_rows = file->rows,
-              .file_columns = file->dialect.names.size(),
+              .file_columns = names.size(),
               .label_column = request.label,
               .text = file,
               .first_file_row = file->place.own.begin};
@@ -171,6 +178,12 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
     parse(verdict.picks);
   }
   if (options.precision == Precision::automatic) table.narrowing = narrowing;
+  if (file->emptied_line != no_line) {
+    runtime.log(
+        Severity::notice,
+        source.name + ": line " + std::to_string(file->emptied_line) +
+            " has only empty cells. Such lines are not rows, and are left out of the outputs.");
+  }
   for (const std::string& notice : verdict.notices) runtime.log(Severity::notice, notice);
   if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, census);
   return table;

@@ -27,6 +27,7 @@ struct TextFile {
   std::vector<Piece> pieces;
   std::size_t rows = 0;  ///< This rank's, from which its pieces count.
   Place place;
+  std::size_t emptied_line = no_line;  ///< The first between rows that has only empty cells.
 };
 
 /// Finds this rank's rows.

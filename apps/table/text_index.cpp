@@ -19,6 +19,7 @@ Range index_from(TextFile& file, std::size_t start, std::size_t limit, std::size
   const std::string_view body = file.dialect.body;
   file.pieces.clear();
   file.rows = 0;
+  file.emptied_line = no_line;
   Range found{body.size(), body.size()};
   const auto end_piece = [&](std::size_t at) {
     if (!file.pieces.empty()) file.pieces.back().text.remove_suffix(body.size() - at);
@@ -28,6 +29,7 @@ Range index_from(TextFile& file, std::size_t start, std::size_t limit, std::size
   for (Record record; records.next(record); ++file.rows) {
     const auto at = static_cast<std::size_t>(record.text.data() - body.data());
     found.begin = std::min(found.begin, at);
+    file.emptied_line = records.emptied_line();
     if (at >= limit) {
       found.end = at;
       break;
@@ -79,6 +81,7 @@ void index_rows(TextFile& file, const Ranks& ranks) {
     start = follows(rank) ? std::nullopt : std::optional(all[rank - 1].bytes.end);
   }
   file.place = ranks.place(file.rows);
+  file.emptied_line = std::ranges::min(ranks.each(file.emptied_line));
 }
 
 // Another rank's rows are wanted only for a message, or near the top.

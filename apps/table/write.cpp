@@ -54,6 +54,9 @@ std::string in_quotes_if_needed(std::string_view text, char delimiter) {
 }
 
 std::string name_field(const Column& column, char delimiter) {
+  // In quotes, a line of these reads back as a header.
+  if (!column.name.empty() && column.name.find_first_not_of("0123456789") == std::string::npos)
+    return '"' + column.name + '"';
   return text_field(column.name.empty() ? "column" + std::to_string(column.number) : column.name,
                     delimiter);
 }

@@ -110,6 +110,12 @@ Checkpointer::Checkpointer(std::string path, double seconds, Model model, Json f
       last = stop.stop_requested();
       try {
         save();
+        if (signal != 0) {
+          cli::say(Severity::notice,
+                   saved_ ? fmt::format("stopped, and saved iteration {} in {}", model_.iterations,
+                                        path_)
+                          : "stopped before the first iteration, so there is nothing new to save");
+        }
       } catch (const std::exception& error) {
         cli::say(Severity::warning, std::string("the checkpoint was not saved: ") + error.what());
       }
@@ -148,6 +154,7 @@ void Checkpointer::save() {
   write_model(file, model_, json.dump());
   file.sync();
   file.commit();
+  saved_ = true;
 }
 
 }  // namespace coexec::kmeans

@@ -40,6 +40,7 @@ class Checkpointer {
   Model model_;
   cli::Json fingerprint_;
   cli::Reprieve reprieve_;
+  bool saved_ = false;
   std::mutex mutex_;
   std::optional<Snapshot> unsaved_;
   std::jthread thread_;

@@ -51,7 +51,9 @@ Table read_start(const Job& job, const Arguments& arguments, const Table& data,
 template <Real T>
 std::vector<T> read_weights(const Job& job, const std::string& path, const Table& data) {
   if (path.empty()) return {};
-  const Table file = table::read(job.runtime(), path, {.precision = data.precision});
+  const Table file =
+      table::read(job.runtime(), path,
+                  {.precision = data.precision, .if_missing = "Give such rows a weight of 0."});
   const std::span all = file.view<T>().values();
   const Place place = job.ranks().place(data.file_rows);
   if ((file.columns.size() != 1 && file.rows != 1) || all.size() != place.all) {

@@ -34,6 +34,12 @@ class Knn(CommandTest):
         self.assertTrue(math.isnan(distances[1][0]))
         self.assertEqual(self.read("p.csv"), "dog\n\n'=cat\n'=cat\n")
 
+    def test_drop_missing_skips_rows_with_no_label(self):
+        self.write("a.csv", "x,kind\n0,NA\n1,a\nNA,b\n2,\n4,a\n")
+        words = ["--label-column", "kind", "--drop-missing", "--indices", "i.txt"]
+        self.assertEqual(self.report("knn", "a.csv", "-k", 1, *words)["correct"], 2)
+        self.assertEqual(self.read("i.txt").split(), ["-1", "4", "-1", "-1", "1"])
+
     def test_numeric_labels_tie_as_numbers(self):
         self.write("train.npy", npy([0, 10, 2, 9], (2, 2)))
         self.write("test.txt", "1\n")

@@ -67,7 +67,36 @@ class Spellings(TableTest):
 
     def test_pandas_with_no_names(self):
         self.assertEqual(self.table("0,1,2\n" + BODY * 7), CLEAN)
+        self.assertEqual(self.table("2,0,1\n" + BODY * 7), CLEAN)
         self.assertEqual(self.table("0,1,2\n" + "4,5,6\n" * 21, rows=1), [[0, 1, 2]])
+        self.assertIn("Use --header if it numbers the columns", self.stderr)
+
+    def test_names_that_are_numbers_read_back(self):
+        self.table("2019,2020,2021\n" + BODY, "--header", "--annotate", "all.csv")
+        self.run_command(
+            "kmeans", "data", "--header", "-k", 3, "--init", "first", "--centroids", "c.csv"
+        )
+        self.assertEqual(self.table(self.read("c.csv")), CLEAN)
+        self.assertEqual(self.last["columns"], ["2019", "2020", "2021"])
+
+    def test_rows_that_start_with_a_hash(self):
+        rows = "#f00,1\n#0f0,2\n"
+        for content in ("c,x\n" + rows + "red,3\n", rows + "red,3\n", rows + "#00f,3\n"):
+            self.assertEqual(self.table(content), [[1], [2], [3]])
+        self.assertEqual(self.table("#9,9,9\n" + BODY), CLEAN)
+
+    def test_a_row_of_empty_cells_is_pointed_out(self):
+        self.table("a,b\n1,2\n,\n3,4\n", rows=2)
+        self.assertIn("line 3 has only empty cells", self.stderr)
+        self.table("a,b\n1,2\n3,4\n,\n", rows=2)
+        self.assertEqual(self.stderr, "")
+
+    def test_shards_may_be_empty_and_have_comments_of_their_own(self):
+        files = {"a.csv": "x,y\n", "b.txt": "# raw data\n1 2\n", "c.txt": "# new batch\n3 4\n"}
+        files |= {"d.npy": npy([], (0, 2)), "e.txt": ""}
+        paths = [self.write(*file) for file in files.items()]
+        self.assertEqual(self.report("kmeans", *paths, "-k", 1)["inertia"], 4)
+        self.refuses("kmeans", "b.txt", self.write("f", "x\ny\n"), "-k", 1, saying="f has no rows")
 
     def test_a_long_file_keeps_its_order_and_its_line_numbers(self):
         lines = [f'{i % 997},"line\n{i}",{i}.5\n' for i in range(60000)]
@@ -115,6 +144,12 @@ class Columns(TableTest):
         ]:
             self.table(content, *flags)
             self.assertEqual(self.last["columns"], columns)
+        self.table(",x,y\n3,1,2\n0,2,4\n1,3,3\n")
+        self.assertIn("column 1 has no name", self.stderr)
+        self.table("".join(f"{i},{i % 3},{i % 5}\n" for i in range(20)), "--model", "m.json")
+        moved = "".join(f"{i % 3},{i % 5},{i}\n" for i in range(20))
+        self.run_command("predict", "m.json", self.write("moved", moved))
+        self.assertIn("column 3 counts up as a row id does", self.stderr)
         self.table("x,userId,valid\n1,907,1\n2,15,2\n2,33,3\n")
         self.assertEqual(self.stderr.count("looks like an id"), 1)
         self.assertIn('"userId" looks like an id', self.stderr)
@@ -151,6 +186,13 @@ class Refusals(TableTest):
             ("1,oops,3\n" + BODY, 'line 1, column 2: "oops" is not a number'),
             ("x\noops\n1\n2\n", 'line 2, column "x": "oops"'),
             ("land,2019,2020\nx,1,2\ny,3,4\n", "Use --header"),
+            ("2019,2020,2021\n" + BODY, "may list years"),
+            (",10,20\nx,1,2\ny,3,4\n", "an empty cell above text"),
+            ("a,b\n#DIV/0!,1\n2,3\n4,5\n", 'line 2, column "a": "#DIV/0!"'),
+            ("name,score\nbob,absent\nal,3\njo,5\n", 'line 2, column "score": "absent"'),
+            ("1,234\n12,050\n", "12,050 may be one number"),
+            ("x,y\n1,2\n3\n", "line 3 has 1 field"),
+            (CSV + "1,--2,2\n", '"--2" is not a number'),
             (CSV + "1,2\n", "line 5 has 2 fields, but the table has 3"),
             ("1,2\n" + BODY, "line 1 has 2 fields"),
             (CSV + "1,2,3,4\n", "line 5 has 4 fields"),
