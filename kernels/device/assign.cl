@@ -72,7 +72,6 @@ INLINE void sum_moves(local Shared* shared, const Job* job, Words words) {
 #if FILTERED
 INLINE void judge(local Shared* shared, const Job* job, Top top, bool live, bool listing) {
   local Search* search = &shared->search;
-  const uint rechecked = recheck(search, &job->in);
   if (!live) return;
   const float2 size =
       search->sizes[0][ME] + search->sizes[1][ME] + search->sizes[2][ME] + search->sizes[3][ME];
@@ -80,7 +79,7 @@ INLINE void judge(local Shared* shared, const Job* job, Top top, bool live, bool
   const float upper = upper_bound(doubt, top.best);
   const float margin = listing ? 0 : lower_bound(doubt, top.second) - upper;
   if (listing || margin > 0) {
-    settle(shared, job, search->rows[ME], listing ? rechecked : top.label,
+    settle(shared, job, search->rows[ME], listing ? recheck(search, &job->in) : top.label,
            0.999f * margin / scale_of(job->in.frame));
   } else {
     const uint at = atomic_inc(&shared->doubtful_count);
@@ -106,6 +105,29 @@ INLINE void judge(local Shared* shared, const Job* job, Top top, bool live, bool
 }
 #endif
 
+#define LOOK_AHEAD 8
+
+// A bit for each of a work-item's next rows that needs a search, and then a one to mark the end.
+// They are tested together, since each takes two trips to memory.
+INLINE uint open_rows(const Job* job, uint first) {
+  const bool bounded = BOUNDS && !job->cold;
+  real keys[LOOK_AHEAD];
+  int labels[LOOK_AHEAD];
+#pragma unroll
+  for (uint i = 0; i < LOOK_AHEAD; ++i) {
+    const uint row = first + i * (uint)get_global_size(0);
+    keys[i] = bounded && row < job->in.end ? job->keys[row] : 0;
+    labels[i] = bounded && row < job->in.end ? job->labels[row] : 0;
+  }
+  uint open = 1u << LOOK_AHEAD;
+#pragma unroll
+  for (uint i = 0; i < LOOK_AHEAD; ++i) {
+    const bool skips = bounded && keys[i] > job->travel[labels[i]];
+    open |= (uint)(first + i * (uint)get_global_size(0) < job->in.end && !skips) << i;
+  }
+  return open;
+}
+
 INLINE void search_rows(local Shared* shared, const Job* job, Words words) {
   local Search* search = &shared->search;
   if (ME == 0) shared->waiting_count = shared->doubtful_count = shared->centroid_error = 0;
@@ -114,14 +136,12 @@ INLINE void search_rows(local Shared* shared, const Job* job, Words words) {
   centroid_error(&job->in, &shared->centroid_error);
 #endif
   uint next = job->in.begin + get_group_id(0) * GROUP;
-  uint waiting = 0, doubtful = 0;
+  uint waiting = 0, doubtful = 0, open = 1;
   for (;;) {
     for (; waiting < GROUP && next < job->in.end; next += get_global_size(0)) {
-      const uint row = next + ME;
-      if (row < job->in.end &&
-          (!BOUNDS || job->cold || !(job->keys[row] > job->travel[job->labels[row]]))) {
-        shared->waiting[atomic_inc(&shared->waiting_count)] = row;
-      }
+      if (open == 1) open = open_rows(job, next + ME);
+      if (open & 1) shared->waiting[atomic_inc(&shared->waiting_count)] = next + ME;
+      open >>= 1;
       // Another work-item may write the key and the label that this one has read.
       barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
       waiting = shared->waiting_count;
@@ -138,7 +158,6 @@ INLINE void search_rows(local Shared* shared, const Job* job, Words words) {
 #if FILTERED
     search->limits[ME] = listing && ME < live ? shared->limits[at] : -INFINITY;
     search->counts[ME] = 0;
-    if (ME == 0) search->crowded_count = 0;
 #endif
     waiting -= listing ? 0 : live;
     if (ME == 0) {

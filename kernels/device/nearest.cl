@@ -1,23 +1,23 @@
 // The nearest centroid of each row of a tile, from the scorer's blocks.
 #if SCORER
-// A doubtful row with more candidates than this is measured against every centroid.
+// A doubtful row's candidates are listed up to this many. Any more are measured as they are found,
+// which keeps fewer work-items busy.
 #define MOST_CANDIDATES 8
 
 typedef struct {
   Stage stage;
   uint rows[GROUP];
   // What each part of a quad has found, by row.
-  score best[4][GROUP];
-  score second[4][GROUP];
+  union {
+    score two[2];  // The best, and the second.
+    ulong bits;    // When listing: of the nearest candidate that was not listed.
+  } found[4][GROUP];
   uint label[4][GROUP];
 #if FILTERED
   float2 sizes[4][GROUP];
   float limits[GROUP];  // Candidates are listed for the rows whose scores reach these.
   uint counts[GROUP];
   uint candidates[MOST_CANDIDATES][GROUP];
-  uint crowded[GROUP];
-  uint crowded_count;
-  ulong distances[GROUP];
 #endif
 } Search;
 
@@ -50,57 +50,6 @@ INLINE void keep_best_two(Top* top, const score scores[SPAN], uint first, uint k
 #endif
 }
 
-// The best two for row ME of the tile, ties to the lowest. A filter that is `listing` finds the
-// candidates instead.
-INLINE Top sweep(local Search* search, const Operands* in, bool listing) {
-  Tile tile;
-  load_tile(&tile, in, search->rows);
-  Top tops[4];
-#pragma unroll
-  for (uint r = 0; r < 4; ++r) tops[r] = (Top){INFINITY, INFINITY, 0};
-
-  for (uint first = 0; first < in->k; first += BLOCK) {
-    score scores[4][SPAN];
-    score_block(&search->stage, &tile, in, first, scores);
-#pragma unroll
-    for (uint r = 0; r < 4; ++r) {
-      if (!listing) keep_best_two(&tops[r], scores[r], first, in->k);
-#if FILTERED
-      if (!listing) continue;
-      uint found = 0;
-#pragma unroll
-      for (uint i = 0; i < SPAN; ++i)
-        found |= (uint)(scores[r][i] <= search->limits[QUAD + r]) << i;
-      for (; found != 0; found &= found - 1) {
-        const uint c = centroid_of(first, 31 - clz(found & -found));
-        const uint at = c < in->k ? atomic_inc(&search->counts[QUAD + r]) : MOST_CANDIDATES;
-        if (at < MOST_CANDIDATES) search->candidates[at][QUAD + r] = c;
-      }
-#endif
-    }
-  }
-
-#pragma unroll
-  for (uint r = 0; r < 4; ++r) {
-    search->best[PART][QUAD + r] = tops[r].best;
-    search->second[PART][QUAD + r] = tops[r].second;
-    search->label[PART][QUAD + r] = tops[r].label;
-#if FILTERED
-    search->sizes[PART][QUAD + r] = tile.sizes[r];
-#endif
-  }
-  SYNC;
-  Top top = {INFINITY, INFINITY, 0};
-  for (uint part = 0; part < 4; ++part) {
-    const score best = search->best[part][ME];
-    const uint label = search->label[part][ME];
-    if (best < top.best || (best == top.best && label < top.label)) top.label = label;
-    top.second = fmin(fmin(top.second, search->second[part][ME]), fmax(top.best, best));
-    top.best = fmin(top.best, best);
-  }
-  return top;
-}
-
 // Distances are not negative, so their bits are in order, and comparing bits flushes nothing.
 typedef struct {
   ulong bits;
@@ -120,27 +69,83 @@ INLINE void try_centroid(Nearest* nearest, const Operands* in, uint row, uint c)
 }
 
 #if FILTERED
-// After a sweep: decides row ME among its candidates, if it has any, by the definition.
-INLINE uint recheck(local Search* search, const Operands* in) {
-  Nearest nearest = {ULONG_MAX, 0};
-  const uint count = search->counts[ME];
-  if (count > MOST_CANDIDATES) search->crowded[atomic_inc(&search->crowded_count)] = ME;
-  for (uint i = 0; count <= MOST_CANDIDATES && i < count; ++i) {
-    try_centroid(&nearest, in, search->rows[ME], search->candidates[i][ME]);
+INLINE void list_candidate(local Search* search, const Operands* in, uint slot, uint c) {
+  const uint at = atomic_inc(&search->counts[slot]);
+  if (at < MOST_CANDIDATES) {
+    search->candidates[at][slot] = c;
+    return;
+  }
+  Nearest nearest = {search->found[PART][slot].bits, search->label[PART][slot]};
+  try_centroid(&nearest, in, search->rows[slot], c);
+  search->found[PART][slot].bits = nearest.bits;
+  search->label[PART][slot] = nearest.label;
+}
+#endif
+
+// The best two for row ME of the tile, ties to the lowest. A filter that is `listing` finds the
+// candidates instead.
+INLINE Top sweep(local Search* search, const Operands* in, bool listing) {
+  Tile tile;
+  load_tile(&tile, in, search->rows);
+  Top tops[4];
+#pragma unroll
+  for (uint r = 0; r < 4; ++r) {
+    tops[r] = (Top){INFINITY, INFINITY, 0};
+    if (!listing) continue;
+    search->found[PART][QUAD + r].bits = ULONG_MAX;
+    search->label[PART][QUAD + r] = 0;
+  }
+
+  for (uint first = 0; first < in->k; first += BLOCK) {
+    score scores[4][SPAN];
+    score_block(&search->stage, &tile, in, first, scores);
+#pragma unroll
+    for (uint r = 0; r < 4; ++r) {
+      if (!listing) keep_best_two(&tops[r], scores[r], first, in->k);
+#if FILTERED
+      if (!listing) continue;
+      uint found = 0;
+#pragma unroll
+      for (uint i = 0; i < SPAN; ++i)
+        found |= (uint)(scores[r][i] <= search->limits[QUAD + r]) << i;
+      for (; found != 0; found &= found - 1) {
+        const uint c = centroid_of(first, 31 - clz(found & -found));
+        if (c < in->k) list_candidate(search, in, QUAD + r, c);
+      }
+#endif
+    }
+  }
+
+#pragma unroll
+  for (uint r = 0; r < 4; ++r) {
+#if FILTERED
+    search->sizes[PART][QUAD + r] = tile.sizes[r];
+#endif
+    if (listing) continue;
+    search->found[PART][QUAD + r].two[0] = tops[r].best;
+    search->found[PART][QUAD + r].two[1] = tops[r].second;
+    search->label[PART][QUAD + r] = tops[r].label;
   }
   SYNC;
-  // One work-item would take too long over every centroid, so the group does a row at a time.
-  for (uint i = 0; i < search->crowded_count; ++i) {
-    const uint owner = search->crowded[i];
-    Nearest part = {ULONG_MAX, 0};
-    for (uint c = ME; c < in->k; c += GROUP) try_centroid(&part, in, search->rows[owner], c);
-    search->distances[ME] = part.bits;
-    search->label[0][ME] = part.label;
-    SYNC;
-    for (uint other = 0; ME == owner && other < GROUP; ++other) {
-      prefer(&nearest, search->distances[other], search->label[0][other]);
-    }
-    SYNC;
+  Top top = {INFINITY, INFINITY, 0};
+  for (uint part = 0; part < 4 && !listing; ++part) {
+    const score best = search->found[part][ME].two[0];
+    const uint label = search->label[part][ME];
+    if (best < top.best || (best == top.best && label < top.label)) top.label = label;
+    top.second = fmin(fmin(top.second, search->found[part][ME].two[1]), fmax(top.best, best));
+    top.best = fmin(top.best, best);
+  }
+  return top;
+}
+
+#if FILTERED
+// After a sweep that listed: decides row ME among its candidates, by the definition.
+INLINE uint recheck(local const Search* search, const Operands* in) {
+  Nearest nearest = {ULONG_MAX, 0};
+  for (uint part = 0; part < 4; ++part)
+    prefer(&nearest, search->found[part][ME].bits, search->label[part][ME]);
+  for (uint i = 0; i < min(search->counts[ME], (uint)MOST_CANDIDATES); ++i) {
+    try_centroid(&nearest, in, search->rows[ME], search->candidates[i][ME]);
   }
   return nearest.label;
 }

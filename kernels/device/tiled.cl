@@ -24,13 +24,21 @@ INLINE void score_block(local Stage* stage, Tile* tile, const Operands* in, uint
 
   // Columns past the last are zero on both sides, and add nothing.
   for (uint left = 0; left < DIMS; left += DEPTH) {
-    const uint values = tile->staged ? 0 : GROUP * DEPTH;
-    tile->staged = DIMS <= DEPTH;
-    for (uint at = ME; at < values; at += GROUP) {
-      const uint j = left + at % DEPTH;
-      stage->rows[at % DEPTH][at / DEPTH] =
-          j < DIMS ? in->data[(size_t)tile->rows[at / DEPTH] * DIMS + j] : 0;
+    if (!tile->staged) {
+      // Every load is issued before the first is waited for.
+      real values[DEPTH];
+#pragma unroll
+      for (uint i = 0; i < DEPTH; ++i) {
+        const uint at = i * GROUP + ME, j = left + at % DEPTH;
+        values[i] = j < DIMS ? in->data[(size_t)tile->rows[at / DEPTH] * DIMS + j] : 0;
+      }
+#pragma unroll
+      for (uint i = 0; i < DEPTH; ++i) {
+        const uint at = i * GROUP + ME;
+        stage->rows[at % DEPTH][at / DEPTH] = values[i];
+      }
     }
+    tile->staged = DIMS <= DEPTH;
     for (uint at = ME; at < BLOCK * DEPTH; at += GROUP) {
       const uint j = left + at % DEPTH;
       stage->centroids[at % DEPTH][at / DEPTH] =

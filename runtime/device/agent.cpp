@@ -15,8 +15,8 @@ void Bell::ring() {
 }
 
 void Bell::wait(unsigned seen, double seconds) {
-  // Sleeping and waking cost more than a short launch does.
-  constexpr double spin_seconds = 60e-6;
+  // Sleeping and waking cost more than a short launch does. With few cores, so does a long spin.
+  static const double spin_seconds = usable_cores() >= 8 ? 500e-6 : 60e-6;
   for (const auto until = in_seconds(spin_seconds); Clock::now() < until;) {
     if (rings_ != seen) return;
     std::this_thread::yield();

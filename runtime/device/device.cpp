@@ -12,7 +12,8 @@ Device::Device(Found found, const Options& options, Queue adopted)
                .device_memory = options.device_memory,
                .patience = options.patience,
                .program_cache = options.program_cache},
-      adopted_(std::move(adopted)) {}
+      adopted_(std::move(adopted)),
+      spins_(found_.info.nvidia_generation > 0) {}
 
 Device::~Device() = default;
 

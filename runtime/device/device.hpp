@@ -84,7 +84,7 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_mutex gate_;
   std::atomic<bool> lost_ = false;
   std::atomic<bool> stuck_ = false;
-  std::atomic<bool> spins_ = false;
+  std::atomic<bool> spins_;  ///< NVIDIA's is known to, and its launches may be too short to tell.
   std::string reason_;
   std::mutex warnings_mutex_;
   std::vector<std::string> warnings_;

@@ -7,7 +7,9 @@
 namespace coexec::detail {
 namespace {
 
-constexpr std::size_t largest_segment = std::size_t{256} << 20;
+/// A launch stays within a segment, so they are long; but a driver may pin all of a shared one.
+constexpr std::size_t largest_segment = std::size_t{2} << 30;
+constexpr std::size_t largest_shared_segment = std::size_t{256} << 20;
 constexpr unsigned most_helpers = 7;
 constexpr std::size_t usual_slot = std::size_t{16} << 20;
 /// A slot, a segment, and the room kept for the broadcasts and partials of later loops, are each
@@ -60,7 +62,8 @@ Replica& Session::replica(const std::shared_ptr<ArrayState>& array) {
   Replica replica;
   if (array->per_item()) {
     const std::size_t segment =
-        std::min({largest_segment, budget_ / budget_parts, device_.info.largest_buffer});
+        std::min({memory_->shares_host() ? largest_shared_segment : largest_segment,
+                  budget_ / budget_parts, device_.info.largest_buffer});
     replica.segment_items = std::bit_floor(std::max<std::size_t>(1, segment / array->item_bytes()));
     replica.segments.resize(divide_up(array->items(), replica.segment_items));
     if (array->role() == Role::cache) {
@@ -94,10 +97,11 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
       replica.charged += bytes;
     }
     if (array.role() == Role::input && memory_->shares_host()) {
-      segment = {
-          create<Buffer>("sharing an input", clCreateBuffer, context(),
-                         CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, bytes, array.item(held.begin)),
-          bytes};
+      // Without the last flag, Intel's driver refuses a file that is mapped read-only.
+      segment = {create<Buffer>("sharing an input", clCreateBuffer, context(),
+                                CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | CL_MEM_HOST_NO_ACCESS,
+                                bytes, array.item(held.begin)),
+                 bytes};
       replica.valid.add(held);
     } else {
       segment = memory_->allocate(bytes);

@@ -25,6 +25,7 @@ struct Binding {
   // The feeding thread's own.
   Tuning tuning;
   double seconds_per_item = 0;  ///< An upper estimate, for deadlines and to keep launches short.
+  double chunk_seconds = 0;     ///< Of the last launch that had no more than a chunk.
   std::size_t largest_launch = 0;
   double waited_seconds = 0;
   double waited_cpu_seconds = 0;

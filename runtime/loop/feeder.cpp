@@ -103,7 +103,9 @@ class Feeder {
     double most =
         static_cast<double>(std::max(pass_.setup().chunk, launch_growth * binding.largest_launch));
     if (binding.seconds_per_item > 0) {
-      most = std::min(most, longest_launch_seconds / binding.seconds_per_item);
+      // Until a launch fills a GPU, it takes as long as one chunk does, and so must be let grow.
+      const double seconds = std::max(longest_launch_seconds, 2.5 * binding.chunk_seconds);
+      most = std::min(most, seconds / binding.seconds_per_item);
     }
     if (static_cast<double>(count) <= most) return count;
     const std::size_t rounded = std::bit_floor(static_cast<std::size_t>(most));
@@ -129,6 +131,8 @@ class Feeder {
         binding_->seconds_per_item =
             (last_finished_ - began) / static_cast<double>(piece.items.size());
       }
+      if (piece.items.size() <= pass_.setup().chunk)
+        binding_->chunk_seconds = last_finished_ - began;
       binding_->largest_launch = std::max(binding_->largest_launch, piece.items.size());
       trace(Span::Kind::compute, piece.items, began);
     }

@@ -6,7 +6,23 @@
 
 namespace coexec::detail {
 
+namespace {
+
 using Route = Piece::Route;
+
+/// Enough wide rows to fill a large GPU.
+constexpr std::size_t slots_an_upload = 8;
+
+/// Where the first `count` items of `ranges` end, if there are more.
+std::optional<std::size_t> end_of_first(std::span<const Range> ranges, std::size_t count) {
+  for (const Range range : ranges) {
+    if (range.size() > count) return range.begin + count;
+    count -= range.size();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 void Stager::send(const Block& block, std::size_t offset, const std::byte* source,
                   std::size_t bytes) {
@@ -85,8 +101,7 @@ Piece Stager::cut(Range items) {
   }
 
   const std::size_t alignment = session_.device().info.alignment;
-  std::size_t slot_bytes = 0;  // These two for each item.
-  std::size_t traffic = 0;
+  std::size_t slot_bytes = 0;  // For each item.
   std::size_t padding = 0;
   for (Piece::Window& window : piece.windows) {
     const ArrayState& array = *window.array;
@@ -98,21 +113,22 @@ Piece Stager::cut(Range items) {
         const bool direct = offset * array.item_bytes() % alignment == 0 &&
                             offset + wanted.size() <= replica.segment_items;
         window.route = direct ? Route::direct : Route::gathered;
-        if (!absent(window.array, wanted).empty()) {
-          traffic += array.item_bytes();
-          piece.alone |= array.role() == Role::cache;
-        }
+        const std::vector<Range> gaps = absent(window.array, items);
+        piece.alone |= array.role() == Role::cache && !gaps.empty();
+        // An upload is cut short, so that it overlaps the piece before.
+        const std::size_t most =
+            std::max<std::size_t>(1, slots_an_upload * session_.slot_bytes() / array.item_bytes());
+        shorten(end_of_first(gaps, std::bit_floor(most)).value_or(items.end) - items.begin);
       }
     }
     if (window.route == Route::direct) continue;
     slot_bytes += array.item_bytes();
     padding += 2 * array.halo() * array.item_bytes() + alignment;
   }
-  // Uploads to resident segments are cut as short, so that they overlap the piece before. A power
-  // of two keeps the next piece aligned.
-  if (const std::size_t per_item = std::max(slot_bytes, traffic); per_item > 0) {
+  // A power of two keeps the next piece aligned.
+  if (slot_bytes > 0) {
     const std::size_t room = session_.slot_bytes() - std::min(session_.slot_bytes(), padding);
-    if (items.size() > room / per_item) shorten(std::bit_floor(room / per_item));
+    if (items.size() > room / slot_bytes) shorten(std::bit_floor(room / slot_bytes));
   }
   piece.items = items;
   if (slot_bytes > 0) piece.slot = &session_.slot(turn_++);

@@ -136,16 +136,19 @@ class CopiedMemory final : public Memory {
   bool shares_host() const override { return false; }
 
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
+    // A small write has nothing to gain by overlapping, and a wait between queues to lose.
+    cl_command_queue queue = bytes > small_write ? up_.get() : compute_;
     for (std::size_t done = 0; done < bytes; done += stage_bytes) {
       Pinned& stage = ring_[turn_++ % ring_.size()];
       if (!stage.buffer) pin(stage, stage_bytes);
       wait_for(stage.sent);
+      if (unpublished_ == stage.sent.get()) unpublished_ = nullptr;
       const std::size_t part = std::min(stage_bytes, bytes - done);
       fill({stage.data, part}, done);
-      stage.sent = enqueue("uploading", nullptr, clEnqueueWriteBuffer, up_.get(),
-                           block.buffer.get(), CL_FALSE, offset + done, part, stage.data);
-      check(clFlush(up_.get()), "uploading");
-      unpublished_ = stage.sent.get();
+      stage.sent = enqueue("uploading", nullptr, clEnqueueWriteBuffer, queue, block.buffer.get(),
+                           CL_FALSE, offset + done, part, stage.data);
+      check(clFlush(queue), "uploading");
+      if (queue != compute_) unpublished_ = stage.sent.get();
     }
   }
 
@@ -173,6 +176,7 @@ class CopiedMemory final : public Memory {
 
  private:
   static constexpr std::size_t stage_bytes = std::size_t{4} << 20;
+  static constexpr std::size_t small_write = std::size_t{128} << 10;
   static constexpr std::size_t smallest_landing = std::size_t{64} << 10;
 
   struct Pinned {

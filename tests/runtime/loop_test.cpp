@@ -142,6 +142,17 @@ TEST(Loop, AdoptsAQueueAndGivesItBack) {
   clReleaseContext(context);
 }
 
+TEST(Loop, LaunchesGrowOnADeviceThatOneChunkDoesNotFill) {
+  const Runtime runtime(on_device(Split::fixed(100)));
+  const auto as_long_for_any_size = [](const Launch& /*launch*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(60));
+    return nullptr;
+  };
+  Loop loop =
+      runtime.loop(256, [](Range) {}, Runtime::callback(as_long_for_any_size), {.chunk = 1});
+  EXPECT_LT(loop.run().sides[1].launches, 64);
+}
+
 TEST(Loop, ThreadsShareARuntime) {
   const Runtime runtime(on_device(Split::queue()));
   std::vector<std::jthread> threads;

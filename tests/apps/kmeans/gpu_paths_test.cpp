@@ -62,6 +62,12 @@ TEST_P(Path, OnHardDataUnderEverySplit) {
   }
 }
 
+TEST_P(Path, AGroupTakesManyTiles) {
+  Options schedule = on_device(Split::fixed(100));
+  schedule.chunk = 6000;
+  expect_sound<float>(Hazard::blobs, 6000, 5, 45, schedule);
+}
+
 TEST_P(Path, WideWeightedFloat64) {
   expect_sound<double>(Hazard::far_offset, 400, 19, 70, every_policy()[1]);
 }

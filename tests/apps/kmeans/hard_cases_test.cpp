@@ -124,7 +124,10 @@ TEST_P(HardCase, BadWeights) {
                 fit({0.0F, 4}, {.k = 1}, {}, {3, -1});
               }),
               HasSubstr("weight of row 1"));
-  EXPECT_EQ(error_of([&] { fit({0.0F, 4}, {.k = 1}, {}, {0, 0}); }), "all the weights are zero");
+  EXPECT_EQ(error_of([&] {
+              fit({0.0F, 4}, {.k = 1}, {}, {0, 0});
+            }),
+            "all the weights are zero, or too small for this precision");
   EXPECT_EQ(error_of([&] {
               fit({0.0F, 4}, {.k = 1}, {}, {1, 1, 1});
             }),
