@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 namespace coexec::table {
@@ -60,21 +61,25 @@ Cell classify(std::string_view field) {
 }
 
 [[gnu::flatten]] bool read_plain_numbers(std::string_view record, char delimiter,
-                                         std::span<Cell> cells) {
+                                         std::span<double> values, std::span<Cell::Kind> kinds) {
   if (record.ends_with('\r')) record.remove_suffix(1);
   const char* at = record.data();
   const char* end = at + record.size();
-  for (Cell& cell : cells) {
-    if (&cell != cells.data() && (at == end || *at++ != delimiter)) return false;
+  for (std::size_t column = 0; column < values.size(); ++column) {
+    if (column > 0 && (at == end || *at++ != delimiter)) return false;
     while (at != end && *at == ' ') ++at;
-    // Signs come at random, so they are taken off here, where no branch need guess them.
-    const bool negative = at != end && *at == '-';
-    at += negative ? 1 : 0;
-    const auto [stop, error] = fast_float::from_chars(at, end, cell.value);
-    if (error != std::errc() || !std::isfinite(cell.value) || *at == '-') return false;
-    cell.value *= 1 - 2 * static_cast<int>(negative);
+    if (at == end) return false;
+    // Signs come at random, so they are taken off here, and the compiler kept from branching on
+    // them.
+    std::uint64_t negative = *at == '-' ? 1 : 0;
+    asm("" : "+r"(negative));
+    at += negative;
+    double size = 0;
+    const auto [stop, error] = fast_float::from_chars(at, end, size);
+    if (error != std::errc() || !std::isfinite(size) || *at == '-') return false;
+    values[column] = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) | negative << 63);
     while (at != stop && is_digit(*at)) ++at;
-    cell.kind = at != stop && *at == '.' ? Cell::point : Cell::unmarked;
+    kinds[column] = at != stop && *at == '.' ? Cell::point : Cell::unmarked;
     at = stop;
   }
   while (at != end && *at == ' ') ++at;

@@ -29,7 +29,8 @@ struct Cell {
 Cell classify(std::string_view field);
 
 /// The usual record, without cutting it into fields first. False unless it is exactly one finite
-/// number for each of `cells`, with no decimal comma.
-bool read_plain_numbers(std::string_view record, char delimiter, std::span<Cell> cells);
+/// number for each of `values`, with no decimal comma.
+bool read_plain_numbers(std::string_view record, char delimiter, std::span<double> values,
+                        std::span<Cell::Kind> kinds);
 
 }  // namespace coexec::table

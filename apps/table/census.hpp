@@ -15,9 +15,9 @@ struct ColumnCensus {
 
   ColumnCensus() { first_row.fill(never); }
 
-  void count(Cell::Kind kind, std::size_t row) {
-    // A worker takes its rows in order.
-    if (counts[kind]++ == 0) first_row[kind] = row;
+  void count(Cell::Kind kind, Range rows) {
+    counts[kind] += rows.size();
+    first_row[kind] = std::min(first_row[kind], rows.begin);
   }
   /// For a column that might number the rows.
   void count_offset(double value, std::size_t row) {

@@ -46,39 +46,64 @@ class Parser {
   }
 
  private:
+  /// A row's cells.
+  struct Row {
+    std::vector<double> values;
+    std::vector<Cell::Kind> kinds;
+  };
+
   void parse(const TextFile::Piece& piece, Census& census) {
     Records records = file_.records(piece);
     Splitter splitter(file_.dialect.delimiter);
-    std::vector<Cell> cells(columns_);
-    Record record;
+    Row cells{std::vector<double>(columns_), std::vector<Cell::Kind>(columns_)};
+    RowNarrowing narrowing(columns_);
+    // Rows are counted in runs whose cells are of the same kinds.
+    std::vector<Cell::Kind> run_kinds;
+    Range run{file_.place.own.begin + piece.first_row, file_.place.own.begin + piece.first_row};
+    const auto end_run = [&] {
+      if (run.empty()) return;
+      for (const std::size_t column : surveyed_) census[column].count(run_kinds[column], run);
+      run.begin = run.end;
+    };
     // After a row that is not all plain numbers, the quick way is not tried for a while.
     constexpr std::size_t rest = 64;
     std::size_t next_try = 0;
-    for (std::size_t row = piece.first_row; row < ragged_row_ && records.next(record); ++row) {
-      const bool plain =
-          row >= next_try && read_plain_numbers(record.text, file_.dialect.delimiter, cells);
+    Record record;
+    for (std::size_t row = piece.first_row; row < ragged_row_ && records.next(record);
+         ++row, ++run.end) {
+      const bool plain = row >= next_try && read_plain_numbers(record.text, file_.dialect.delimiter,
+                                                               cells.values, cells.kinds);
       if (!plain) {
         if (row >= next_try) next_try = row + rest;
         if (!read_cells(splitter.split(record.text), row, cells)) return;
       }
-      const std::size_t file_row = file_.place.own.begin + row;
-      for (const std::size_t column : surveyed_) census[column].count(cells[column].kind, file_row);
+      if (run.empty() || std::memcmp(cells.kinds.data(), run_kinds.data(), columns_) != 0) {
+        end_run();
+        run_kinds = cells.kinds;
+      }
       // The last column may be the empty one after a final delimiter.
       for (const std::size_t column :
            {std::size_t{0}, columns_ - std::min<std::size_t>(columns_, 2), columns_ - 1}) {
-        census[column].count_offset(cells[column].value, file_row);
+        census[column].count_offset(cells.values[column], run.end);
       }
       const auto is_missing = [&](std::size_t column) {
-        return cells[column].kind == Cell::missing;
+        return cells.kinds[column] == Cell::missing;
       };
       missing_[row] = !plain && std::ranges::any_of(picks_, is_missing) ? 1 : 0;
-      if (missing_[row] == 0) store(cells, row, census);
+      if (missing_[row] != 0) continue;
+      T* out = values_.get() + row * picks_.size();
+      for (const std::size_t column : picks_) *out++ = static_cast<T>(cells.values[column]);
+      if (!plain)
+        std::ranges::replace_if(
+            cells.values, [](double x) { return std::isinf(x); }, std::nan(""));
+      narrowing.include(cells.values.data());
     }
+    end_run();
+    for (const std::size_t column : picks_) census[column].narrowing.include(narrowing[column]);
   }
 
   /// False if the row is ragged.
-  bool read_cells(std::span<const std::string_view> fields, std::size_t row,
-                  std::span<Cell> cells) {
+  bool read_cells(std::span<const std::string_view> fields, std::size_t row, Row& cells) {
     if (fields.size() < columns_ ||
         !std::ranges::all_of(fields.subspan(columns_), &std::string_view::empty)) {
       const std::lock_guard lock(mutex_);
@@ -86,18 +111,12 @@ class Parser {
       return false;
     }
     for (const std::size_t column : surveyed_) {
-      Cell& cell = cells[column] = classify(fields[column]);
-      if (file_.non_finite && !std::isfinite(cell.value)) cell.kind = Cell::unmarked;
+      const Cell cell = classify(fields[column]);
+      cells.values[column] = cell.value;
+      cells.kinds[column] =
+          file_.non_finite && !std::isfinite(cell.value) ? Cell::unmarked : cell.kind;
     }
     return true;
-  }
-
-  void store(std::span<const Cell> cells, std::size_t row, Census& census) {
-    T* out = values_.get() + row * picks_.size();
-    for (const std::size_t column : picks_) {
-      *out++ = static_cast<T>(cells[column].value);
-      if (std::isfinite(cells[column].value)) census[column].narrowing.include(cells[column].value);
-    }
   }
 
   const TextFile& file_;
@@ -143,7 +162,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
       std::ranges::none_of(options.expected->columns, in_file))
     std::ranges::fill(names, "");
   const Request request = requested_columns(source.name, names, options);
-  index_rows(*file, *options.ranks);
+  index_rows(runtime, *file, *options.ranks);
   // Every field takes a byte at least, so a file of short rows is refused before they are paid for.
   if (file->place.all * names.size() > source.bytes.size() + 1) {
     Table unused;

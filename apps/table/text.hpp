@@ -31,7 +31,7 @@ struct TextFile {
 };
 
 /// Finds this rank's rows.
-void index_rows(TextFile& file, const Ranks& ranks);
+void index_rows(const Runtime& runtime, TextFile& file, const Ranks& ranks);
 
 Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options);
 

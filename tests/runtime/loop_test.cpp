@@ -149,7 +149,7 @@ TEST(Loop, LaunchesGrowOnADeviceThatOneChunkDoesNotFill) {
     return nullptr;
   };
   Loop loop =
-      runtime.loop(256, [](Range) {}, Runtime::callback(as_long_for_any_size), {.chunk = 1});
+      runtime.loop(256, [](Range) {}, Runtime::callback({}, as_long_for_any_size), {.chunk = 1});
   EXPECT_LT(loop.run().sides[1].launches, 64);
 }
 

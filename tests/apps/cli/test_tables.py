@@ -104,6 +104,13 @@ class Spellings(TableTest):
         self.table(content, "--columns", "a,b", "--annotate", "out.csv", rows=1)
         self.assertEqual(self.read("out.csv").splitlines()[-2:], ['179,"line', '59999",59999.5,0'])
         self.refused(content + "1,x,oops\n", 'line 120002, column "b": "oops"')
+        self.refused(content + '1,"x,2\n', "line 120002 has a quote that is never closed")
+
+    def test_workers_that_start_inside_a_quoted_field(self):
+        field = '"' + "7,7,7\n" * 50000 + '"'
+        content = "a,text,b\n" + "1,x,2\n" * 4 + f"3,{field},4\n" * 5 + ",,\n5,x,6\n"
+        self.assertEqual(self.table(content, rows=10), [[1, 2]] * 4 + [[3, 4]] * 5 + [[5, 6]])
+        self.assertIn("line 250011 has only empty cells", self.stderr)
 
 
 class Columns(TableTest):
