@@ -3,6 +3,7 @@
 
 #include <hwy/base.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -44,8 +45,14 @@ class RowList {
     size_ = size;
   }
 
+  /// Repeats the last row for a block beyond the end, so that every tile of the list is whole.
+  void pad() {
+    if (size_ > 0) std::fill_n(&rows_[size_], block_rows, std::uint16_t{rows_[size_ - 1]});
+  }
+  const std::uint16_t* data() const { return rows_.data(); }
+
  private:
-  std::array<std::uint16_t, batch_rows + 8> rows_;
+  std::array<std::uint16_t, batch_rows + block_rows> rows_;
   std::size_t size_ = 0;
 };
 

@@ -99,6 +99,7 @@ class Sieve {
         active_.append(first, bits);
       }
     }
+    active_.pad();
   }
 
   /// Moves the bounds by what the centroids have moved, lists the rows with an open group, and
@@ -137,10 +138,12 @@ class Sieve {
       }
       active_.append(first, bits & live_bits(first));
     }
+    active_.pad();
     return open;
   }
 
-  /// Calls `use(first, count)` with each tile of `rows` loaded.
+  /// Calls `use(first, count)` with each tile of `rows` loaded. A list's tiles are whole, which
+  /// lets the loops over them be unrolled.
   template <bool from_memory, class List, class Use>
   HWY_INLINE void for_tiles(const List& rows, Use use) {
     const std::size_t words = panel_.words;
@@ -158,11 +161,33 @@ class Sieve {
     prefetch(0);
     prefetch(GridTile::rows);
     for (std::size_t first = 0; first < rows.size(); first += GridTile::rows) {
-      const std::size_t count = std::min(GridTile::rows, rows.size() - first);
+      const std::size_t count = std::same_as<List, RowList>
+                                    ? GridTile::rows
+                                    : std::min(GridTile::rows, rows.size() - first);
       tile_.load(count, [&](std::size_t i) { return row_at(first + i); });
       prefetch(first + 2 * GridTile::rows);
       use(first, count);
     }
+  }
+
+  /// Where the upper bounds of a tile of `rows` are, from that of row 0.
+  HWY_INLINE Lanes offsets(const RowList& rows, std::size_t first) const {
+    const ScoreTag d;
+    ScorePair pair;
+    for (std::size_t half = 0; half < 2; ++half) {
+      const Scores row = hn::PromoteTo(d, hn::LoadU(hn::Rebind<std::uint16_t, ScoreTag>(),
+                                                    rows.data() + first + half * GridTile::lanes));
+      const Scores block = hn::AndNot(hn::Set(d, block_rows - 1), row);
+      pair[half] =
+          hn::Add(row, hn::Mul(block, hn::Set(d, static_cast<std::int32_t>(batch_.groups))));
+    }
+    return lanes_of(pair);
+  }
+
+  static HWY_INLINE void scatter(const Lanes& bounds, Bound* base, const Lanes& offsets) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < GridTile::rows; ++i)
+      base[offsets[i]] = static_cast<Bound>(bounds[i]);
   }
 
   /// `adjacent` rows store their lower bounds as vectors. Others must have only one group.
@@ -239,23 +264,29 @@ class Sieve {
     }
   }
 
+  HWY_INLINE Lanes labels_of(const RowList& rows, std::size_t first) const {
+    Lanes labels;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < GridTile::rows; ++i) labels[i] = batch_.labels[rows[first + i]];
+    return labels;
+  }
+
   /// Measures the active rows against their own centroids, which closes many groups.
   HWY_NOINLINE void tighten() {
     GridTile own(panel_.words);
     for_tiles<true>(active_, [&](std::size_t first, std::size_t count) HWY_ATTR {
-      const Batch batch = batch_;
-      Lanes centroid_parts{};
+      const Lanes labels = labels_of(active_, first);
+      Lanes centroid_parts;
       own.load(count, [&](std::size_t i) {
-        const std::size_t slot = panel_.slot_of[batch.labels[active_[first + i]]];
+        const std::size_t slot = panel_.slot_of[labels[i]];
         centroid_parts[i] = panel_.half_norms[slot];
         return &panel_.negated[slot * panel_.words];
       });
-      const Lanes uppers =
+      Lanes uppers =
           lanes_of(upper(dot(tile_, own) + row_parts(tile_, panel_) + pair_of(centroid_parts)));
-      for (std::size_t i = 0; i < count; ++i) {
-        const std::size_t row = active_[first + i];
-        batch.upper(row) = static_cast<Bound>(uppers[i]) | panel_.wildness[batch.labels[row]];
-      }
+      for (std::size_t i = 0; panel_.any_wild && i < count; ++i)
+        uppers[i] |= panel_.wildness[labels[i]];
+      scatter(uppers, &batch_.upper(0), offsets(active_, first));
     });
   }
 
@@ -279,6 +310,7 @@ class Sieve {
       for (std::size_t block = 0; block < blocks; ++block) {
         listed_.append(block * block_rows, bits[group * blocks + block]);
       }
+      listed_.pad();
       use(group);
     }
     return open;
@@ -286,14 +318,11 @@ class Sieve {
 
   /// Makes the listed rows' lower bounds tight. Most rows keep their centroid, and need no more.
   HWY_NOINLINE void screen(std::size_t group) {
-    for_tiles<false>(listed_, [&](std::size_t first, std::size_t count) HWY_ATTR {
-      const Batch batch = batch_;
-      Lanes own{};
-      for (std::size_t i = 0; i < count; ++i) own[i] = batch.labels[listed_[first + i]];
-      const ScorePair least = least_of_others(tile_, panel_, group, pair_of(own));
-      const Lanes lowers = lanes_of(lower(least + row_parts(tile_, panel_)));
-      for (std::size_t i = 0; i < count; ++i)
-        batch.lower(listed_[first + i], group) = static_cast<Bound>(lowers[i]);
+    for_tiles<false>(listed_, [&](std::size_t first, std::size_t /*count*/) HWY_ATTR {
+      const ScorePair least =
+          least_of_others(tile_, panel_, group, pair_of(labels_of(listed_, first)));
+      scatter(lanes_of(lower(least + row_parts(tile_, panel_))), &batch_.lower(0, group),
+              offsets(listed_, first));
     });
   }
 
