@@ -11,7 +11,10 @@ from workloads import FULL, SMALL, generate
 Rows = Iterator[Sequence[object]]
 
 
-def on_cores(cores: Sequence[int], *words: object) -> Contender:
+TCP = ("--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo")
+
+
+def on_cores(cores: Sequence[int], *words: object, flags: Sequence[str] = ()) -> Contender:
     """One rank on each."""
     command: list[object] = [
         "mpirun",
@@ -19,6 +22,7 @@ def on_cores(cores: Sequence[int], *words: object) -> Contender:
         "--oversubscribe",
         "--bind-to",
         "none",
+        *flags,
     ]
     for core in cores:
         command += ["-n", 1, "taskset", "-c", core, BUILD / "coexec", *words, "--json", ":"]
@@ -45,6 +49,7 @@ def two_ranks(settings: Settings) -> Rows:
     }
     one, two = (run.seconds for run in race(field, repeats).values())
     yield ["beowulf: two one-thread ranks against one", f"{one / two:.2f}x"]
+    yield ["one core's rows a second", f"{shape.rows * shape.iterations / one:.3g}"]
 
     with subprocess.Popen(
         ["taskset", "-c", str(second), sys.executable, "-c", "while True: pass"]
@@ -62,6 +67,20 @@ def two_ranks(settings: Settings) -> Rows:
     yield [
         f"one rank at {fast.seconds / slow.seconds:.2f} of the speed: rate / summed rates",
         f"{rate:.2f}, ending with {held} rows",
+    ]
+
+
+def exchange(settings: Settings) -> Rows:
+    """With so few rows, an iteration is all fixed costs."""
+    shape = SMALL["beowulf"]._replace(rows=1000, iterations=500)
+    fit = ["kmeans", settings.save(generate(shape)), "-k", shape.k, "--init", "first"]
+    fit += ["--iterations", shape.iterations, "--device", "none"]
+    both = on_cores(sorted(os.sched_getaffinity(0))[:2], *fit, flags=TCP)
+    (run,) = race({"tcp": both}, max(3, settings.repeats)).values()
+    times = run.report["ranks"][0]["seconds"]
+    yield [
+        "an iteration on 1,000 rows over loopback TCP: computing, exchanging",
+        ", ".join(f"{1e3 * times[part] / shape.iterations:.2f} ms" for part in ("compute", "wait")),
     ]
 
 
@@ -96,5 +115,5 @@ def limited(settings: Settings) -> Rows:
 
 def cluster(settings: Settings) -> None:
     """two ranks against one, a slow rank, and a quarter of the memory"""
-    rows = (row for part in (two_ranks, limited) for row in part(settings))
+    rows = (row for part in (two_ranks, exchange, limited) for row in part(settings))
     print_table("Ranks and memory", ["Measure", "Result"], rows)
