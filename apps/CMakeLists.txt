@@ -29,7 +29,7 @@ add_library(coexec_table STATIC
   table/binary.cpp table/binary_layout.cpp table/cell.cpp table/census.cpp
   table/column_values.cpp table/columns.cpp
   table/dialect.cpp table/output_file.cpp table/records.cpp table/sample.cpp table/scaling.cpp
-  table/shards.cpp table/source.cpp table/table.cpp table/text.cpp table/text_index.cpp
+  table/shards.cpp table/source.cpp table/suspicions.cpp table/table.cpp table/text.cpp table/text_index.cpp
   table/write.cpp)
 coexec_defaults(coexec_table)
 target_link_libraries(coexec_table PUBLIC coexec_kernels PRIVATE

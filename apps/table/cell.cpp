@@ -23,15 +23,20 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool in_thousands(std::string_view text) {
   const std::size_t head = text.find_first_not_of("0123456789");
   if (head == 0 || head > 3 || text[0] == '0') return false;
-  const char mark = text[head];
-  if (mark != ',' && mark != '.' && mark != '\'') return false;
   text.remove_prefix(head);
+  // The last three are a typographer's apostrophe, and the spaces that do not break.
+  static constexpr std::array<std::string_view, 7> marks{
+      ",", ".", "'", " ", "\xe2\x80\x99", "\xc2\xa0", "\xe2\x80\xaf"};
+  const auto* mark = std::ranges::find_if(marks, [&](auto each) { return text.starts_with(each); });
+  if (mark == marks.end()) return false;
   const std::size_t whole = text.size();
-  while (text.size() >= 4 && text[0] == mark && std::ranges::all_of(text.substr(1, 3), is_digit)) {
-    text.remove_prefix(4);
+  const std::size_t group = mark->size() + 3;
+  while (text.size() >= group && text.starts_with(*mark) &&
+         std::ranges::all_of(text.substr(mark->size(), 3), is_digit)) {
+    text.remove_prefix(group);
   }
   return text.empty() ||
-         (text.size() < whole && text[0] != mark && (text[0] == '.' || text[0] == ',') &&
+         (text.size() < whole && !text.starts_with(*mark) && (text[0] == '.' || text[0] == ',') &&
           std::ranges::all_of(text.substr(1), is_digit));
 }
 

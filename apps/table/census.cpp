@@ -38,22 +38,6 @@ std::string quote(const TextFile& file, Place place) {
   return '"' + std::string(text.substr(0, room)) + (text.size() > room ? "...\"" : "\"");
 }
 
-bool looks_like_an_id(const std::string& name) {
-  std::string lower = name;
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
-  for (const std::string_view word : {"id", "index", "key", "no", "number", "row"}) {
-    const bool leads = lower.starts_with(word) && !is_letter(lower[word.size()]);
-    if (leads) return true;
-    if (!lower.ends_with(word)) continue;
-    const std::size_t at = lower.size() - word.size();
-    if (!is_letter(lower[at - 1]) || (name[at] != lower[at] && name[at - 1] == lower[at - 1])) {
-      return true;
-    }
-  }
-  return false;
-}
-
 bool counts_up(const TextFile& file, const ColumnCensus& found) {
   return file.place.all >= fewest_for_an_id && found.numbers() == file.place.all &&
          found.least_offset == found.greatest_offset &&
@@ -136,7 +120,9 @@ void check_cells(const TextFile& file, const Census& census, const Picks& picks,
   refuse(first({Cell::word}),
          "is not a number. Correct it, or leave the column out with --ignore.");
   refuse(first({Cell::infinite}), "is not a finite number.");
-  refuse(first({Cell::grouped}), "has thousands separators. Save the numbers without them.");
+  refuse(first({Cell::grouped}),
+         "has thousands separators. Save the numbers without them, or leave the column out with "
+         "--ignore.");
 
   const Place comma = first({Cell::comma, Cell::either});
   if (options.decimal == '.') refuse(comma, "has a comma, but the decimal mark is a point.");
@@ -159,34 +145,6 @@ void check_cells(const TextFile& file, const Census& census, const Picks& picks,
   }
   if (!options.drop_missing) {
     refuse(first({Cell::missing}), "is not a number. " + options.if_missing);
-  }
-}
-
-void warn_of_ids(const Runtime& runtime, const Table& table, const Census& census) {
-  for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
-    const Column& column = table.columns[j];
-    const ColumnCensus& found = census[column.number - 1];
-    // As pandas and R write an index.
-    if (column.number == 1 && (column.name.empty() || column.name == "Unnamed: 0") &&
-        !table.columns[1].name.empty()) {
-      runtime.log(Severity::warning, table.name +
-                                         ": column 1 has no name, so it may be an index, but is "
-                                         "used as data. Leave it out with --ignore 1.");
-      continue;
-    }
-    if (table.rows < 2 || found.counts[Cell::unmarked] != found.numbers() ||
-        !looks_like_an_id(column.name)) {
-      continue;
-    }
-    std::vector<double> values(table.rows);
-    table.visit([&](auto rows) {
-      for (std::size_t row = 0; row < rows.count; ++row) values[row] = rows[row][j];
-    });
-    std::ranges::sort(values);
-    if (std::ranges::adjacent_find(values) != values.end()) continue;
-    runtime.log(Severity::warning, table.name + ": column " + column.label() +
-                                       " looks like an id, but is used as data. Leave it out with "
-                                       "--ignore.");
   }
 }
 

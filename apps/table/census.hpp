@@ -49,7 +49,4 @@ Verdict choose_columns(const TextFile& file, const Census& census, const Request
 void check_cells(const TextFile& file, const Census& census, const Picks& picks,
                  const ReadOptions& options);
 
-/// Warns of a column of distinct integers whose name says that it is an id.
-void warn_of_ids(const Runtime& runtime, const Table& table, const Census& census);
-
 }  // namespace coexec::table

@@ -26,8 +26,14 @@ bool like_a_row(const SampledRecord& sampled) {
          std::any_of(sampled.cells.begin() + 1, sampled.cells.end(), std::mem_fn(&Cell::numeric));
 }
 
-/// A line that starts with # is data if it fits a header above it or, with `hash_rows`, if it is
-/// like a row.
+/// Such as #DIV/0! or #NAME?, in any language.
+bool is_spreadsheet_error(std::string_view field) {
+  return (field.ends_with('!') || field.ends_with('?')) && field.size() > 3 &&
+         std::ranges::none_of(field, [](char c) { return c == ' ' || (c >= 'a' && c <= 'z'); });
+}
+
+/// A line that starts with # is data if it fits a header above it, starts with a spreadsheet's
+/// error or, with `hash_rows`, is like a row.
 Sample cut(const std::string& name, std::string_view text, char newline, char delimiter,
            bool hash_rows) {
   constexpr std::size_t enough_rows = 200;
@@ -47,7 +53,8 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
     bool comment = above && record.text.starts_with('#') && !record.text.starts_with("#N/A");
     if (comment && trimmed(record.text.substr(0, 2)) != "#") {
       const SampledRecord as_data = examine(record, false, splitter);
-      comment = as_data.fields.size() != width_above && !(hash_rows && like_a_row(as_data));
+      comment = as_data.fields.size() != width_above && !is_spreadsheet_error(as_data.fields[0]) &&
+                !(hash_rows && like_a_row(as_data));
     }
     // Only the last comment can be a header.
     if (comment && !sample.records.empty() && sample.records.back().comment)

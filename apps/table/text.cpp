@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "apps/table/census.hpp"
+#include "apps/table/suspicions.hpp"
 
 namespace coexec::table {
 namespace {
@@ -205,6 +206,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
   }
   for (const std::string& notice : verdict.notices) runtime.log(Severity::notice, notice);
   if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, census);
+  if (options.ranks->size() == 1) warn_of_totals(runtime, table);
   return table;
 }
 

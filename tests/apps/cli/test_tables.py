@@ -161,6 +161,14 @@ class Columns(TableTest):
         self.assertEqual(self.stderr.count("looks like an id"), 1)
         self.assertIn('"userId" looks like an id', self.stderr)
 
+    def test_a_row_of_totals_is_pointed_out(self):
+        rows = "item,a,b\n" + "".join(f"x,{i}.5,{-i}\n" for i in range(5))
+        self.table(rows + "Summe,12.5,-10\n")
+        self.assertIn("line 7 is the sum of the rows above it", self.stderr)
+        for content in (rows + "x,12.5,-11\n", "0,0\n" * 6):
+            self.table(content)
+            self.assertNotIn("sum of the rows", self.stderr)
+
     def test_precision(self):
         for content, precision in [
             ("0.1\n0.2\n0.3\n", "f32"),
@@ -208,6 +216,14 @@ class Refusals(TableTest):
             ("a;b\n1;1,234\n2;5\n", '"1,234" is ambiguous'),
             ("a;b\n1,5;1.234\n2;5\n", "Use one decimal mark"),
             ('a,b\n1,"1,234.5"\n', "thousands separators"),
+            *(
+                (f"a;b\n1;4{gap}209,06\n2;3{gap}372,73\n", "thousands separators")
+                for gap in " \xa0\u202f"
+            ),
+            *(
+                (f"{cell},1\n2,3\n4,5\n", f'line 1, column 1: "{cell}"')
+                for cell in ("#DIV/0!", "#NAME?", "#WERT!")
+            ),
             ("price\n1,5\n2,25\n", "one name above two columns"),
             ("1" * (65 << 20), "longer than the limit of 64 MiB"),
             ("1," * (1 << 20) + "1\n", "more columns than the limit"),

@@ -1,0 +1,78 @@
+#include "apps/table/suspicions.hpp"
+
+namespace coexec::table {
+namespace {
+
+bool looks_like_an_id(const std::string& name) {
+  std::string lower = name;
+  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+  for (const std::string_view word : {"id", "index", "key", "no", "number", "row"}) {
+    const bool leads = lower.starts_with(word) && !is_letter(lower[word.size()]);
+    if (leads) return true;
+    if (!lower.ends_with(word)) continue;
+    const std::size_t at = lower.size() - word.size();
+    if (!is_letter(lower[at - 1]) || (name[at] != lower[at] && name[at - 1] == lower[at - 1])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+template <Real T>
+bool ends_with_totals(Rows<T> rows) {
+  // A sheet may have saved its cells as it shows them, rounded.
+  constexpr double tolerance = 1e-3;
+  const auto last = rows[rows.count - 1];
+  for (std::size_t j = 0; j < rows.dims; ++j) {
+    double sum = 0;
+    for (std::size_t row = 0; row + 1 < rows.count; ++row) sum += rows[row][j];
+    if (!(std::abs(sum - last[j]) <= tolerance * std::abs(sum))) return false;
+  }
+  return std::ranges::any_of(last, [](T value) { return value != 0; });
+}
+
+}  // namespace
+
+void warn_of_ids(const Runtime& runtime, const Table& table, const Census& census) {
+  for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
+    const Column& column = table.columns[j];
+    const ColumnCensus& found = census[column.number - 1];
+    // As pandas and R write an index.
+    if (column.number == 1 && (column.name.empty() || column.name == "Unnamed: 0") &&
+        !table.columns[1].name.empty()) {
+      runtime.log(Severity::warning, table.name +
+                                         ": column 1 has no name, so it may be an index, but is "
+                                         "used as data. Leave it out with --ignore 1.");
+      continue;
+    }
+    if (table.rows < 2 || found.counts[Cell::unmarked] != found.numbers() ||
+        !looks_like_an_id(column.name)) {
+      continue;
+    }
+    std::vector<double> values(table.rows);
+    table.visit([&](auto rows) {
+      for (std::size_t row = 0; row < rows.count; ++row) values[row] = rows[row][j];
+    });
+    std::ranges::sort(values);
+    if (std::ranges::adjacent_find(values) != values.end()) continue;
+    runtime.log(Severity::warning, table.name + ": column " + column.label() +
+                                       " looks like an id, but is used as data. Leave it out with "
+                                       "--ignore.");
+  }
+}
+
+void warn_of_totals(const Runtime& runtime, const Table& table) {
+  // Fewer rows add up by chance, and more do not fit in a sheet.
+  constexpr std::size_t fewest = 5;
+  constexpr std::size_t most = std::size_t{1} << 20;
+  if (table.rows < fewest || table.rows > most) return;
+  table.visit([&](auto rows) {
+    if (!ends_with_totals(rows)) return;
+    runtime.log(Severity::warning, table.locate(rows.count - 1, {}) +
+                                       " is the sum of the rows above it, but is used as data. "
+                                       "Remove it if it is a row of totals.");
+  });
+}
+
+}  // namespace coexec::table
