@@ -1,6 +1,9 @@
 #include "tests/support/environment.hpp"
 
 #include <gtest/gtest.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include <cstdlib>
 #include <fstream>
@@ -74,6 +77,11 @@ int main(int argc, char** argv) {
   setenv("POCL_DEVICES", "pthread pthread", 0);
   setenv("RC_PARAMS", "seed=1", 0);
   testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
+  const int status = RUN_ALL_TESTS();
+#ifdef __SANITIZE_ADDRESS__
+  // At exit is too late: PoCL's statics are gone by then, and its compiler looks leaked.
+  __lsan_do_leak_check();
+#endif
+  return status;
 }
 // NOLINTEND(concurrency-mt-unsafe)
