@@ -56,6 +56,13 @@ HWY_INLINE hn::Vec<D> add_products(D d, hn::Vec<D> a, hn::Vec<D> b, hn::Vec<D> s
   std::ignore = d;
   asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   return sum;
+#elif HWY_TARGET == HWY_AVX2
+  // Left to itself, GCC makes all of a step's products before it adds any, and spills the sums.
+  hn::Vec<D> products = hn::Undefined(d);
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sum.raw), "=&x"(products.raw)
+      : "x"(a.raw), "x"(b.raw));
+  return sum;
 #else
   const hn::Repartition<std::int16_t, D> d16;
   auto odd = hn::Zero(d);
