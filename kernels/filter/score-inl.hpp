@@ -12,6 +12,8 @@
 #define COEXEC_KERNELS_FILTER_SCORE_INL
 #endif
 
+#include <bit>
+
 #include "kernels/filter/panel.hpp"
 #include "kernels/tile-inl.hpp"
 
@@ -121,6 +123,12 @@ HWY_INLINE ScorePair row_parts(const GridTile& tile, const Panel& panel) {
   return parts;
 }
 
+/// On AMD, a float's broadcast is a load alone, while an integer's also takes a vector unit.
+HWY_INLINE Scores broadcast(const std::int32_t& word) {
+  return hn::BitCast(ScoreTag(),
+                     hn::Set(hn::RebindToFloat<ScoreTag>(), std::bit_cast<float>(word)));
+}
+
 /// Calls `take(first, low, high)` with the scores of the tile's halves against a few points at a
 /// time, without the rows' parts. Either the tile or the points are negated.
 template <class Take>
@@ -132,13 +140,13 @@ HWY_INLINE void score_points(const GridTile& tile, const GridWord* points,
     const GridWord* point = points + first * words;
     std::array<Scores, width> low;
     std::array<Scores, width> high;
-    for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = hn::Set(d, half_norms[first + c]);
+    for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = broadcast(half_norms[first + c]);
     const GridWord* column = tile.column(0);
     for (std::size_t word = 0; word < words; ++word, column += GridTile::rows) {
       const Scores x_low = hn::Load(d, column);
       const Scores x_high = hn::Load(d, column + GridTile::lanes);
       for (std::size_t c = 0; c < width; ++c) {
-        const Scores value = hn::Set(d, point[c * words + word]);
+        const Scores value = broadcast(point[c * words + word]);
         low[c] = add_products(d, x_low, value, low[c]);
         high[c] = add_products(d, x_high, value, high[c]);
       }
@@ -152,44 +160,54 @@ struct TopTwo {
   ScorePair second;
 };
 
+HWY_INLINE void keep_top_two(Scores score, Scores& best, Scores& second) {
+  second = hn::Min(second, hn::Max(best, score));
+  best = hn::Min(best, score);
+}
+
 /// Without the rows' parts.
 HWY_INLINE TopTwo score_group(const GridTile& tile, const Panel& panel, std::size_t group) {
   const ScoreTag d;
   const Range slots = panel.slots(group);
-  const Scores worst = hn::Set(d, worst_part);
-  TopTwo top{{worst, worst}, {worst, worst}};
+  const Scores mask = hn::Set(d, panel.index_mask);
+  Scores place = hn::Zero(d);
+  // Not arrays, which GCC would keep in memory.
+  Scores best_low = hn::Set(d, worst_part);
+  Scores best_high = best_low;
+  Scores second_low = best_low;
+  Scores second_high = best_low;
   score_points(tile, &panel.negated[slots.begin * panel.words], &panel.half_norms[slots.begin],
-               slots.size(), [&](std::size_t first, const auto& low, const auto& high) HWY_ATTR {
-                 const Scores mask = hn::Set(d, panel.index_mask);
+               slots.size(),
+               [&](std::size_t /*first*/, const auto& low, const auto& high) HWY_ATTR {
                  for (std::size_t c = 0; c < low.size(); ++c) {
-                   const Scores place = hn::Set(d, static_cast<std::int32_t>(first + c));
-                   for (std::size_t half = 0; half < 2; ++half) {
-                     const Scores score =
-                         hn::Or(hn::AndNot(mask, half == 0 ? low[c] : high[c]), place);
-                     top.second[half] = hn::Min(top.second[half], hn::Max(top.best[half], score));
-                     top.best[half] = hn::Min(top.best[half], score);
-                   }
+                   keep_top_two(hn::Or(hn::AndNot(mask, low[c]), place), best_low, second_low);
+                   keep_top_two(hn::Or(hn::AndNot(mask, high[c]), place), best_high, second_high);
+                   place = hn::Add(place, hn::Set(d, 1));
                  }
                });
-  return top;
+  return {{best_low, best_high}, {second_low, second_high}};
 }
 
 /// The best score in the group but for that of the label `own`, without the rows' parts.
 HWY_INLINE ScorePair least_of_others(const GridTile& tile, const Panel& panel, std::size_t group,
                                      ScorePair own) {
-  const ScoreTag d;
   const Range slots = panel.slots(group);
-  ScorePair least{hn::Set(d, worst_part), hn::Set(d, worst_part)};
+  const Label* labels = panel.labels.data() + slots.begin;
+  const Scores own_low = own[0];
+  const Scores own_high = own[1];
+  Scores least_low = hn::Set(ScoreTag(), worst_part);
+  Scores least_high = least_low;
   score_points(
       tile, &panel.negated[slots.begin * panel.words], &panel.half_norms[slots.begin], slots.size(),
       [&](std::size_t first, const auto& low, const auto& high) HWY_ATTR {
         for (std::size_t c = 0; c < low.size(); ++c) {
-          const Scores label = hn::Set(d, panel.labels[slots.begin + first + c]);
-          least[0] = hn::IfThenElse(hn::Ne(own[0], label), hn::Min(least[0], low[c]), least[0]);
-          least[1] = hn::IfThenElse(hn::Ne(own[1], label), hn::Min(least[1], high[c]), least[1]);
+          const Scores label = broadcast(labels[first + c]);
+          least_low = hn::IfThenElse(hn::Ne(own_low, label), hn::Min(least_low, low[c]), least_low);
+          least_high =
+              hn::IfThenElse(hn::Ne(own_high, label), hn::Min(least_high, high[c]), least_high);
         }
       });
-  return least;
+  return {least_low, least_high};
 }
 
 /// Turns whole scores into bounds.
