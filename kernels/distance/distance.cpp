@@ -56,6 +56,8 @@ HWY_INLINE void measure(const Tile<T>& tile, Rows<T> centroids, Take take) {
                           high[c] = add_square<T>(x_high, value, high[c]);
                         }
                       }
+// As a loop, this would index the sums and so keep them in memory.
+#pragma GCC unroll 8
                       for (std::size_t c = 0; c < width; ++c) take(first + c, low[c], high[c]);
                     });
 }
