@@ -57,6 +57,20 @@ if(COEXEC_COMMAND)
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
     set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)
   endforeach()
+  add_test(NAME Release.results COMMAND Python3::Interpreter -B -m unittest -v test_results
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release)
+  add_test(NAME Release.c COMMAND Python3::Interpreter -B -m unittest -v test_programs.InC
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release)
+  set_tests_properties(Release.results Release.c PROPERTIES
+    ENVIRONMENT "COEXEC=$<TARGET_FILE:coexec>;COEXEC_LIBRARY=$<TARGET_FILE:coexec_runtime>")
   add_test(NAME Installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check ${PROJECT_BINARY_DIR})
   set_tests_properties(Command.public_data PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+endif()
+
+if(COEXEC_PYTHON)
+  find_package(Python 3.11 REQUIRED)
+  add_test(NAME Release.python COMMAND Python::Interpreter -B -m unittest -v test_programs.InPython
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release)
+  set_tests_properties(Release.python PROPERTIES
+    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()
