@@ -23,6 +23,7 @@ endif()
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/coexec)
 install(EXPORT coexec NAMESPACE coexec:: FILE coexec-config.cmake DESTINATION ${package_folder})
+# A program written against a release builds against every later one.
 write_basic_package_version_file(coexec-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/coexec-config-version.cmake DESTINATION ${package_folder})
 

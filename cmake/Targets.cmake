@@ -20,9 +20,15 @@ function(coexec_shared name)
   add_library(coexec_${name} SHARED ${objects})
   add_library(coexec::${name} ALIAS coexec_${name})
   coexec_defaults(coexec_${name})
+  if(name STREQUAL "runtime")
+    # It has the C API, whose programs are never relinked: this stays whatever the version.
+    set(soversion 0.1)
+  else()
+    # C++ is compatible only from source, so an old program must not load a newer library.
+    set(soversion ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  endif()
   set_target_properties(coexec_${name} PROPERTIES EXPORT_NAME ${name} LINKER_LANGUAGE CXX
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-    INSTALL_RPATH $ORIGIN)
+    VERSION ${PROJECT_VERSION} SOVERSION ${soversion} INSTALL_RPATH $ORIGIN)
   target_compile_features(coexec_${name} INTERFACE cxx_std_20)
   target_link_options(coexec_${name} PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
