@@ -17,8 +17,8 @@ function(coexec_test name)
 endfunction()
 
 coexec_test(runtime_test
-  runtime/arrays_test.cpp runtime/embedding_test.cpp runtime/faults_test.cpp runtime/loop_test.cpp
-  runtime/parts_test.cpp)
+  runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/embedding_test.cpp runtime/faults_test.cpp
+  runtime/loop_test.cpp runtime/parts_test.cpp)
 find_package(TBB REQUIRED)
 target_link_libraries(runtime_test PRIVATE TBB::tbb)
 
