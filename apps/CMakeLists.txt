@@ -1,8 +1,8 @@
 add_library(coexec_jobs_core STATIC
-  kmeans/assignment.cpp kmeans/balance.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/plus_plus.cpp
-  kmeans/sampler.cpp kmeans/search.cpp kmeans/seeding.cpp kmeans/stop_rule.cpp kmeans/totals.cpp
-  knn/index.cpp knn/knn.cpp outliers/cells.cpp outliers/outliers.cpp points/points.cpp
-  sort/sort.cpp)
+  common/moments.cpp common/points.cpp distributed/balancer.cpp distributed/migration.cpp
+  kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/labeller.cpp
+  kmeans/plus_plus.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
+  kmeans/totals.cpp knn/index.cpp knn/knn.cpp outliers/cells.cpp outliers/outliers.cpp sort/sort.cpp)
 target_include_directories(coexec_jobs_core PUBLIC include)
 coexec_defaults(coexec_jobs_core)
 target_link_libraries(coexec_jobs_core PUBLIC coexec_kernels)
@@ -26,23 +26,25 @@ find_package(ZLIB REQUIRED)
 find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
-  table/binary.cpp table/binary_layout.cpp table/cell.cpp table/census.cpp
-  table/column_values.cpp table/columns.cpp
-  table/dialect.cpp table/output_file.cpp table/records.cpp table/sample.cpp table/scaling.cpp
-  table/shards.cpp table/source.cpp table/suspicions.cpp table/table.cpp table/text.cpp table/text_index.cpp
-  table/write.cpp)
+  table/binary.cpp table/binary_layout.cpp table/cell.cpp table/column_statistics.cpp
+  table/column_values.cpp table/columns.cpp table/dialect.cpp table/output_file.cpp
+  table/read.cpp table/records.cpp table/sample.cpp table/scaling.cpp table/shards.cpp table/source.cpp
+  table/suspicions.cpp table/table.cpp table/text.cpp table/text_file.cpp table/write.cpp)
 coexec_defaults(coexec_table)
-target_link_libraries(coexec_table PUBLIC coexec_kernels PRIVATE
+target_link_libraries(coexec_table PUBLIC coexec_jobs_core PRIVATE
   FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV})
 
 add_executable(coexec
-  cli/arguments.cpp cli/console.cpp cli/devices.cpp cli/generate.cpp cli/job.cpp cli/main.cpp
-  cli/signals.cpp cli/trace.cpp cli/values.cpp cluster/cluster.cpp
-  kmeans/command/checkpoint.cpp kmeans/command/command.cpp kmeans/command/glimpse.cpp kmeans/command/model.cpp
-  kmeans/command/report_page.cpp kmeans/command/summary.cpp
-  knn/command.cpp knn/classes.cpp outliers/command.cpp sort/command.cpp
-  page/chart.cpp page/page.cpp
-  sweep/command.cpp sweep/config.cpp sweep/report_page.cpp sweep/results.cpp)
+  cli/commands/devices.cpp cli/commands/generate.cpp cli/commands/outliers.cpp cli/commands/sort.cpp
+  cli/commands/kmeans/checkpoint.cpp cli/commands/kmeans/command.cpp cli/commands/kmeans/model.cpp
+  cli/commands/kmeans/predict.cpp cli/commands/kmeans/report_page.cpp
+  cli/commands/kmeans/row_sample.cpp cli/commands/kmeans/summary.cpp
+  cli/commands/knn/classes.cpp cli/commands/knn/command.cpp
+  cli/common/command.cpp cli/common/console.cpp cli/common/flags.cpp cli/common/job.cpp
+  cli/common/job_options.cpp cli/common/signals.cpp cli/common/trace.cpp
+  cli/report/chart.cpp cli/report/page.cpp
+  cli/sweep/command.cpp cli/sweep/config.cpp cli/sweep/report_page.cpp cli/sweep/results.cpp
+  cli/main.cpp distributed/world.cpp)
 coexec_defaults(coexec)
 set_target_properties(coexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(coexec PRIVATE COEXEC_VERSION="${PROJECT_VERSION}")
@@ -54,7 +56,7 @@ target_link_libraries(coexec PRIVATE coexec_jobs_core coexec_table
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
-  add_library(coexec_mpi MODULE cluster/mpi.cpp)
+  add_library(coexec_mpi MODULE distributed/mpi.cpp)
   coexec_defaults(coexec_mpi)
   target_include_directories(coexec_mpi PRIVATE ../kernels/include ../runtime/include)
   target_link_libraries(coexec_mpi PRIVATE MPI::MPI_CXX)

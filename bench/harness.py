@@ -25,6 +25,7 @@ class Settings:
     repeats: int
     device: str
     full: bool
+    baseline: Path | None
 
     def save(self, values: NDArray[Any], name: str = "data") -> Path:
         path = self.folder / f"{name}.npy"

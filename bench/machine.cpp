@@ -4,7 +4,7 @@
 
 #include <coexec/runtime.hpp>
 
-#include "kernels/simd.hpp"
+#include "kernels/common/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "bench/machine.cpp"

@@ -7,6 +7,7 @@ from pathlib import Path
 import jobs
 import kmeans
 import workloads
+from baseline import baseline
 from cluster import cluster
 from gpu import gpu
 from harness import Settings
@@ -29,6 +30,7 @@ SUITES = {
         jobs.outliers,
         jobs.sort,
         gpu,
+        baseline,
     )
 }
 
@@ -46,16 +48,25 @@ def main() -> None:
     parser.add_argument("--full", action="store_true", help="the sizes for a GPU or many cores")
     parser.add_argument("--repeats", type=int, default=2, help="the best is kept (default 2)")
     parser.add_argument("--device", default="0", help="from `coexec devices` (default 0)")
+    parser.add_argument("--baseline", type=Path, metavar="COMMAND", help="another build's coexec")
     arguments = parser.parse_args()
+    if "baseline" in arguments.suites and not (arguments.baseline and arguments.baseline.is_file()):
+        parser.error("the suite baseline needs --baseline, with the path of another build's coexec")
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")
     sizes = workloads.FULL if arguments.full else workloads.SMALL
     chosen = {name: sizes[name] for name in arguments.only}
     with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(
+            Path(folder),
+            chosen,
+            arguments.repeats,
+            arguments.device,
+            arguments.full,
+            arguments.baseline and arguments.baseline.absolute(),
+        )
         for name in arguments.suites or ["blobs", "limits"]:
-            SUITES[name](
-                Settings(Path(folder), chosen, arguments.repeats, arguments.device, arguments.full)
-            )
+            SUITES[name](settings)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 # Settings that every target of the project shares.
 function(coexec_defaults target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${COEXEC_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   # Results are defined to the bit, so the compiler may fuse nothing by itself.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
                          -Wall -Wextra -Wno-missing-field-initializers
@@ -32,18 +33,4 @@ function(coexec_shared name)
   target_compile_features(coexec_${name} INTERFACE cxx_std_20)
   target_link_options(coexec_${name} PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-endfunction()
-
-# Makes the text of `files`, joined, available as a string literal:
-#   #include "<this directory>/<name>.inc"
-function(coexec_embed name)
-  set(text "")
-  foreach(file IN LISTS ARGN)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-    file(READ ${file} part)
-    string(APPEND text "${part}")
-  endforeach()
-  set(draft ${CMAKE_CURRENT_BINARY_DIR}/${name}.draft)
-  file(WRITE ${draft} "R\"embedded(${text})embedded\"\n")
-  file(COPY_FILE ${draft} ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc ONLY_IF_DIFFERENT)
 endfunction()

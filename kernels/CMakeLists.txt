@@ -1,29 +1,40 @@
 find_package(hwy REQUIRED)
-
 find_package(OpenCL REQUIRED)
 find_path(COEXEC_CLBLAST_INCLUDE clblast_c.h REQUIRED)
 
-coexec_embed(distance real.cl distance/distance.cl exact/sums.cl device/group.cl kmeans.cl
-  device/tiled.cl device/filter.cl device/mma.cl device/tensor.cl device/gemm.cl
-  device/nearest.cl device/assign.cl neighbours/neighbours.cl)
-coexec_embed(sort sort/sort.cl)
+foreach(program kmeans/assign.cl kmeans/seed.cl neighbours/neighbours.cl scorers/gpu/scorer.cl
+        sort/sort.cl)
+  coexec_program(kernels/${program})
+endforeach()
 
-add_library(coexec_kernels STATIC
-  device/clblast.cpp device/pathfinder.cpp device/program.cpp device/scoring.cpp device/travel.cpp
-  distance/distance.cpp
-  exact/cluster_sums.cpp exact/exact_sum.cpp exact/moves.cpp
-  filter/grid.cpp filter/groups.cpp filter/panel.cpp filter/recheck.cpp filter/sieve.cpp
-  neighbours/device.cpp neighbours/scan.cpp neighbours/search.cpp
-  sort/device.cpp sort/keys.cpp sort/piece.cpp
-  extent.cpp moments.cpp)
-target_include_directories(coexec_kernels PUBLIC include)
-coexec_defaults(coexec_kernels)
-target_link_libraries(coexec_kernels PUBLIC coexec_runtime_core PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
-target_include_directories(coexec_kernels SYSTEM PRIVATE ${COEXEC_CLBLAST_INCLUDE} ${OpenCL_INCLUDE_DIRS})
-target_compile_definitions(coexec_kernels PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
-# Tiles need vectors of a size known when compiling, and SSSE3 is too rare to repay its build.
-target_compile_definitions(coexec_kernels PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+# Each of these includes itself once for every instruction set.
+set(vector_sources
+  common/extent.cpp distance/distance.cpp exact/moves.cpp kmeans/yinyang.cpp neighbours/scan.cpp
+  scorers/cpu/quantiser.cpp sort/keys.cpp)
+set_source_files_properties(${vector_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Only the integer filter gains from the dot products of later AVX-512.
-set_source_files_properties(filter/sieve.cpp neighbours/scan.cpp
+set_source_files_properties(kmeans/yinyang.cpp neighbours/scan.cpp
   PROPERTIES COMPILE_DEFINITIONS HWY_WANT_AVX3_DL)
+
+add_library(coexec_kernels STATIC ${vector_sources}
+  exact/cluster_sums.cpp exact/exact_sum.cpp
+  kmeans/device.cpp kmeans/groups.cpp kmeans/hamerly.cpp kmeans/panel.cpp kmeans/recheck.cpp
+  neighbours/device.cpp neighbours/search.cpp
+  scorers/gpu/clblast.cpp scorers/gpu/filter_check.cpp scorers/gpu/scorer.cpp
+  scorers/gpu/selector.cpp scorers/gpu/shape.cpp
+  sort/device.cpp sort/piece.cpp)
+coexec_defaults(coexec_kernels)
+target_include_directories(coexec_kernels PUBLIC include)
+target_include_directories(coexec_kernels SYSTEM PRIVATE
+  ${COEXEC_CLBLAST_INCLUDE} ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(coexec_kernels PUBLIC coexec_runtime_core
+  PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
+
+# Tiles need vectors of a size known when compiling, and SSSE3 is too rare to repay its build.
+set(unbuilt HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)
+if(COEXEC_SANITIZE)
+  # AVX2 and the portable code are enough to check, and each takes long to build.
+  string(APPEND unbuilt |HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)
+endif()
+target_compile_definitions(coexec_kernels PUBLIC "HWY_DISABLED_TARGETS=(${unbuilt})"
+  PRIVATE ${COEXEC_OPENCL_DEFINITIONS})

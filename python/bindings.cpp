@@ -13,7 +13,7 @@
 #include <coexec/outliers.hpp>
 #include <coexec/sort.hpp>
 
-#include "apps/points/points.hpp"
+#include "apps/common/points.hpp"
 
 namespace coexec {
 namespace {

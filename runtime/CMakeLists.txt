@@ -1,23 +1,29 @@
 find_package(OpenCL REQUIRED)
+find_package(spdlog REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(coexec_runtime_core STATIC
+  arrays/array_state.cpp
+  base/copy_pool.cpp base/event_count.cpp base/log.cpp base/pages.cpp base/process.cpp
+  base/task_thread.cpp
   c/api.cpp
-  cpu/budget.cpp cpu/executor.cpp cpu/pages.cpp cpu/process.cpp
-  device/agent.cpp device/crew.cpp device/device.cpp device/fleet.cpp device/session.cpp
-  loop/array_state.cpp loop/binding.cpp loop/check.cpp loop/copies.cpp loop/enqueue.cpp
-  loop/feeder.cpp loop/launcher.cpp loop/loop.cpp loop/pass.cpp loop/runtime.cpp loop/stager.cpp
-  loop/validation.cpp loop/whole_stager.cpp
+  cpu/budget.cpp cpu/executor.cpp
+  device/device.cpp device/device_set.cpp device/mirror_memory.cpp device/session.cpp
+  loop/check.cpp loop/enqueue.cpp loop/feeder.cpp loop/launcher.cpp loop/loop_state.cpp
+  loop/mirror.cpp loop/pass.cpp loop/prepare.cpp loop/runtime.cpp loop/runtime_state.cpp
+  loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
   opencl/programs.cpp
   schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp
-  schedule/policy.cpp schedule/side_model.cpp)
+  schedule/policies.cpp schedule/side_model.cpp)
 coexec_defaults(coexec_runtime_core)
+# The hot loops are its callers'.
+target_compile_options(coexec_runtime_core PRIVATE $<$<CONFIG:Release>:-O2>)
 coexec_shared(runtime coexec_runtime_core)
 foreach(target coexec_runtime_core coexec_runtime)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  target_link_libraries(${target} PRIVATE OpenCL::OpenCL TBB::tbb Threads::Threads)
+  target_link_libraries(${target} PRIVATE OpenCL::OpenCL spdlog::spdlog TBB::tbb Threads::Threads)
 endforeach()
 
 set(COEXEC_OPENCL_DEFINITIONS CL_TARGET_OPENCL_VERSION=200 CL_USE_DEPRECATED_OPENCL_1_2_APIS)

@@ -18,9 +18,9 @@ endfunction()
 
 coexec_test(runtime_test
   runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/embedding_test.cpp runtime/faults_test.cpp
-  runtime/loop_test.cpp runtime/parts_test.cpp)
+  runtime/log_test.cpp runtime/loop_test.cpp runtime/parts_test.cpp)
 find_package(TBB REQUIRED)
-target_link_libraries(runtime_test PRIVATE TBB::tbb)
+target_link_libraries(runtime_test PRIVATE GTest::gmock TBB::tbb)
 
 if(NOT COEXEC_JOBS)
   return()
@@ -35,8 +35,8 @@ find_program(COEXEC_OCLGRIND oclgrind REQUIRED)
 coexec_test(policy_test runtime/policy_test.cpp runtime/simulation.cpp)
 
 coexec_test(jobs_test
-  kernels/exact_test.cpp kernels/filter_test.cpp
-  apps/kmeans/balance_test.cpp apps/kmeans/gpu_paths_test.cpp
+  kernels/exact_test.cpp kernels/parameters_test.cpp kernels/yinyang_test.cpp
+  apps/balancer_test.cpp apps/kmeans/gpu_paths_test.cpp
   apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
   apps/kmeans/same_bytes_test.cpp apps/neighbours_test.cpp apps/sort_test.cpp)
 target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)
@@ -63,6 +63,8 @@ if(COEXEC_COMMAND)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release)
   set_tests_properties(Release.results Release.c PROPERTIES
     ENVIRONMENT "COEXEC=$<TARGET_FILE:coexec>;COEXEC_LIBRARY=$<TARGET_FILE:coexec_runtime>")
+  add_test(NAME Scripts.includes COMMAND Python3::Interpreter -B -m unittest -v test_includes
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/scripts)
   add_test(NAME Installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check ${PROJECT_BINARY_DIR})
   set_tests_properties(Command.public_data PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 endif()

@@ -1,47 +1,37 @@
 #include <unistd.h>
 
-#include "apps/cli/commands.hpp"
-#include "apps/cli/console.hpp"
-#include "apps/cli/signals.hpp"
+#include "apps/cli/commands/commands.hpp"
+#include "apps/cli/common/console.hpp"
+#include "apps/cli/common/signals.hpp"
 
 namespace coexec::cli {
 namespace {
 
-void report(std::string_view message) {
+void report_failure(std::string_view message) {
   say_error(message);
   table::remove_drafts();
 }
 
-Outcome run_command(const Arguments& arguments, const Cluster& cluster, std::optional<Job>& job) {
-  const std::string& command = arguments.command;
-  if (cluster.size() > 1 && command != "kmeans" && command != "predict") {
-    throw UsageError(
-        command + " does not run across ranks: only kmeans and predict do. Run it without mpirun.");
-  }
-  if (command == "sweep") return run_sweep(arguments);
-  if (command == "generate") return run_generate(arguments);
-  if (command == "devices") return run_devices();
-  return run_job(arguments, job.emplace(arguments, cluster));
-}
-
-int run(std::vector<std::string> words, std::unique_ptr<Cluster>& cluster,
-        std::optional<Job>& job) {
+int run(std::vector<std::string> words, std::unique_ptr<World>& world,
+        std::shared_ptr<Command>& command) {
   const auto fail = [&](int status, const std::string& message) {
-    cluster ? cluster->fail(status, message) : report(message);
+    world ? world->fail(status, message) : report_failure(message);
     return status;
   };
   try {
-    cluster = join_cluster(report);
+    world = join_world(report_failure);
     std::string text;
     try {
-      const Arguments arguments = parse_arguments(std::move(words));
-      const Outcome outcome = run_command(arguments, *cluster, job);
-      text = arguments.json ? to_text(outcome.report) + '\n' : outcome.summary;
+      command = parse({kmeans_command(), predict_command(), knn_command(), outliers_command(),
+                       sort_command(), sweep_command(), generate_command(), devices_command()},
+                      std::move(words), world->size());
+      const Outcome outcome = command->run(*world);
+      text = command->json ? to_text(outcome.report) + '\n' : outcome.summary;
     } catch (const Answer& answer) {
       text = answer.text;
     }
-    if (cluster->rank() == 0) print(text);
-    cluster->close();
+    if (world->rank() == 0) print(text);
+    world->close();
     return 0;
   } catch (const UsageError& error) {
     return fail(2, error.what() + std::string(" (see --help)"));
@@ -57,10 +47,10 @@ int run(std::vector<std::string> words, std::unique_ptr<Cluster>& cluster,
 
 int main(int argc, char** argv) {
   coexec::cli::stop_at_signals();
-  std::unique_ptr<coexec::Cluster> cluster;
-  std::optional<coexec::cli::Job> job;
-  const int status = coexec::cli::run({argv + 1, argv + argc}, cluster, job);
-  // A driver may still be starting in the background. Destroying the job would wait for it, and
+  std::unique_ptr<coexec::World> world;
+  std::shared_ptr<coexec::cli::Command> command;
+  const int status = coexec::cli::run({argv + 1, argv + argc}, world, command);
+  // A driver may still be starting in the background. Destroying the command would wait for it, and
   // running exit handlers under it would crash.
   _exit(status);
 }

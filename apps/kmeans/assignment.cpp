@@ -1,7 +1,7 @@
 #include "apps/kmeans/assignment.hpp"
 
+#include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
-#include "kernels/float_mode.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -22,29 +22,24 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
       k_(k),
       totals_(totals),
       centroids_(k * data.rows().dims),
-      search_(data, k, options, totals != nullptr),
+      labeller_(data, k, options, totals != nullptr),
       centroids_array_(data.runtime().broadcast(centroids_)),
       labels_(data.runtime().template cache<Label>(data.rows().count)),
-      shape_(totals != nullptr ? data.shape(k).summing(data.layout()) : data.shape(k)),
-      travel_(k),
-      travel_array_(data.runtime().broadcast(travel_.totals())) {
+      drift_(k),
+      drift_array_(data.runtime().broadcast(drift_.totals())) {
+  const bool bounded = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
+                       data.runtime().may_use_devices() && data.spare_bytes_per_row() >= sizeof(T);
+  if (bounded) bounds_ = data.runtime().template cache<T>(data.rows().count);
+  shape_ = assign_shape(data.shape(k), totals != nullptr ? &data.layout() : nullptr, bounded);
   shape_.kernel = options.kernel;
-  shape_.bounds = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
-                  data.runtime().may_use_devices() && data.spare_bytes_per_row() >= sizeof(T);
-  if (shape_.bounds) keys_ = data.runtime().template cache<T>(data.rows().count);
 }
 
 template <Real T>
-template <class... Arguments>
-DeviceBody Assignment<T>::device_body(const char* name, const Arguments&... own) const {
-  return scored(
-      data_.kernel(name, shape_, data_.rows_array(), centroids_array_, data_.frame_array(),
-                   static_cast<std::uint32_t>(k_), delicate_, cold_, labels_, own...),
-      shape_, [name, k = static_cast<std::uint32_t>(k_)](const Launch& launch, Pathfinder& finder) {
-        const std::span buffers = launch.buffers;
-        finder.run(launch, {name, buffers[0], buffers[1], buffers[2], k, launch.arguments()},
-                   {0, launch.items.size()});
-      });
+Operands Assignment<T>::operands() const {
+  return {.rows = data_.rows_array(),
+          .base = centroids_array_,
+          .frame = data_.frame_array(),
+          .count = static_cast<std::uint32_t>(k_)};
 }
 
 template <Real T>
@@ -58,8 +53,8 @@ void Assignment<T>::begin(bool cold, bool searching) {
   cold_.set(cold ? 1 : 0);
   if (!searching) return;
   centroids_array_.changed();
-  delicate_.set(delicate<T>(centroids_) ? 1 : 0);
-  search_.begin(centroid_rows(), cold);
+  may_underflow_.set(may_underflow<T>(centroids_) ? 1 : 0);
+  labeller_.begin(centroid_rows(), cold);
 }
 
 template <Real T>
@@ -73,35 +68,48 @@ void Assignment<T>::assign_chunk(const Chunk& chunk) {
     } else {
       std::copy_n(labels, rows.size(), before.begin());
     }
-    search_.label(rows, labels);
+    labeller_.label(rows, labels);
     moves.clear();
     list_moves(rows.begin, {before.data(), rows.size()}, labels, moves);
     totals_->record(chunk.worker, moves);
-    if (!keys_) return;
-    T* keys = keys_->data();
-    for (const Move& move : moves) keys[move.row] = 0;
+    if (!bounds_) return;
+    T* bounds = bounds_->data();
+    for (const Move& move : moves) bounds[move.row] = 0;
   });
 }
 
 template <Real T>
+void Assignment<T>::follow_drift(bool cold) {
+  drift_array_.changed();
+  if (cold) return drift_.reset(centroid_rows());
+  data_.runtime().for_each(
+      k_, std::max<std::size_t>(32, 65536 / data_.rows().dims),
+      in_standard_mode([&](Range some) { drift_.measure(centroid_rows(), some); }));
+  drift_.accumulate();
+}
+
+template <Real T>
 Loop Assignment<T>::make_assign_loop() {
-  LoopOptions options = search_.loop_options("assign");
+  LoopOptions options = labeller_.loop_options("assign");
   options.arrays.insert(options.arrays.end(), {labels_, totals_->changes()});
   options.begin = [this](bool caches_cold) {
     // A rank with no rows has no caches to be cold, but its sums must still start from zero.
     const bool cold = caches_cold || data_.rows().count == 0;
     begin(cold, true);
     totals_->begin(cold);
-    if (!keys_) return;
-    travel_.follow(data_.runtime(), centroid_rows(), cold);
-    travel_array_.changed();
+    if (bounds_) follow_drift(cold);
   };
-  return data_.runtime().loop(
-      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
-      // A kernel needs some buffer for an argument that it will not read.
-      device_body("assign", data_.weights_array(), data_.runtime().broadcast(data_.layout().units),
-                  totals_->changes(), keys_ ? Array(*keys_) : travel_array_, travel_array_),
-      std::move(options));
+  const assign_cl::Assign kernel{.base_may_underflow = may_underflow_,
+                                 .cold = cold_,
+                                 .labels = labels_,
+                                 .weights = data_.weights_parameter(),
+                                 .units = data_.runtime().broadcast(data_.layout().units),
+                                 .changes = totals_->changes(),
+                                 .bounds = bounds_ ? BufferParameter(*bounds_) : no_buffer,
+                                 .drift = drift_array_};
+  return data_.runtime().loop(data_.rows().count,
+                              in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
+                              assign_body(shape_, operands(), kernel), std::move(options));
 }
 
 template <Real T>
@@ -116,7 +124,7 @@ template <Real T>
 void Assignment<T>::measure_chunk(const Chunk& chunk) {
   for_batches(chunk, [&](Range rows) {
     Label* labels = labels_.data() + rows.begin;
-    if (chunk.cold) search_.label(rows, labels);
+    if (chunk.cold) labeller_.label(rows, labels);
     std::copy_n(labels, rows.size(), &labels_out_[rows.begin]);
     distance_kernels<T>().paired(data_.rows().slice(rows), centroid_rows(), labels,
                                  &distances_[rows.begin]);
@@ -128,13 +136,17 @@ Loop Assignment<T>::make_measure_loop() {
   const Runtime& runtime = data_.runtime();
   labels_out_ = runtime.allocate<Label>(data_.rows().count);
   distances_ = runtime.allocate<T>(data_.rows().count);
-  LoopOptions options = search_.loop_options("measure");
+  LoopOptions options = labeller_.loop_options("measure");
   options.arrays.push_back(labels_);
   options.begin = [this](bool cold) { begin(cold, cold); };
-  return runtime.loop(
-      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
-      device_body("measure", runtime.output(labels_out_), runtime.output(distances_)),
-      std::move(options));
+  const assign_cl::Measure kernel{.base_may_underflow = may_underflow_,
+                                  .cold = cold_,
+                                  .labels = labels_,
+                                  .labels_out = runtime.output(labels_out_),
+                                  .distances = runtime.output(distances_)};
+  return runtime.loop(data_.rows().count,
+                      in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
+                      assign_body(shape_, operands(), kernel), std::move(options));
 }
 
 template <Real T>

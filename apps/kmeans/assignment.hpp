@@ -1,9 +1,9 @@
 // The passes that give each row to its nearest centroid, shared between the CPU and the devices.
 #pragma once
 
-#include "apps/kmeans/search.hpp"
+#include "apps/kmeans/labeller.hpp"
 #include "apps/kmeans/totals.hpp"
-#include "kernels/device/travel.hpp"
+#include "kernels/kmeans/hamerly.hpp"
 
 namespace coexec::kmeans {
 
@@ -39,8 +39,8 @@ class Assignment {
   void begin(bool cold, bool searching);
   void assign_chunk(const Chunk& chunk);
   void measure_chunk(const Chunk& chunk);
-  template <class... Arguments>
-  DeviceBody device_body(const char* name, const Arguments&... own) const;
+  void follow_drift(bool cold);
+  Operands operands() const;
   Loop make_assign_loop();
   Loop make_measure_loop();
 
@@ -48,15 +48,15 @@ class Assignment {
   std::size_t k_;
   Totals<T>* totals_;
   std::vector<T> centroids_;
-  Search<T> search_;
+  Labeller<T> labeller_;
   Array centroids_array_;
   Cache<Label> labels_;
-  ProgramShape shape_;  ///< The same for both loops, so that one program serves them.
-  Travel<T> travel_;
-  Array travel_array_;
-  std::optional<Cache<T>> keys_;
+  CumulativeDrift<T> drift_;
+  Array drift_array_;
+  std::optional<Cache<T>> bounds_;  ///< Hamerly's (2010), for the devices.
+  ProgramShape shape_;              ///< The same for both loops, so that one program serves them.
   Scalar<std::int32_t> cold_{0};
-  Scalar<std::int32_t> delicate_{0};
+  Scalar<std::int32_t> may_underflow_{0};
   SharedArray<Label> labels_out_;
   SharedArray<T> distances_;
   std::optional<Loop> assign_;

@@ -2,13 +2,13 @@
 
 #include <utility>
 
-#include "kernels/device/frame.hpp"
+#include "kernels/scorers/gpu/frame.hpp"
 
 namespace coexec::kmeans {
 namespace {
 
 template <Real T>
-Extent<T> joined(const Ranks& ranks, Extent<T> extent) {
+Extent<T> joined(const Collective& ranks, Extent<T> extent) {
   const std::array all{ranks.join<T>(extent.least), ranks.join<T>(extent.greatest),
                        ranks.join<T>(extent.finest)};
   for (std::size_t at = 0, dims = extent.least.size(); at < all[0].size(); ++at) {
@@ -20,7 +20,7 @@ Extent<T> joined(const Ranks& ranks, Extent<T> extent) {
 }
 
 template <Real T>
-SumLayout lay_out(const Ranks& ranks, const Extent<T>& extent, Place place,
+SumLayout lay_out(const Collective& ranks, const Extent<T>& extent, Place place,
                   std::span<const T> weights) {
   if (ranks.place(weights.size()).all == 0)
     return SumLayout(extent, static_cast<const Extent<T>*>(nullptr), place.all);
@@ -52,20 +52,14 @@ std::vector<T> sample_of(const Runtime& runtime, Rows<T> rows) {
   constexpr std::size_t size = 1024;
   std::vector<std::size_t> picks(rows.count > 16 * size ? size : 0);
   for (std::size_t i = 0; i < picks.size(); ++i) picks[i] = Random(0).below(i, rows.count);
-  return glance<T>(runtime, rows, picks);
-}
-
-/// A kernel needs some buffer for an argument that it will not read.
-template <Real T>
-Array weights_for(const Runtime& runtime, std::span<const T> weights) {
-  return weights.empty() ? runtime.broadcast(weights) : runtime.input(weights);
+  return gather<T>(runtime, rows, picks);
 }
 
 }  // namespace
 
 template <Real T>
 Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
-                    const Ranks& ranks, bool shared)
+                    const Collective& ranks, bool shared)
     : runtime_(runtime),
       ranks_(ranks),
       place_(not_empty(ranks.place(rows.count), rows.dims)),
@@ -79,7 +73,7 @@ Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> wei
       frame_(make_frame(sample(), extent_)),
       frame_array_(runtime.broadcast(frame_)),
       rows_array_(runtime.input(rows_.values(), rows.dims)),
-      weights_array_(weights_for(runtime, weights)) {
+      weights_array_(runtime.input(weights)) {
   check_scale(extent_, true);
 }
 
@@ -98,7 +92,7 @@ Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weigh
       frame_(make_frame(sample(), extent_)),
       frame_array_(runtime_.broadcast(frame_)),
       rows_array_(runtime_.input(rows_.values(), rows.dims)),
-      weights_array_(weights_for(runtime_, weights)) {}
+      weights_array_(runtime_.input(weights)) {}
 
 template <Real T>
 Rows<T> Dataset<T>::sample() const {
@@ -110,7 +104,7 @@ std::vector<T> Dataset<T>::fetch(const std::vector<std::size_t>& picks) const {
   std::vector<std::size_t> own;
   for (const std::size_t row : picks)
     own.push_back(place_.holds(row) ? row - place_.own.begin : rows_.count);
-  std::vector<T> values = glance<T>(runtime_, rows_, own);
+  std::vector<T> values = gather<T>(runtime_, rows_, own);
   ranks_.add_up(values);
   return values;
 }
@@ -132,10 +126,10 @@ void Dataset<T>::admit(Rows<T> centroids) const {
 template <Real T>
 PackedRows<T>* Dataset<T>::packed() {
   if (!std::exchange(tried_packing_, true)) {
-    if (std::optional<Grid<T>> grid = Grid<T>::fit(sample())) {
+    if (std::optional<Quantiser<T>> quantiser = Quantiser<T>::fit(sample())) {
       // Bounds save more than a packed copy does, so some room is left for them.
-      const bool keep = grid->words() * sizeof(GridWord) + 16 <= spare_bytes_per_row();
-      packed_.emplace(runtime_, rows_, std::move(*grid), keep);
+      const bool keep = quantiser->words() * sizeof(QuantisedWord) + 16 <= spare_bytes_per_row();
+      packed_.emplace(runtime_, rows_, std::move(*quantiser), keep);
     }
   }
   return packed_ ? &*packed_ : nullptr;
@@ -143,7 +137,7 @@ PackedRows<T>* Dataset<T>::packed() {
 
 template <Real T>
 ProgramShape Dataset<T>::shape(std::size_t centroids) const {
-  return {std::same_as<T, double>, rows_.dims, weighted(), centroids};
+  return {.doubles = std::same_as<T, double>, .dims = rows_.dims, .base_rows = centroids};
 }
 
 template <Real T>

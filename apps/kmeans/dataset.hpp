@@ -2,10 +2,10 @@
 #pragma once
 
 #include <coexec/kmeans.hpp>
+#include "apps/common/points.hpp"
+#include "apps/distributed/collective.hpp"
 #include "apps/kmeans/packed_rows.hpp"
-#include "apps/points/points.hpp"
-#include "kernels/device/pathfinder.hpp"
-#include "kernels/ranks.hpp"
+#include "kernels/kmeans/device.hpp"
 
 namespace coexec::kmeans {
 
@@ -15,12 +15,12 @@ class Dataset {
   /// Throws BadData, or Error for bad weights. Under the cosine metric it keeps a copy of the rows
   /// at unit length. Unless `shared`, its loops run on the CPU alone.
   Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
-          const Ranks& ranks = alone(), bool shared = true);
+          const Collective& ranks = alone(), bool shared = true);
   /// Other rows of the same data, already scaled.
   Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights);
 
   const Runtime& runtime() const { return runtime_; }
-  const Ranks& ranks() const { return ranks_; }
+  const Collective& ranks() const { return ranks_; }
   /// Of this rank's rows. The extent and the layout are those of all.
   Place place() const { return place_; }
   std::vector<T> fetch(const std::vector<std::size_t>& picks) const;
@@ -40,15 +40,12 @@ class Dataset {
   PackedRows<T>* packed();
 
   const Array& rows_array() const { return rows_array_; }
-  const Array& weights_array() const { return weights_array_; }
+  BufferParameter weights_parameter() const {
+    return weights_.empty() ? BufferParameter(no_buffer) : weights_array_;
+  }
   const Array& frame_array() const { return frame_array_; }
   ProgramShape shape(std::size_t centroids) const;
-  template <class... Arguments>
-  DeviceBody kernel(const char* name, const ProgramShape& shape,
-                    const Arguments&... arguments) const {
-    if (!shared_) return {};
-    return Runtime::kernel(distance_source(), name, arguments...).tuned(shape);
-  }
+  bool shared() const { return shared_; }
   /// Rows in a chunk, when each is measured against this many centroids.
   std::size_t chunk(std::size_t centroids) const;
 
@@ -56,7 +53,7 @@ class Dataset {
   Rows<T> sample() const;
 
   Runtime runtime_;
-  const Ranks& ranks_;
+  const Collective& ranks_;
   Place place_;
   Metric metric_;
   bool shared_;

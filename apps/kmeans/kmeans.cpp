@@ -1,8 +1,9 @@
+// The k-means job: check the input, and for each k and each start, seed and run Lloyd's algorithm.
 #include <coexec/kmeans.hpp>
 
 #include "apps/kmeans/lloyd.hpp"
 #include "apps/kmeans/seeding.hpp"
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -42,7 +43,7 @@ Labelling label(Dataset<T>& data, Rows<T> centroids, const Options& options) {
 
 template <Real T>
 Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options options,
-                         const Setting& setting, StopRule<T>& stop_rule) {
+                         const Context& context, StopRule<T>& stop_rule) {
   std::vector<T> start(given.values().begin(), given.values().end());
   for (std::size_t row = 0; options.metric == Metric::cosine && row < given.count; ++row) {
     normalise(given[row], std::span(start).subspan(row * given.dims));
@@ -50,8 +51,8 @@ Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options
   if (given.count > 0) check_centroids<T>(data, {start.data(), given.count, given.dims}, k);
   if (given.count > 0 || options.init == Init::first) options.starts = 1;
 
-  Lloyd<T> lloyd(data, k, options, setting, stop_rule);
-  Snapshot snapshot = setting.resume.value_or(Snapshot());
+  Shard<T> shard(data, k, options, context.on_move);
+  Snapshot snapshot = context.resume.value_or(Snapshot());
   std::optional<Result<T>> best;
   for (; snapshot.start < options.starts; ++snapshot.start, snapshot.current = {}) {
     if (snapshot.current.centroids.empty()) {
@@ -59,7 +60,7 @@ Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options
         start = seed(data, k, options, Random(options.seed).step(snapshot.start + 1));
       snapshot.current.centroids.assign(start.begin(), start.end());
     }
-    Result<T> result = lloyd.run(snapshot);
+    Result<T> result = lloyd(shard, stop_rule, options, context, snapshot);
     if (snapshot.best && result.inertia >= snapshot.best->inertia) continue;
     snapshot.best = {{result.centroids.begin(), result.centroids.end()},
                      result.iterations,
@@ -90,13 +91,13 @@ void warn_of_empty_clusters(const Runtime& runtime, const Labelling& result) {
 template <Real T>
 void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
               std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take,
-              const Setting& setting) {
+              const Context& context) {
   const StandardFloatMode mode;
   const Rows<T> rows = problem.rows;
-  const Place place = setting.ranks.place(rows.count);
+  const Place place = context.ranks.place(rows.count);
   const bool sampled = options.sample > 0 && options.sample < place.all;
   for (const std::size_t k : ks) validate(options, k, sampled ? options.sample : place.all);
-  Dataset<T> all(runtime, rows, problem.weights, options.metric, setting.ranks);
+  Dataset<T> all(runtime, rows, problem.weights, options.metric, context.ranks);
   all.admit(all.rows().slice({0, 0}));
 
   std::vector<T> values;
@@ -108,20 +109,20 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
          sample_rows(place.all, options.sample, Random(options.seed).step(0))) {
       if (place.holds(row)) picks.push_back(row - place.own.begin);
     }
-    values = glance<T>(runtime, rows, picks);
+    values = gather<T>(runtime, rows, picks);
     if (all.weighted()) weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
     sample.emplace(runtime, Rows<T>{values.data(), picks.size(), rows.dims}, weights,
-                   options.metric, setting.ranks);
+                   options.metric, context.ranks);
   }
   Dataset<T>& fitted = sample ? *sample : all;
   StopRule<T> stop_rule(fitted, options.tolerance);
   for (const std::size_t k : ks) {
-    Result<T> result = best_of_starts(fitted, problem.start, k, options, setting, stop_rule);
+    Result<T> result = best_of_starts(fitted, problem.start, k, options, context, stop_rule);
     if (sample) {
       static_cast<Labelling&>(result) =
           label<T>(all, {result.centroids.data(), k, rows.dims}, options);
     }
-    if (setting.ranks.rank() == 0) warn_of_empty_clusters(runtime, result);
+    if (context.ranks.rank() == 0) warn_of_empty_clusters(runtime, result);
     take(std::move(result));
   }
 }
@@ -129,7 +130,7 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
 template <Real T>
 void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
               std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take) {
-  fit_each(runtime, problem, options, ks, take, Setting());
+  fit_each(runtime, problem, options, ks, take, Context());
 }
 
 template <Real T>
@@ -142,7 +143,7 @@ Result<T> fit(const Runtime& runtime, const Problem<T>& problem, const Options& 
 
 template <Real T>
 Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options,
-                  const Ranks& ranks) {
+                  const Collective& ranks) {
   const StandardFloatMode mode;
   Dataset<T> data(runtime, problem.rows, problem.weights, options.metric, ranks);
   return label(data, problem.start, options);
@@ -158,16 +159,18 @@ template void fit_each(const Runtime&, const Problem<float>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<float>)>&);
 template void fit_each(const Runtime&, const Problem<float>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<float>)>&,
-                       const Setting&);
+                       const Context&);
 template Labelling predict(const Runtime&, const Problem<float>&, const Options&);
-template Labelling predict(const Runtime&, const Problem<float>&, const Options&, const Ranks&);
+template Labelling predict(const Runtime&, const Problem<float>&, const Options&,
+                           const Collective&);
 template Result<double> fit(const Runtime&, const Problem<double>&, const Options&);
 template void fit_each(const Runtime&, const Problem<double>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<double>)>&);
 template void fit_each(const Runtime&, const Problem<double>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<double>)>&,
-                       const Setting&);
+                       const Context&);
 template Labelling predict(const Runtime&, const Problem<double>&, const Options&);
-template Labelling predict(const Runtime&, const Problem<double>&, const Options&, const Ranks&);
+template Labelling predict(const Runtime&, const Problem<double>&, const Options&,
+                           const Collective&);
 
 }  // namespace coexec::kmeans

@@ -1,4 +1,4 @@
-// The rows on the filter's grid. Each block is packed when the CPU first runs it, so rows that stay
+// The quantised rows. Each block is packed when the CPU first runs it, so rows that stay
 // on a device cost nothing.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 #include <coexec/runtime.hpp>
 
-#include "kernels/filter/sieve.hpp"
+#include "kernels/kmeans/yinyang.hpp"
 
 namespace coexec::kmeans {
 
@@ -14,47 +14,48 @@ template <Real T>
 class PackedRows {
  public:
   /// Unless `keep`, rows are packed again each time.
-  PackedRows(const Runtime& runtime, Rows<T> rows, Grid<T> grid, bool keep)
+  PackedRows(const Runtime& runtime, Rows<T> rows, Quantiser<T> quantiser, bool keep)
       : rows_(rows),
-        grid_(std::move(grid)),
-        words_(runtime.allocate<GridWord>(keep ? rows.count * grid_.words() : 0)),
+        quantiser_(std::move(quantiser)),
+        words_(runtime.allocate<QuantisedWord>(keep ? rows.count * quantiser_.words() : 0)),
         blocks_(keep ? (rows.count + block_rows - 1) / block_rows : 0) {}
 
-  const Grid<T>& grid() const { return grid_; }
+  const Quantiser<T>& quantiser() const { return quantiser_; }
 
-  /// The words of `rows`, which start a block. Lists the wild ones, counting from the first.
-  const GridWord* words(Range rows, std::vector<std::uint32_t>& wild,
-                        std::vector<GridWord>& scratch) {
+  /// The words of `rows`, which start a block. Lists those out of range, counting from the first.
+  const QuantisedWord* words(Range rows, std::vector<std::uint32_t>& out_of_range,
+                             std::vector<QuantisedWord>& scratch) {
     if (blocks_.empty()) {
-      scratch.resize(rows.size() * grid_.words());
-      grid_.pack(rows_.slice(rows), scratch.data(), wild);
+      scratch.resize(rows.size() * quantiser_.words());
+      quantiser_.pack(rows_.slice(rows), scratch.data(), out_of_range);
       return scratch.data();
     }
     for (std::size_t first = rows.begin; first < rows.end; first += block_rows) {
       Block& block = blocks_[first / block_rows];
       if (!block.packed) {
         std::vector<std::uint32_t> found;
-        grid_.pack(rows_.slice({first, std::min(rows_.count, first + block_rows)}),
-                   &words_[first * grid_.words()], found);
-        for (const std::uint32_t row : found) block.wild |= 1U << row;
+        quantiser_.pack(rows_.slice({first, std::min(rows_.count, first + block_rows)}),
+                        &words_[first * quantiser_.words()], found);
+        for (const std::uint32_t row : found) block.out_of_range |= 1U << row;
         block.packed = true;
       }
-      for (std::uint32_t bits = block.wild; bits != 0; bits &= bits - 1) {
-        wild.push_back(static_cast<std::uint32_t>(first - rows.begin) + std::countr_zero(bits));
+      for (std::uint32_t bits = block.out_of_range; bits != 0; bits &= bits - 1) {
+        out_of_range.push_back(static_cast<std::uint32_t>(first - rows.begin) +
+                               std::countr_zero(bits));
       }
     }
-    return &words_[rows.begin * grid_.words()];
+    return &words_[rows.begin * quantiser_.words()];
   }
 
  private:
   struct Block {
-    std::uint32_t wild = 0;
+    std::uint32_t out_of_range = 0;
     bool packed = false;
   };
 
   Rows<T> rows_;
-  Grid<T> grid_;
-  SharedArray<GridWord> words_;
+  Quantiser<T> quantiser_;
+  SharedArray<QuantisedWord> words_;
   std::vector<Block> blocks_;
 };
 

@@ -2,8 +2,8 @@
 // lowers the inertia most.
 #include "apps/kmeans/sampler.hpp"
 #include "apps/kmeans/seeding.hpp"
+#include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
-#include "kernels/float_mode.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -31,10 +31,7 @@ class PlusPlus {
         gains_(data.runtime().template partial<Word>(trials_ * ExactSum::word_count)),
         loop_(data.runtime().loop(
             rows_.count, in_standard_mode([this](const Chunk& chunk) { try_candidates(chunk); }),
-            data.kernel("try_candidates", data.shape(trials_).seeding(), data.rows_array(),
-                        data.weights_array(), nearest_array_, candidates_array_,
-                        static_cast<std::uint32_t>(trials_), delicate_,
-                        data.runtime().output(marks_), gains_),
+            data.shared() ? device_body() : DeviceBody(),
             {.name = "seed", .chunk = data.chunk(trials_), .arrays = {gains_}})) {}
 
   std::vector<std::size_t> run(Random random) {
@@ -45,7 +42,7 @@ class PlusPlus {
       const std::vector<std::size_t> drawn = nearest_.pick(random.step(picks_.size()), trials_);
       std::ranges::copy(data_.fetch(drawn), candidates_.begin());
       candidates_array_.changed();
-      delicate_.set(delicate<T>(candidates_) ? 1 : 0);
+      may_underflow_.set(may_underflow<T>(candidates_) ? 1 : 0);
       find_safe_distances();
       loop_.expect(k_ - picks_.size());
       loop_.run();
@@ -56,11 +53,24 @@ class PlusPlus {
   }
 
  private:
+  DeviceBody device_body() const {
+    return seed_body(data_.shape(trials_), data_.weighted(),
+                     {.rows = data_.rows_array(),
+                      .weights = data_.weights_parameter(),
+                      .nearest = nearest_array_,
+                      .candidates = candidates_array_,
+                      .trials = static_cast<std::uint32_t>(trials_),
+                      .candidates_may_underflow = may_underflow_,
+                      .marks = data_.runtime().output(marks_),
+                      .gains = gains_});
+  }
+
   Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }
 
   // By the triangle inequality, no candidate is nearer to a row that is within half the way from
-  // its centroid to the nearest candidate. The factor covers the relative error of the three
-  // distances, and the term their underflow.
+  // its centroid to the nearest candidate. In squares that is a quarter. Each of the three squared
+  // distances errs by (dims + 2) / 2 epsilons, and the factor allows 4 of (dims + 2) for all three
+  // and its own rounding, while that is small. The term covers their underflow.
   void find_safe_distances() {
     safe_.assign(picks_.size(), -1);
     const auto dims = static_cast<T>(rows_.dims);
@@ -110,7 +120,7 @@ class PlusPlus {
   /// Ties go to the first drawn.
   std::size_t best_trial() const {
     std::vector<Word> words(gains_.result().begin(), gains_.result().end());
-    data_.ranks().sum(words);
+    data_.ranks().allreduce(words);
     const auto gain = [&](std::size_t trial) {
       return ExactSum(std::span(words).subspan(trial * ExactSum::word_count));
     };
@@ -162,7 +172,7 @@ class PlusPlus {
   std::vector<T> candidates_;
   Array nearest_array_;
   Array candidates_array_;
-  Scalar<std::int32_t> delicate_{0};
+  Scalar<std::int32_t> may_underflow_{0};
   Partial<Word> gains_;
   Loop loop_;
 };

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
 
 namespace coexec::kmeans {
 

@@ -5,8 +5,8 @@
 
 #include "apps/kmeans/assignment.hpp"
 #include "apps/kmeans/sampler.hpp"
+#include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
-#include "kernels/float_mode.hpp"
 
 namespace coexec::kmeans {
 namespace {

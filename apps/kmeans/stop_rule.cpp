@@ -2,12 +2,12 @@
 
 #include <mutex>
 
-#include "kernels/float_mode.hpp"
-#include "kernels/moments.hpp"
+#include "apps/common/moments.hpp"
+#include "kernels/common/float_mode.hpp"
 
 namespace coexec::kmeans {
 
-// No value is farther from its column's mean than the column is wide.
+// No value is farther from its column's mean than the column is wide. The 1% covers rounding.
 template <Real T>
 StopRule<T>::StopRule(const Dataset<T>& data, double tolerance)
     : data_(data), tolerance_(tolerance) {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -100,16 +100,18 @@ void Totals<T>::mark(std::span<const Move> moves) {
 }
 
 template <Real T>
-std::vector<Word> Totals<T>::share(Word note) {
-  const Ranks& ranks = data_.ranks();
-  if (ranks.size() == 1) return {note};
+std::vector<double> Totals<T>::allreduce(double seconds) {
+  const Collective& ranks = data_.ranks();
+  if (ranks.size() == 1) return {seconds};
   const std::span notes(std::ranges::copy(words_, shared_.begin()).out, shared_.end());
   std::ranges::fill(notes, 0);
-  notes[ranks.rank()] = note;
-  ranks.sum(shared_);
+  notes[ranks.rank()] = std::bit_cast<Word>(seconds);
+  ranks.allreduce(shared_);
   for (std::size_t cluster = 0; cluster < k_; ++cluster) carry(data_.layout(), shared(cluster));
   std::ranges::fill(stale_, 1);
-  return {notes.begin(), notes.end()};
+  std::vector<double> all;
+  for (const Word note : notes) all.push_back(std::bit_cast<double>(note));
+  return all;
 }
 
 template <Real T>
@@ -122,8 +124,12 @@ void Totals<T>::apply(Rows<T> rows, std::span<const T> weights, std::span<const 
 }
 
 template <Real T>
-bool Totals<T>::weightless(std::size_t cluster) const {
-  return coexec::weightless(data_.layout(), shared(cluster));
+std::vector<Label> Totals<T>::empty_clusters() const {
+  std::vector<Label> empty;
+  for (std::size_t cluster = 0; cluster < k_; ++cluster) {
+    if (weightless(data_.layout(), shared(cluster))) empty.push_back(static_cast<Label>(cluster));
+  }
+  return empty;
 }
 
 template <Real T>
@@ -135,7 +141,8 @@ Shift Totals<T>::update(std::span<T> centroids) {
       k_, light_chunk(64 * dims), in_standard_mode([&](const Chunk& clusters) {
         std::vector<T> moved(dims);
         for (std::size_t cluster = clusters.begin; cluster < clusters.end; ++cluster) {
-          if (std::exchange(stale_[cluster], 0) == 0 || weightless(cluster)) continue;
+          if (std::exchange(stale_[cluster], 0) == 0 || weightless(data_.layout(), shared(cluster)))
+            continue;
           mean<T>(data_.layout(), shared(cluster), moved);
           if (data_.metric() == Metric::cosine) normalise<T>(moved, moved);
           if (!any && !std::ranges::equal(moved, centroids.subspan(cluster * dims, dims)))

@@ -24,12 +24,13 @@ class Totals {
   void record(unsigned worker, std::span<const Move> moves);
   void finish(bool devices_worked);
 
-  /// Adds up the ranks' sums, in one exchange that also gives each rank's `note`. What follows is
-  /// about those.
-  std::vector<Word> share(Word note);
+  /// Adds up the ranks' sums, in one exchange that also gives each rank's `seconds`. What follows
+  /// is about those.
+  std::vector<double> allreduce(double seconds);
   /// Moves a few rows at once.
   void apply(Rows<T> rows, std::span<const T> weights, std::span<const Move> moves);
-  bool weightless(std::size_t cluster) const;
+  /// Those with no weight, in order.
+  std::vector<Label> empty_clusters() const;
   /// Moves the centroids of the clusters that have changed to their means.
   Shift update(std::span<T> centroids);
 

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "kernels/device/frame.hpp"
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
+#include "kernels/scorers/gpu/frame.hpp"
 
 namespace coexec::knn {
 
@@ -16,7 +16,7 @@ template <Real T>
 Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel)
     : runtime_(runtime),
       base_(base),
-      grid_(kernel != Kernel::plain ? Grid<T>::fit(base) : std::nullopt),
+      quantiser_(kernel != Kernel::plain ? Quantiser<T>::fit(base) : std::nullopt),
       frame_(make_frame(base, extent)),
       frame_array_(runtime.broadcast(frame_)),
       base_input_(runtime.input(base.values(), base.dims)),
@@ -24,16 +24,19 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
           std::clamp<std::size_t>(runtime.portion_bytes() / sizeof(T) / base.dims, 1, base.count)),
       shape_{.doubles = std::same_as<T, double>,
              .dims = base.dims,
-             .centroids = tile_rows_,
+             .base_rows = tile_rows_,
              .kernel = kernel},
       staging_(tile_rows_ < base.count && runtime.may_use_devices() ? tile_rows_ * base.dims : 0),
       tile_array_(
-          runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {}
+          runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {
+  runtime.log(Severity::info, std::string("the CPU searches through ") +
+                                  (quantiser_ ? "the 16-bit filter" : "the definition alone"));
+}
 
 template <Real T>
 const Points<T>& Index<T>::packed() {
   if (!packing_) {
-    packing_.emplace(grid_ ? &*grid_ : nullptr, base_);
+    packing_.emplace(quantiser_ ? &*quantiser_ : nullptr, base_);
     runtime_.for_each(base_.count, light_chunk(base_.dims),
                       in_standard_mode([&](Range rows) { packing_->pack(rows); }));
   }
@@ -70,8 +73,10 @@ void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
 template <Real T>
 void Index<T>::search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists) {
   const Points<T>& base = packed();
-  const NeighbourArrays arrays{runtime_.input(queries.values(), queries.dims), tile_array_,
-                               frame_array_, runtime_.inout(lists, k)};
+  const NeighbourArrays arrays{.queries = runtime_.input(queries.values(), queries.dims),
+                               .base = tile_array_,
+                               .frame = frame_array_,
+                               .results = runtime_.inout(lists, k)};
   Loop loop =
       runtime_.loop(queries.count, in_standard_mode([&](Range some) {
                       find_neighbours(queries.slice(some), base.slice(current_),
@@ -87,16 +92,18 @@ template <Real T>
 void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists) {
   const std::vector<Neighbour<T>> none(k);
   const auto found = runtime_.records<Neighbour<T>>(queries.count, none, merge_lists<T>);
-  // Fewer queries than these do not fill enough of a tile to repay the grid, or the packing.
-  const bool filtered = grid_ && queries.count >= (packing_ ? 3 : 16);
-  const NeighbourArrays arrays{runtime_.broadcast(queries.values()), base_input_, frame_array_,
-                               found};
+  // Fewer queries than these do not fill enough of a tile to repay the filter, or the packing.
+  const bool filtered = quantiser_ && queries.count >= (packing_ ? 3 : 16);
+  const NeighbourArrays arrays{.queries = runtime_.broadcast(queries.values()),
+                               .base = base_input_,
+                               .frame = frame_array_,
+                               .results = found};
   const std::size_t chunk =
       std::min(base_.count / 8 / runtime_.workers(), 4 * light_chunk(base_.dims));
   runtime_
       .loop(base_.count, in_standard_mode([&](const Chunk& rows) {
               const bool pack = filtered && !packing_;
-              const Packing<T> own(pack ? &*grid_ : nullptr, base_.slice(rows));
+              const Packing<T> own(pack ? &*quantiser_ : nullptr, base_.slice(rows));
               own.pack({0, rows.size()});
               Points<T> part = filtered && !pack ? packing_->points().slice(rows) : own.points();
               part.first = rows.begin;
@@ -133,9 +140,11 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
   ProgramShape shape = shape_;
   if (exact) shape.kernel = Kernel::plain;
   const Points<T> base = exact ? Points<T>{base_} : packed();
-  if (base.grid != nullptr) levels = levels.first(levels_needed);
-  const NeighbourArrays arrays{queries_array, tile_array_, frame_array_,
-                               runtime_.inout(counts, level_count)};
+  if (base.quantiser != nullptr) levels = levels.first(levels_needed);
+  const NeighbourArrays arrays{.queries = queries_array,
+                               .base = tile_array_,
+                               .frame = frame_array_,
+                               .results = runtime_.inout(counts, level_count)};
   return runtime_.loop(queries.count, in_standard_mode([=, this](Range some) {
                          count_neighbours(queries.slice(some), base.slice(current_), levels,
                                           &counts[some.begin * level_count]);

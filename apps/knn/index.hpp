@@ -1,7 +1,7 @@
 // A base of rows, and the loops that search it on the CPU and the devices.
 #pragma once
 
-#include "apps/points/points.hpp"
+#include "apps/common/points.hpp"
 #include "kernels/neighbours/device.hpp"
 #include "kernels/neighbours/search.hpp"
 
@@ -15,7 +15,7 @@ class Index {
   Index(const Index&) = delete;
   Index& operator=(const Index&) = delete;
 
-  /// The base, on its grid if it has one.
+  /// The base, with its quantised copy if it has one.
   const Points<T>& packed();
 
   /// Each query's k nearest.
@@ -36,7 +36,7 @@ class Index {
 
   Runtime runtime_;
   Rows<T> base_;
-  std::optional<Grid<T>> grid_;
+  std::optional<Quantiser<T>> quantiser_;
   std::optional<Packing<T>> packing_;
   std::vector<T> frame_;
   Array frame_array_;

@@ -3,7 +3,7 @@
 #include <coexec/knn.hpp>
 
 #include "apps/knn/index.hpp"
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
 
 namespace coexec::knn {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "apps/kmeans/assignment.hpp"
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
 #include "kernels/neighbours/search.hpp"
 
 namespace coexec::outliers {

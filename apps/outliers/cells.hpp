@@ -1,9 +1,9 @@
 // The rows, reordered so that those near the same one of a few random rows are together.
 #pragma once
 
-#include "apps/points/points.hpp"
+#include "apps/common/points.hpp"
+#include "kernels/common/random.hpp"
 #include "kernels/neighbours/list.hpp"
-#include "kernels/random.hpp"
 
 namespace coexec::outliers {
 

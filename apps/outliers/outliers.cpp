@@ -8,7 +8,7 @@
 #include "apps/knn/index.hpp"
 #include "apps/outliers/cells.hpp"
 #include "apps/outliers/leaders.hpp"
-#include "kernels/float_mode.hpp"
+#include "kernels/common/float_mode.hpp"
 #include "kernels/sort/piece.hpp"
 
 namespace coexec::outliers {

@@ -8,7 +8,7 @@
 
 #include <coexec/runtime.hpp>
 
-#include "kernels/random.hpp"
+#include "kernels/common/random.hpp"
 #include "kernels/sort/keys.hpp"
 
 namespace coexec::sort {

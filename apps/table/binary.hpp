@@ -22,12 +22,12 @@ struct BinaryLayout {
 };
 
 /// A rank's equal part of `count` things.
-inline Range part_of(std::size_t count, const Ranks& ranks) {
+inline Range part_of(std::size_t count, const Collective& ranks) {
   return {count * ranks.rank() / ranks.size(), count * (ranks.rank() + 1) / ranks.size()};
 }
 
 /// None if the file is not in a binary format. Throws if it is, and is damaged.
-std::optional<BinaryLayout> binary_layout(const Source& source, const Ranks& ranks = alone());
+std::optional<BinaryLayout> binary_layout(const Source& source, const Collective& ranks = alone());
 
 /// Uses the file where it is mapped, if nothing has to change.
 Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout layout,

@@ -40,7 +40,7 @@ BinaryLayout dense(const Source& source, Element element, std::size_t rows, std:
 }
 
 /// Each row starts with its length.
-BinaryLayout vectors(const Source& source, Element element, const Ranks& ranks) {
+BinaryLayout vectors(const Source& source, Element element, const Collective& ranks) {
   const std::size_t columns = count_at(source, 0);
   check_shape(source, 1, columns);
   const std::size_t step = 4 + columns * element.bytes;
@@ -140,7 +140,7 @@ BinaryLayout npy(const Source& source) {
 
 }  // namespace
 
-std::optional<BinaryLayout> binary_layout(const Source& source, const Ranks& ranks) {
+std::optional<BinaryLayout> binary_layout(const Source& source, const Collective& ranks) {
   if (source.bytes.starts_with("\x93NUMPY")) return npy(source);
   // The count of columns has a zero byte, which text does not.
   if (source.bytes.substr(0, 8).find('\0') == std::string_view::npos) return std::nullopt;

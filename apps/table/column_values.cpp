@@ -5,7 +5,8 @@
 
 #include "apps/table/binary.hpp"
 #include "apps/table/columns.hpp"
-#include "apps/table/text.hpp"
+#include "apps/table/read.hpp"
+#include "apps/table/text_file.hpp"
 
 namespace coexec::table {
 namespace {

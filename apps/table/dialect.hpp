@@ -1,8 +1,8 @@
 // Works out from a text's first records how it is laid out.
 #pragma once
 
+#include "apps/table/read_options.hpp"
 #include "apps/table/records.hpp"
-#include "apps/table/table.hpp"
 
 namespace coexec::table {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "apps/table/table.hpp"
+#include "apps/table/read_options.hpp"
 
 namespace coexec::table {
 namespace {

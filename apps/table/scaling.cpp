@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/moments.hpp"
+#include "apps/common/moments.hpp"
 
 namespace coexec::table {
 
@@ -20,7 +20,7 @@ void require_finite(const Table& table) {
   });
 }
 
-Scaling Scaling::of(const Runtime& runtime, const Table& table, const Ranks& ranks) {
+Scaling Scaling::of(const Runtime& runtime, const Table& table, const Collective& ranks) {
   require_finite(table);
   Moments found = table.visit([&](auto rows) { return moments(runtime, rows, ranks); });
   Scaling scaling{std::move(found.means)};

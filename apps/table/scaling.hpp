@@ -7,7 +7,7 @@ namespace coexec::table {
 
 struct Scaling {
   /// From exact sums. A constant column has a scale of 1.
-  static Scaling of(const Runtime& runtime, const Table& table, const Ranks& ranks = alone());
+  static Scaling of(const Runtime& runtime, const Table& table, const Collective& ranks = alone());
 
   /// Replaces each value with (x - mean) / scale, computed in double.
   void apply(const Runtime& runtime, Table& table) const;

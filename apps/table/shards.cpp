@@ -1,10 +1,12 @@
-// Several files as one table. Among ranks, each file is read whole by one of them.
+#include "apps/table/shards.hpp"
+
 #include <filesystem>
 #include <iomanip>
 #include <sstream>
 #include <utility>
 
 #include "apps/table/binary.hpp"
+#include "apps/table/read.hpp"
 #include "apps/table/sample.hpp"
 
 namespace coexec::table {
@@ -27,7 +29,7 @@ bool is_hollow(const std::string& path) {
 }
 
 std::vector<std::string> with_rows(const Runtime& runtime, std::span<const std::string> paths,
-                                   const Ranks& ranks) {
+                                   const Collective& ranks) {
   std::vector<char> hollow;
   if (ranks.rank() == 0) std::ranges::transform(paths, std::back_inserter(hollow), is_hollow);
   hollow = ranks.join<char>(hollow);
@@ -41,7 +43,8 @@ std::vector<std::string> with_rows(const Runtime& runtime, std::span<const std::
 }
 
 /// By size. Rank 0 has the first.
-std::span<const std::string> own_paths(std::span<const std::string> paths, const Ranks& ranks) {
+std::span<const std::string> own_paths(std::span<const std::string> paths,
+                                       const Collective& ranks) {
   std::vector<double> starts{0};
   for (const std::string& path : paths) {
     std::error_code unknown;
@@ -60,14 +63,14 @@ std::span<const std::string> own_paths(std::span<const std::string> paths, const
   return paths.subspan(first_of(ranks.rank()), first_of(ranks.rank() + 1) - first_of(ranks.rank()));
 }
 
-Expected columns_of_first(const std::vector<Table>& own, const Ranks& ranks) {
+Expected columns_of_first(const std::vector<Table>& own, const Collective& ranks) {
   std::ostringstream out;
   if (ranks.rank() == 0) {
     out << own[0].file_columns;
     for (const Column& column : own[0].columns)
       out << ' ' << column.number << std::quoted(column.name);
   }
-  std::istringstream in(ranks.gather(out.str())[0]);
+  std::istringstream in(ranks.allgather(out.str())[0]);
   Expected first;
   in >> first.file_columns;
   for (Column column; in >> column.number >> std::quoted(column.name);)
@@ -76,7 +79,8 @@ Expected columns_of_first(const std::vector<Table>& own, const Ranks& ranks) {
 }
 
 /// As if they were one file.
-Precision joint_precision(const std::vector<Table>& own, std::size_t dims, const Ranks& ranks) {
+Precision joint_precision(const std::vector<Table>& own, std::size_t dims,
+                          const Collective& ranks) {
   std::vector<Narrowing> columns(dims);
   std::size_t wide = 0;
   for (const Table& shard : own) {
@@ -104,7 +108,7 @@ void join_values(const Runtime& runtime, Table& table) {
 
 Table read_shards(const Runtime& runtime, std::span<const std::string> given,
                   const ReadOptions& options) {
-  const Ranks& ranks = *options.ranks;
+  const Collective& ranks = *options.ranks;
   const std::vector<std::string> paths =
       given.size() > 1 ? with_rows(runtime, given, ranks) : std::vector{given[0]};
   if (paths.size() == 1 && (ranks.size() == 1 || ranks.each(char{is_mappable(paths[0])})[0] != 0))

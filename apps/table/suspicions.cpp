@@ -34,10 +34,10 @@ bool ends_with_totals(Rows<T> rows) {
 
 }  // namespace
 
-void warn_of_ids(const Runtime& runtime, const Table& table, const Census& census) {
+void warn_of_ids(const Runtime& runtime, const Table& table, const TableStatistics& statistics) {
   for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
     const Column& column = table.columns[j];
-    const ColumnCensus& found = census[column.number - 1];
+    const ColumnStatistics& found = statistics[column.number - 1];
     // As pandas and R write an index.
     if (column.number == 1 && (column.name.empty() || column.name == "Unnamed: 0") &&
         !table.columns[1].name.empty()) {

@@ -1,12 +1,12 @@
 // Warns of what is read as data, but may not be meant as data.
 #pragma once
 
-#include "apps/table/census.hpp"
+#include "apps/table/column_statistics.hpp"
 
 namespace coexec::table {
 
 /// A column of distinct integers whose name says that it is an id.
-void warn_of_ids(const Runtime& runtime, const Table& table, const Census& census);
+void warn_of_ids(const Runtime& runtime, const Table& table, const TableStatistics& statistics);
 
 /// A last row that is the sum of the others, as spreadsheets add.
 void warn_of_totals(const Runtime& runtime, const Table& table);

@@ -1,4 +1,4 @@
-// A file of numbers, read into rows. One reader serves every command: docs/files.md has its rules.
+// A file of numbers, read into rows.
 #pragma once
 
 #include <optional>
@@ -7,48 +7,10 @@
 
 #include <coexec/rows.hpp>
 #include "apps/table/narrowing.hpp"
+#include "apps/table/read_options.hpp"
 #include "apps/table/source.hpp"
-#include "kernels/ranks.hpp"
 
 namespace coexec::table {
-
-enum class Precision { automatic, f32, f64 };
-
-/// Far above real use. Beyond them a file is almost surely not what it seems.
-constexpr std::size_t most_columns = std::size_t{1} << 20;
-constexpr std::size_t longest_line = std::size_t{64} << 20;
-
-struct Column {
-  std::string name;        ///< Empty if the file has none.
-  std::size_t number = 0;  ///< In the file, from 1.
-
-  /// For messages: its name in quotes, or else its number.
-  std::string label() const { return name.empty() ? std::to_string(number) : '"' + name + '"'; }
-};
-
-/// The columns that a model was fitted on.
-struct Expected {
-  std::vector<Column> columns;
-  std::size_t file_columns = 0;
-};
-
-struct ReadOptions {
-  std::string columns;  ///< These two are lists of names, numbers and ranges.
-  std::string ignore;
-  std::optional<Expected> expected;  ///< Used where the two lists are empty.
-  Precision precision = Precision::automatic;
-  bool drop_missing = false;
-  std::string if_missing = "Use --drop-missing to skip such rows.";
-  std::string label;        ///< A column that is not data.
-  bool non_finite = false;  ///< Whether NaN and infinity in text are values.
-
-  // Each is found from the text unless it is given.
-  std::optional<bool> header;
-  char delimiter = 0;  ///< A space means runs of spaces and tabs.
-  char decimal = 0;
-  /// Each reads a run of the rows. They agree on the columns and the precision.
-  const Ranks* ranks = &alone();
-};
 
 /// A binary file's header counts no rows.
 struct NoRows : Error {
@@ -87,14 +49,6 @@ struct Table {
   std::vector<Narrowing> narrowing;         ///< Of each column, if that chose the precision.
   std::vector<Table> shards;                ///< If the rows are those of several files.
 };
-
-/// `path` may be "-". Throws Error, naming the cause. Notices go to the runtime's log.
-Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options);
-Table read(const Runtime& runtime, const Source& source, const ReadOptions& options);
-
-/// The rows of several files, one after another. The first decides the columns.
-Table read_shards(const Runtime& runtime, std::span<const std::string> given,
-                  const ReadOptions& options);
 
 /// Uninitialised room for a table's values.
 template <Real T>

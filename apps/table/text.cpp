@@ -3,8 +3,9 @@
 #include <atomic>
 #include <mutex>
 
-#include "apps/table/census.hpp"
+#include "apps/table/column_statistics.hpp"
 #include "apps/table/suspicions.hpp"
+#include "apps/table/text_file.hpp"
 
 namespace coexec::table {
 namespace {
@@ -24,26 +25,26 @@ class Parser {
   Parser(const TextFile& file, const Picks& surveyed, const Picks& picks)
       : file_(file), surveyed_(surveyed), picks_(picks), columns_(file.dialect.names.size()) {}
 
-  Census run(const Runtime& runtime, Table& table) {
+  TableStatistics run(const Runtime& runtime, Table& table) {
     values_ = allocate_values<T>(runtime, file_.rows, std::max<std::size_t>(1, picks_.size()));
     missing_.resize(file_.rows);
-    std::vector<Census> parts(runtime.workers());
+    std::vector<TableStatistics> parts(runtime.workers());
     runtime.for_each(file_.pieces.size(), 1, [&](const Chunk& piece) {
       parts[piece.worker].resize(columns_);
       parse(file_.pieces[piece.begin], parts[piece.worker]);
     });
     if (ragged_row_ < file_.rows) refuse_ragged(file_, file_.place.own.begin + ragged_row_);
 
-    Census census(columns_);
-    for (const Census& part : parts) {
+    TableStatistics statistics(columns_);
+    for (const TableStatistics& part : parts) {
       for (std::size_t column = 0; column < part.size(); ++column)
-        census[column].include(part[column]);
+        statistics[column].include(part[column]);
     }
     table.columns = describe_columns(file_.dialect.names, picks_);
     table.values = values_;
     table.kept.clear();
     drop_rows(table, values_.get(), missing_);
-    return census;
+    return statistics;
   }
 
  private:
@@ -53,7 +54,7 @@ class Parser {
     std::vector<Cell::Kind> kinds;
   };
 
-  void parse(const TextFile::Piece& piece, Census& census) {
+  void parse(const TextFile::Piece& piece, TableStatistics& statistics) {
     Records records = file_.records(piece);
     Splitter splitter(file_.dialect.delimiter);
     Row cells{std::vector<double>(columns_), std::vector<Cell::Kind>(columns_)};
@@ -63,7 +64,7 @@ class Parser {
     Range run{file_.place.own.begin + piece.first_row, file_.place.own.begin + piece.first_row};
     const auto end_run = [&] {
       if (run.empty()) return;
-      for (const std::size_t column : surveyed_) census[column].count(run_kinds[column], run);
+      for (const std::size_t column : surveyed_) statistics[column].count(run_kinds[column], run);
       run.begin = run.end;
     };
     // After a row that is not all plain numbers, the quick way is not tried for a while.
@@ -85,7 +86,7 @@ class Parser {
       // The last column may be the empty one after a final delimiter.
       for (const std::size_t column :
            {std::size_t{0}, columns_ - std::min<std::size_t>(columns_, 2), columns_ - 1}) {
-        census[column].count_offset(cells.values[column], run.end);
+        statistics[column].count_offset(cells.values[column], run.end);
       }
       const auto is_missing = [&](std::size_t column) {
         return cells.kinds[column] == Cell::missing;
@@ -100,7 +101,7 @@ class Parser {
       narrowing.include(cells.values.data());
     }
     end_run();
-    for (const std::size_t column : picks_) census[column].narrowing.include(narrowing[column]);
+    for (const std::size_t column : picks_) statistics[column].narrowing.include(narrowing[column]);
   }
 
   /// False if the row is ragged.
@@ -127,7 +128,7 @@ class Parser {
   std::shared_ptr<T> values_;
   std::vector<std::uint8_t> missing_;
   std::mutex mutex_;
-  std::atomic<std::size_t> ragged_row_ = ColumnCensus::never;
+  std::atomic<std::size_t> ragged_row_ = ColumnStatistics::never;
 };
 
 /// What the first rows suggest, so that one parse is usually enough.
@@ -179,20 +180,21 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
               .first_file_row = file->place.own.begin};
   const auto parse = [&](const Picks& picks) {
     table.values.reset();
-    Census census = table.precision == Precision::f32
-                        ? Parser<float>(*file, request.picks, picks).run(runtime, table)
-                        : Parser<double>(*file, request.picks, picks).run(runtime, table);
-    options.ranks->combine(census);
-    return census;
+    TableStatistics statistics =
+        table.precision == Precision::f32
+            ? Parser<float>(*file, request.picks, picks).run(runtime, table)
+            : Parser<double>(*file, request.picks, picks).run(runtime, table);
+    options.ranks->combine(statistics);
+    return statistics;
   };
   const Picks guess = guess_columns(*file, request);
-  Census census = parse(guess);
-  const Verdict verdict = choose_columns(*file, census, request);
-  check_cells(*file, census, verdict.picks, options);
-  if (verdict.picks != guess) census = parse(verdict.picks);
+  TableStatistics statistics = parse(guess);
+  const Verdict verdict = choose_columns(*file, statistics, request);
+  check_cells(*file, statistics, verdict.picks, options);
+  if (verdict.picks != guess) statistics = parse(verdict.picks);
 
   std::vector<Narrowing> narrowing;
-  for (const std::size_t column : verdict.picks) narrowing.push_back(census[column].narrowing);
+  for (const std::size_t column : verdict.picks) narrowing.push_back(statistics[column].narrowing);
   if (settle_precision(table, narrowing, options.precision) != table.precision) {
     table.precision = Precision::f64;
     parse(verdict.picks);
@@ -205,7 +207,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
             " has only empty cells. Such lines are not rows, and are left out of the outputs.");
   }
   for (const std::string& notice : verdict.notices) runtime.log(Severity::notice, notice);
-  if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, census);
+  if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, statistics);
   if (options.ranks->size() == 1) warn_of_totals(runtime, table);
   return table;
 }

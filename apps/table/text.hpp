@@ -1,37 +1,9 @@
 // Delimited text, parsed in parallel.
 #pragma once
 
-#include "apps/table/dialect.hpp"
+#include "apps/table/table.hpp"
 
 namespace coexec::table {
-
-/// A text file, and where its rows are.
-struct TextFile {
-  /// A run of rows for one worker.
-  struct Piece {
-    std::size_t first_row = 0;
-    std::size_t line = 0;
-    std::string_view text;
-  };
-
-  Records records(const Piece& piece) const {
-    return {source.name, piece.text, dialect.delimiter, dialect.newline, piece.line};
-  }
-  /// Rows count from the start of the file here.
-  Record record(std::size_t row) const;
-  std::size_t line_of(std::size_t row) const { return record(row).line; }
-
-  Source source;
-  Dialect dialect;
-  bool non_finite = false;  ///< As in ReadOptions.
-  std::vector<Piece> pieces;
-  std::size_t rows = 0;  ///< This rank's, from which its pieces count.
-  Place place;
-  std::size_t emptied_line = no_line;  ///< The first between rows that has only empty cells.
-};
-
-/// Finds this rank's rows.
-void index_rows(const Runtime& runtime, TextFile& file, const Ranks& ranks);
 
 Table read_text(const Runtime& runtime, const Source& source, const ReadOptions& options);
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "apps/table/cell.hpp"
-#include "apps/table/text.hpp"
+#include "apps/table/text_file.hpp"
 
 namespace coexec::table {
 namespace {

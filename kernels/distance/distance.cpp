@@ -1,12 +1,12 @@
 #include "kernels/distance/distance.hpp"
 
-#include "kernels/simd.hpp"
+#include "kernels/common/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/distance/distance.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/tile-inl.hpp"
+#include "kernels/common/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace coexec::HWY_NAMESPACE {

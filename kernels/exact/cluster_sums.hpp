@@ -6,8 +6,8 @@
 // is subtracted with no drift.
 #pragma once
 
+#include "kernels/common/extent.hpp"
 #include "kernels/exact/exact_sum.hpp"
-#include "kernels/extent.hpp"
 
 namespace coexec {
 

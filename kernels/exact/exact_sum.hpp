@@ -6,7 +6,7 @@
 #include <bit>
 
 #include <coexec/rows.hpp>
-#include "kernels/random.hpp"
+#include "kernels/common/random.hpp"
 
 namespace coexec {
 

@@ -1,12 +1,12 @@
 // Finds the rows that changed cluster, and moves them between the clusters' sums.
+#include "kernels/common/simd.hpp"
 #include "kernels/exact/cluster_sums.hpp"
-#include "kernels/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/exact/moves.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/tile-inl.hpp"
+#include "kernels/common/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace coexec::HWY_NAMESPACE {

@@ -1,10 +1,13 @@
-// Exact sums in fixed point: the twin of cluster_sums.hpp. Only integers, so float32 needs no
-// doubles and no denormals.
+// Exact sums in fixed point. Only integers, so float32 needs no doubles and no denormals.
 //
+//   a sum  limbs in 64-bit words, the lowest first; the spare bits of each take carries
+//
+//   WEIGHTED     1 if rows have weights
 //   GROUP        work-items in a group
 //   LOCAL_WORDS  above 0, a group gathers that many words in local memory before adding them to the
 //                device's, so that few clusters do not mean contended atomics
 //   ATOMICS64    1 if the device has 64-bit atomics
+#include "kernels/common/real.cl"
 
 #if ATOMICS64
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
@@ -82,6 +85,15 @@ Binary binary(real value) {
   const Binary parts = {biased > 0 ? fraction | 1UL << FRACTION_BITS : fraction,
                         LEAST_EXPONENT + max(biased - 1, 0), bits >> sign_at != 0};
   return parts;
+}
+
+Binary weight_of(global const real* weights, ulong row) {
+#if WEIGHTED
+  return binary(weights[row]);
+#else
+  const Binary one = {1, 0, false};
+  return one;
+#endif
 }
 
 // Limbs of `bits` bits, `step` words apart, whose lowest counts units of 2^unit.

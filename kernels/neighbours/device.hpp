@@ -1,9 +1,7 @@
 // The device bodies of the neighbour searches.
 #pragma once
 
-#include <coexec/runtime.hpp>
-
-#include "kernels/device/program.hpp"
+#include "kernels/scorers/gpu/shape.hpp"
 
 namespace coexec {
 
@@ -15,13 +13,14 @@ struct BaseView {
 };
 
 struct NeighbourArrays {
+  ByName by_name{};
   Array queries;
   Array base;
   Array frame;
   Array results;  ///< Each query's list, or its counts.
 };
 
-/// `shape.centroids` is the most base rows in a pass. In the first two the items are the queries.
+/// In the first two the items are the queries.
 DeviceBody neighbours_by_query(ProgramShape shape, const NeighbourArrays& arrays,
                                const Scalar<BaseView>& view, std::size_t k,
                                std::size_t scratch_bytes);

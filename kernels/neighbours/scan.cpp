@@ -2,14 +2,14 @@
 
 #include <bit>
 
+#include "kernels/common/simd.hpp"
 #include "kernels/neighbours/list.hpp"
-#include "kernels/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/neighbours/scan.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/filter/score-inl.hpp"
+#include "kernels/scorers/cpu/score-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace coexec::HWY_NAMESPACE {
@@ -19,14 +19,14 @@ namespace {
 /// tiles while it is in the cache. Blocks come in a scattered order, or in a sorted file each would
 /// be nearer than the last.
 template <class Use>
-HWY_INLINE void for_blocks(GridRows queries, GridRows base, Use use) {
-  std::vector<GridWord> negated(GridTile::rows * queries.width);
-  std::vector<GridTile> tiles;
-  for (std::size_t first = 0; first < queries.count; first += GridTile::rows) {
-    const std::size_t count = std::min(GridTile::rows, queries.count - first);
+HWY_INLINE void for_blocks(QuantisedRows queries, QuantisedRows base, Use use) {
+  std::vector<QuantisedWord> negated(QuantisedTile::rows * queries.width);
+  std::vector<QuantisedTile> tiles;
+  for (std::size_t first = 0; first < queries.count; first += QuantisedTile::rows) {
+    const std::size_t count = std::min(QuantisedTile::rows, queries.count - first);
     for (std::size_t at = 0; at < count * queries.width; ++at) {
       const auto word = static_cast<std::uint32_t>(queries.words[first * queries.width + at]);
-      negated[at] = static_cast<GridWord>((-word & 0xffff) | -(word >> 16) << 16);
+      negated[at] = static_cast<QuantisedWord>((-word & 0xffff) | -(word >> 16) << 16);
     }
     tiles.emplace_back(queries.width).load(count, [&](std::size_t i) {
       return &negated[i * queries.width];
@@ -40,21 +40,22 @@ HWY_INLINE void for_blocks(GridRows queries, GridRows base, Use use) {
     const std::size_t begin = turn * stride % blocks * block;
     for (std::size_t tile = 0; tile < tiles.size(); ++tile) {
       use(tiles[tile],
-          Range{tile * GridTile::rows, std::min(queries.count, (tile + 1) * GridTile::rows)},
+          Range{tile * QuantisedTile::rows,
+                std::min(queries.count, (tile + 1) * QuantisedTile::rows)},
           Range{begin, std::min(base.count, begin + block)});
     }
   }
 }
 
-/// Limits for scores that lack the queries' parts. Spare lanes and wild queries reach none.
+/// Limits for scores that lack the queries' parts. Spare lanes and queries out of range reach none.
 template <class Limit>
-HWY_INLINE ScorePair lane_limits(GridRows queries, Range some, Limit limit) {
+HWY_INLINE ScorePair lane_limits(QuantisedRows queries, Range some, Limit limit) {
   Lanes lanes;
   lanes.fill(std::numeric_limits<std::int32_t>::min());
   for (std::size_t query = some.begin; query < some.end; ++query) {
     const std::int32_t part = queries.half_norms[query];
-    if (part != wild_norm)
-      lanes[query - some.begin] = std::min(limit(query), wild_norm - 1) - part + 1;
+    if (part != out_of_range_norm)
+      lanes[query - some.begin] = std::min(limit(query), out_of_range_norm - 1) - part + 1;
   }
   return pair_of(lanes);
 }
@@ -65,7 +66,7 @@ HWY_INLINE std::uint64_t bits_below(Scores scores, Scores limits) {
   return bits;
 }
 
-void shortlist(GridRows queries, GridRows base, Shortlists& lists) {
+void shortlist(QuantisedRows queries, QuantisedRows base, Shortlists& lists) {
   struct Hit {
     Lanes scores;
     std::uint64_t lanes;
@@ -74,7 +75,7 @@ void shortlist(GridRows queries, GridRows base, Shortlists& lists) {
   // Limits fall fast at first, so they are read again after this many rows.
   constexpr std::size_t stretch = 40;
   std::array<Hit, stretch> hits;
-  for_blocks(queries, base, [&](const GridTile& tile, Range some, Range rows) HWY_ATTR {
+  for_blocks(queries, base, [&](const QuantisedTile& tile, Range some, Range rows) HWY_ATTR {
     const auto current = [&](std::size_t query) { return lists.limits[query]; };
     ScorePair limits = lane_limits(queries, some, current);
     for (std::size_t begin = rows.begin; begin < rows.end; begin += stretch) {
@@ -91,9 +92,9 @@ void shortlist(GridRows queries, GridRows base, Shortlists& lists) {
                      for (std::size_t c = 0; c < low.size(); ++c) {
                        Hit& hit = hits[found];
                        hn::StoreU(low[c], ScoreTag(), hit.scores.data());
-                       hn::StoreU(high[c], ScoreTag(), hit.scores.data() + GridTile::lanes);
+                       hn::StoreU(high[c], ScoreTag(), hit.scores.data() + QuantisedTile::lanes);
                        hit.lanes = bits_below(low[c], limits[0]) | bits_below(high[c], limits[1])
-                                                                       << GridTile::lanes;
+                                                                       << QuantisedTile::lanes;
                        hit.row = begin + first + c;
                        found += hit.lanes != 0 ? 1 : 0;
                      }
@@ -116,10 +117,10 @@ void shortlist(GridRows queries, GridRows base, Shortlists& lists) {
 }
 
 template <std::size_t levels>
-void count_levels(GridRows queries, GridRows base, std::span<const std::int32_t> whole,
+void count_levels(QuantisedRows queries, QuantisedRows base, std::span<const std::int32_t> whole,
                   std::uint32_t* counts) {
   const ScoreTag d;
-  for_blocks(queries, base, [&](const GridTile& tile, Range some, Range rows) HWY_ATTR {
+  for_blocks(queries, base, [&](const QuantisedTile& tile, Range some, Range rows) HWY_ATTR {
     std::array<ScorePair, levels> limits;
     std::array<ScorePair, levels> sums;
     for (std::size_t level = 0; level < levels; ++level) {
@@ -146,12 +147,13 @@ void count_levels(GridRows queries, GridRows base, std::span<const std::int32_t>
   });
 }
 
-void count(GridRows queries, GridRows base, std::span<const std::int32_t> limits,
+void count(QuantisedRows queries, QuantisedRows base, std::span<const std::int32_t> limits,
            std::uint32_t* counts) {
   (limits.size() == 1 ? count_levels<1> : count_levels<level_count>)(queries, base, limits, counts);
 }
 
-void half_norms(const GridWord* words, std::size_t count, std::size_t width, std::int32_t* out) {
+void half_norms(const QuantisedWord* words, std::size_t count, std::size_t width,
+                std::int32_t* out) {
   for (std::size_t row = 0; row < count; ++row, words += width)
     out[row] = dot_along(ScoreTag(), words, words, width) / 2;
 }

@@ -1,19 +1,20 @@
-// Scans base rows against queries on the filter's grid. A score is half the squared distance there,
-// or up to 1 less.
+// Scans base rows against queries on the quantised copy. A score is half the squared distance
+// there, or up to 1 less.
 #pragma once
 
 #include <functional>
 #include <limits>
 
-#include "kernels/filter/grid.hpp"
+#include "kernels/scorers/cpu/quantiser.hpp"
 
 namespace coexec {
 
-/// A wild row has zero words, and this in place of its norm, so no score of it reaches a limit.
-constexpr std::int32_t wild_norm = std::numeric_limits<std::int32_t>::max();
+/// A row out of range has zero words, and this in place of its norm, so no score of it reaches a
+/// limit.
+constexpr std::int32_t out_of_range_norm = std::numeric_limits<std::int32_t>::max();
 
-struct GridRows {
-  const GridWord* words = nullptr;
+struct QuantisedRows {
+  const QuantisedWord* words = nullptr;
   const std::int32_t* half_norms = nullptr;
   std::size_t count = 0;
   std::size_t width = 0;
@@ -33,12 +34,12 @@ struct Shortlists {
 };
 
 struct ScanKernels {
-  void (*half_norms)(const GridWord* words, std::size_t count, std::size_t width,
+  void (*half_norms)(const QuantisedWord* words, std::size_t count, std::size_t width,
                      std::int32_t* out);
-  void (*shortlist)(GridRows queries, GridRows base, Shortlists& lists);
+  void (*shortlist)(QuantisedRows queries, QuantisedRows base, Shortlists& lists);
   /// Adds to `counts[query × level_count + level]` the base rows whose scores are not above each
   /// of `limits`, which has one level or all.
-  void (*count)(GridRows queries, GridRows base, std::span<const std::int32_t> limits,
+  void (*count)(QuantisedRows queries, QuantisedRows base, std::span<const std::int32_t> limits,
                 std::uint32_t* counts);
 };
 

@@ -17,10 +17,11 @@ Picks all_of(std::size_t count) {
   return picks;
 }
 
-Picks wild_of(GridRows rows) {
+Picks out_of_range_of(QuantisedRows rows) {
   Picks picks;
   const std::int32_t* end = rows.half_norms + rows.count;
-  for (const auto* at = rows.half_norms; (at = std::find(at, end, wild_norm)) != end; ++at) {
+  for (const auto* at = rows.half_norms; (at = std::find(at, end, out_of_range_norm)) != end;
+       ++at) {
     picks.push_back(static_cast<std::uint32_t>(at - rows.half_norms));
   }
   return picks;
@@ -53,20 +54,21 @@ void measure_blocks(Rows<T> queries, const Picks& picks, Selection<T> base, Use 
   }
 }
 
-/// The score of a distance on the grid.
+/// The score of a distance in steps, rounded down: a limit that must not be too low adds 1.
 std::int32_t score_of(double distance) {
-  return static_cast<std::int32_t>(std::min<double>(distance * distance / 2, wild_norm - 4));
+  return static_cast<std::int32_t>(
+      std::min<double>(distance * distance / 2, out_of_range_norm - 4));
 }
 
 template <Real T>
-class Search {
+class NeighbourSearch {
  public:
-  Search(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists)
+  NeighbourSearch(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists)
       : queries_(queries), base_(base), lists_(lists), k_(lists.size() / queries.count) {}
 
   void run() {
-    if (base_.grid == nullptr) return by_definition(all_of(queries_.count), base_.rows);
-    const Packing<T> packing(base_.grid, queries_);
+    if (base_.quantiser == nullptr) return by_definition(all_of(queries_.count), base_.rows);
+    const Packing<T> packing(base_.quantiser, queries_);
     packing.pack({0, queries_.count});
     short_.room = 2 * k_ + 16;
     short_.entries.resize(queries_.count * short_.room);
@@ -74,19 +76,19 @@ class Search {
     for (std::size_t query = 0; query < queries_.count; ++query)
       short_.limits.push_back(exact_limit(query));
     short_.prune = [this](std::size_t query) {
-      // Rows that the grid cannot tell apart would soon fill the list again.
+      // Rows that the filter cannot tell apart would soon fill the list again.
       if (prune(query) > (short_.room + k_) / 2) settle(query);
     };
     scan_kernels().shortlist(packing.points().packed, base_.packed, short_);
 
-    Picks tame;
+    Picks in_range;
     for (std::uint32_t query = 0; query < queries_.count; ++query) {
-      if (packing.points().packed.half_norms[query] != wild_norm) tame.push_back(query);
+      if (packing.points().packed.half_norms[query] != out_of_range_norm) in_range.push_back(query);
       prune(query);
       settle(query);
     }
-    by_definition(tame, {base_.rows, wild_of(base_.packed)});
-    by_definition(wild_of(packing.points().packed), base_.rows);
+    by_definition(in_range, {base_.rows, out_of_range_of(base_.packed)});
+    by_definition(out_of_range_of(packing.points().packed), base_.rows);
   }
 
  private:
@@ -112,8 +114,8 @@ class Search {
   }
 
   std::int32_t exact_limit(std::size_t query) const {
-    return score_of(std::sqrt(double{list(query).back().distance}) * base_.grid->scale() +
-                    base_.grid->slack()) +
+    return score_of(std::sqrt(double{list(query).back().distance}) * base_.quantiser->scale() +
+                    base_.quantiser->slack()) +
            1;
   }
 
@@ -124,8 +126,9 @@ class Search {
     const auto kth = entries.begin() + static_cast<std::ptrdiff_t>(k_ - 1);
     std::ranges::nth_element(entries, kth);
     std::int32_t& limit = short_.limits[query];
+    // The kth's score may be 1 too low. Its distance and a rival's may each be off by the slack.
     limit = std::min(limit, score_of(std::sqrt(2.0 * static_cast<double>((*kth >> 32) + 1)) +
-                                     2 * base_.grid->slack()) +
+                                     2 * base_.quantiser->slack()) +
                                 1);
     const auto end = std::remove_if(
         kth + 1, entries.end(), [&](auto entry) { return std::cmp_greater(entry >> 32, limit); });
@@ -153,54 +156,55 @@ class Search {
 
 template <Real T>
 Points<T> Points<T>::slice(Range some) const {
-  if (grid == nullptr) return {rows.slice(some), first + some.begin};
+  if (quantiser == nullptr) return {rows.slice(some), first + some.begin};
   return {rows.slice(some),
           first + some.begin,
-          grid,
+          quantiser,
           {packed.words + some.begin * packed.width, packed.half_norms + some.begin, some.size(),
            packed.width}};
 }
 
 template <Real T>
-Packing<T>::Packing(const Grid<T>* grid, Rows<T> rows) : points_{rows, 0, grid} {
-  if (grid == nullptr) return;
-  words_ = SharedArray<GridWord>(rows.count * grid->words());
+Packing<T>::Packing(const Quantiser<T>* quantiser, Rows<T> rows) : points_{rows, 0, quantiser} {
+  if (quantiser == nullptr) return;
+  words_ = SharedArray<QuantisedWord>(rows.count * quantiser->words());
   half_norms_ = SharedArray<std::int32_t>(rows.count);
-  points_.packed = {words_.data(), half_norms_.data(), rows.count, grid->words()};
+  points_.packed = {words_.data(), half_norms_.data(), rows.count, quantiser->words()};
 }
 
 template <Real T>
 void Packing<T>::pack(Range some) const {
-  if (points_.grid == nullptr) return;
+  if (points_.quantiser == nullptr) return;
   const std::size_t width = points_.packed.width;
-  Picks wild;
-  points_.grid->pack(points_.rows.slice(some), &words_[some.begin * width], wild);
+  Picks out_of_range;
+  points_.quantiser->pack(points_.rows.slice(some), &words_[some.begin * width], out_of_range);
   scan_kernels().half_norms(&words_[some.begin * width], some.size(), width,
                             &half_norms_[some.begin]);
-  for (const std::uint32_t row : wild) half_norms_[some.begin + row] = wild_norm;
+  for (const std::uint32_t row : out_of_range) half_norms_[some.begin + row] = out_of_range_norm;
 }
 
 template <Real T>
 void find_neighbours(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists) {
-  Search<T>(queries, base, lists).run();
+  NeighbourSearch<T>(queries, base, lists).run();
 }
 
 template <Real T>
 void count_neighbours(Rows<T> queries, const Points<T>& base, std::span<const T> levels,
                       std::uint32_t* counts) {
-  const Packing<T> packing(base.grid, queries);
+  const Packing<T> packing(base.quantiser, queries);
   packing.pack({0, queries.count});
-  if (base.grid != nullptr) {
+  if (base.quantiser != nullptr) {
     std::vector<std::int32_t> limits;
     for (const T level : levels) {
-      const double reach =
-          std::sqrt(std::max(0.0, double{level})) * base.grid->scale() - base.grid->slack();
+      const double reach = std::sqrt(std::max(0.0, double{level})) * base.quantiser->scale() -
+                           base.quantiser->slack();
+      // A score may be 1 too low, and 1 is to spare.
       limits.push_back(score_of(std::max(0.0, reach)) - 2);
     }
     scan_kernels().count(packing.points().packed, base.packed, limits, counts);
   }
   const Picks rest =
-      base.grid != nullptr ? wild_of(packing.points().packed) : all_of(queries.count);
+      base.quantiser != nullptr ? out_of_range_of(packing.points().packed) : all_of(queries.count);
   measure_blocks<T>(queries, rest, base.rows,
                     [&](std::size_t query, std::size_t /*at*/, std::span<const T> distances) {
                       for (std::size_t level = 0; level < levels.size(); ++level) {

@@ -8,30 +8,30 @@
 
 namespace coexec {
 
-/// Rows, and their copy on a grid if there is one.
+/// Rows, and their quantised copy if there is one.
 template <Real T>
 struct Points {
   Points slice(Range some) const;
 
   Rows<T> rows;
   std::size_t first = 0;  ///< The number of the first row.
-  const Grid<T>* grid = nullptr;
-  GridRows packed;
+  const Quantiser<T>* quantiser = nullptr;
+  QuantisedRows packed;
 };
 
-/// Owns a copy on the grid.
+/// Owns a quantised copy.
 template <Real T>
 class Packing {
  public:
-  /// With no grid it holds nothing.
-  Packing(const Grid<T>* grid, Rows<T> rows);
+  /// With no quantiser it holds nothing.
+  Packing(const Quantiser<T>* quantiser, Rows<T> rows);
 
   /// From any thread, for ranges that do not overlap.
   void pack(Range some) const;
   const Points<T>& points() const { return points_; }
 
  private:
-  SharedArray<GridWord> words_;
+  SharedArray<QuantisedWord> words_;
   SharedArray<std::int32_t> half_norms_;
   Points<T> points_;
 };
@@ -41,7 +41,7 @@ template <Real T>
 void find_neighbours(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists);
 
 /// Adds to `counts[query × level_count + level]` the base rows within each squared distance of
-/// `levels`, which has one or all. With a grid, it may miss those near the edge.
+/// `levels`, which has one or all. With a quantiser, it may miss those near the edge.
 template <Real T>
 void count_neighbours(Rows<T> queries, const Points<T>& base, std::span<const T> levels,
                       std::uint32_t* counts);

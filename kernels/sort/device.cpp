@@ -1,7 +1,8 @@
 #include "kernels/sort/device.hpp"
 
 #include <bit>
-#include <cstdint>
+
+#include "kernels/sort/sort.cl.hpp"
 
 namespace coexec {
 namespace {
@@ -15,33 +16,39 @@ struct Radix {
     digit_bits = cpu ? 8 : 4;
     tuning.group_size = cpu ? 1 : std::bit_floor(std::min<std::size_t>(device.largest_group, 128));
     tuning.items_per_work_item = cpu ? 16384 : 16;
-    tuning.build_options = "-w -DWIDTH=" + std::to_string(record_bytes) +
-                           " -DGROUP=" + std::to_string(tuning.group_size) +
-                           " -DRUN=" + std::to_string(tuning.items_per_work_item) +
-                           " -DDIGIT=" + std::to_string(digit_bits) +
-                           " -DSMALL=" + std::to_string(small_run);
+    tuning.build_options = "-w" + define("WIDTH", record_bytes) +
+                           define("GROUP", tuning.group_size) +
+                           define("RUN", tuning.items_per_work_item) + define("DIGIT", digit_bits) +
+                           define("SMALL", small_run);
   }
 
-  void sort(const Launch& launch, Range bits) const {
-    const auto count = static_cast<std::uint32_t>(launch.items.size());
-    _cl_mem* from = launch.buffers[0];
-    if (count <= small_run) launch.run("bitonic", tuning, 0, {from, count});
+  void sort(const KernelLauncher& launcher, _cl_mem* records, Range bits) const {
+    const auto count = static_cast<std::uint32_t>(launcher->items.size());
+    _cl_mem* from = records;
+    if (count <= small_run)
+      launcher.run(sort_cl::Bitonic{.records = from, .count = count}, tuning, 0);
     // With no records, every kernel is run once, which builds it.
     if (count <= small_run && count > 0) return;
 
     const std::size_t tile = tuning.group_size * tuning.items_per_work_item;
     const auto totals = static_cast<std::uint32_t>(
         std::max<std::size_t>(1, (count + tile - 1) / tile) << digit_bits);
-    _cl_mem* to = launch.scratch(0, std::bit_ceil(count) * record_bytes);
-    _cl_mem* starts = launch.scratch(1, std::bit_ceil(totals) * sizeof(std::uint32_t));
+    _cl_mem* to = launcher->scratch(0, std::bit_ceil(count) * record_bytes);
+    _cl_mem* starts = launcher->scratch(1, std::bit_ceil(totals) * sizeof(std::uint32_t));
     for (auto shift = static_cast<std::uint32_t>(bits.begin); shift < bits.end;
          shift += digit_bits) {
-      launch.run("count_digits", tuning, count, {from, count, shift, starts});
-      launch.run("scan_totals", tuning, 0, {starts, totals});
-      launch.run("scatter", tuning, count, {from, count, shift, starts, to});
+      launcher.run(
+          sort_cl::CountDigits{.records = from, .count = count, .shift = shift, .totals = starts},
+          tuning, count);
+      launcher.run(sort_cl::ScanTotals{.totals = starts, .count = totals}, tuning, 0);
+      launcher.run(
+          sort_cl::Scatter{
+              .records = from, .count = count, .shift = shift, .starts = starts, .out = to},
+          tuning, count);
       std::swap(from, to);
     }
-    if (from != launch.buffers[0]) launch.run("copy_records", tuning, count, {from, count, to});
+    if (from != records)
+      launcher.run(sort_cl::CopyRecords{.records = from, .count = count, .out = to}, tuning, count);
   }
 
   std::size_t record_bytes;
@@ -53,14 +60,13 @@ struct Radix {
 
 DeviceBody sort_on_device(const Array& records, std::size_t record_bytes,
                           std::function<Range(Range)> bits) {
-  constexpr const char* source =
-#include "kernels/sort.inc"
-      ;
-  return Runtime::kernel(source, "", records)
-      .tuned([=, bits = std::move(bits)](const DeviceInfo& device) {
-        return Tuning{.enqueue = [bits, radix = Radix(device, record_bytes)](const Launch& launch) {
-          radix.sort(launch, launch.items.empty() ? Range{0, 1} : bits(launch.items));
-        }};
+  return launching(
+      sort_cl::source, {records}, [=, bits = std::move(bits)](const DeviceInfo& device) {
+        return [=, radix = Radix(device, record_bytes)](const KernelLauncher& launcher) {
+          const Range items = launcher->items;
+          radix.sort(launcher, launcher.value<_cl_mem*>(records),
+                     items.empty() ? Range{0, 1} : bits(items));
+        };
       });
 }
 

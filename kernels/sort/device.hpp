@@ -1,7 +1,7 @@
 // Sorts a launch's records on a device.
 #pragma once
 
-#include <coexec/runtime.hpp>
+#include <coexec/device_body.hpp>
 
 namespace coexec {
 

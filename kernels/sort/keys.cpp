@@ -1,6 +1,6 @@
 #include "kernels/sort/keys.hpp"
 
-#include "kernels/simd.hpp"
+#include "kernels/common/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sort/keys.cpp"

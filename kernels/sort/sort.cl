@@ -1,6 +1,9 @@
 // A stable radix sort, least digit first. Each digit takes three kernels, so no group ever waits
 // for another.
 //
+//   a group  GROUP × RUN adjacent records, a run to each work-item
+//   totals   [digit][group], which scan_totals turns into where each starts
+//
 //   WIDTH  bytes in a record
 //   GROUP  work-items in a group
 //   RUN    adjacent records for each work-item

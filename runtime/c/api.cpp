@@ -4,7 +4,7 @@
 #include <map>
 #include <sstream>
 
-#include "runtime/loop/array_state.hpp"
+#include "runtime/arrays/array_state.hpp"
 #include "runtime/loop/runtime_state.hpp"
 
 using namespace coexec;
@@ -91,6 +91,7 @@ Options parse_options(const char* text) {
                  (key == "chunk" && read(options.chunk)) ||
                  (key == "device_memory" && read(options.device_memory)) ||
                  (key == "host_memory" && read(options.host_memory)) ||
+                 (key == "verbosity" && read(options.verbosity)) ||
                  (key == "patience" && read(options.patience)) ||
                  (key == "wait_for_devices" && read(options.wait_for_devices)))) {
       throw Error("the option \"" + word + "\" has an unknown name or a bad value");

@@ -12,7 +12,7 @@
 
 #include <coexec/array.hpp>
 
-#include "runtime/cpu/process.hpp"
+#include "runtime/base/process.hpp"
 
 namespace coexec::detail {
 namespace {

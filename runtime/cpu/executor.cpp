@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/cpu/process.hpp"
+#include "runtime/base/process.hpp"
 
 namespace coexec::detail {
 namespace {

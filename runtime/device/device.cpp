@@ -2,20 +2,27 @@
 
 #include <utility>
 
-#include "runtime/device/session.hpp"
-
 namespace coexec::detail {
+namespace {
 
-Device::Device(Found found, const Options& options, Queue adopted)
+/// A cache may outlive a runtime, and must not take a later device for the one that held it.
+Location new_location() {
+  static std::atomic<Location> last = host_location;
+  return ++last;
+}
+
+}  // namespace
+
+Device::Device(Found found, const Options& options, Queue adopted, std::shared_ptr<Log> log)
     : found_(std::move(found)),
+      location_(new_location()),
+      log_(std::move(log)),
       options_{.memory = resolve(options.memory, found_.info),
                .device_memory = options.device_memory,
                .patience = options.patience,
                .program_cache = options.program_cache},
       adopted_(std::move(adopted)),
       spins_(found_.info.nvidia_generation > 0) {}
-
-Device::~Device() = default;
 
 void Device::guarded(const std::function<void()>& job) {
   std::string reason;
@@ -40,7 +47,11 @@ std::shared_ptr<Session> Device::open() {
   std::unique_lock lock(session_mutex_);
   if (session_) return session_;
   lock.unlock();
-  auto session = std::make_shared<Session>(found_, options_, adopted_.get());
+  const Clock::time_point began = Clock::now();
+  auto session = std::make_shared<Session>(found_, options_, adopted_.get(), *log_);
+  constexpr std::array kinds{"", "svm", "mapped", "copy"};
+  log_->info("opened {} in {:.3f} s, with {} memory", info().name, seconds_since(began),
+             kinds.at(static_cast<std::size_t>(options_.memory)));
   lock.lock();
   return session_ = std::move(session);
 }
@@ -48,9 +59,9 @@ std::shared_ptr<Session> Device::open() {
 void Device::feed(std::function<void(Session&)> job, std::function<void()> after) {
   feeder_.post([self = shared_from_this(), job = std::move(job), after = std::move(after)] {
     self->guarded([&] {
-      self->expect(startup_patience * self->patience());
+      self->set_deadline(startup_patience * self->patience());
       const std::shared_ptr<Session> session = self->open();
-      self->expect(self->patience());
+      self->set_deadline(self->patience());
       job(*session);
     });
     self->feeding_.clear();
@@ -59,29 +70,38 @@ void Device::feed(std::function<void(Session&)> job, std::function<void()> after
 }
 
 bool Device::fetch(std::function<void(Session&)> job, const std::function<bool()>& cancelled) {
-  const auto done = std::make_shared<Bell>();
+  const auto done = std::make_shared<EventCount>();
   fetcher_.post([self = shared_from_this(), job = std::move(job), done] {
     self->fetching_.set(self->patience());
     self->guarded([&] { job(*self->open()); });
     self->fetching_.clear();
-    done->ring();
+    done->notify();
   });
-  while (done->rings() == 0 && !check_lost()) {
+  while (done->epoch() == 0 && !check_lost()) {
     if (cancelled()) abandon("did not stop when cancelled");
     done->wait(0, watch_seconds);
   }
   return !lost();
 }
 
-std::shared_lock<std::shared_mutex> Device::host_access() {
+bool Device::recall(const std::shared_ptr<ArrayState>& cache, Range items,
+                    const std::function<bool()>& cancelled) {
+  const auto send = [this, cache, items](Session& session) {
+    session.send_home(cache, items, location_, [this] { return host_access(); });
+  };
+  return fetch(send, cancelled);
+}
+
+HostAccess Device::host_access() {
   std::shared_lock access(gate_);
   if (lost()) throw Error("was abandoned");
   return access;
 }
 
-void Device::abandon(const std::string& reason) {
+void Device::abandon(const std::string& reason, bool closing) {
   const std::unique_lock exclusive(gate_);
   if (lost()) return;
+  if (!closing) log_->warn("{} {}; continuing without it", info().name, reason);
   reason_ = reason;
   lost_ = true;
 }
@@ -94,23 +114,13 @@ bool Device::check_lost() {
   return lost();
 }
 
-void Device::warn(const std::string& message) {
-  const std::lock_guard lock(warnings_mutex_);
-  warnings_.push_back(info().name + " " + message);
-}
-
-std::vector<std::string> Device::take_warnings() {
-  const std::lock_guard lock(warnings_mutex_);
-  return std::exchange(warnings_, {});
-}
-
 void Device::close() {
   // A device that failed may hang on the way out too, and is not worth a long wait.
   constexpr double grace_seconds = 0.25;
   const auto grace = lost() ? in_seconds(grace_seconds) : Clock::time_point::max();
-  abandon("was closed");
+  abandon("was closed", true);
   feeder_.post([self = shared_from_this()] {
-    self->expect(self->patience());
+    self->set_deadline(self->patience());
     std::unique_lock lock(self->session_mutex_);
     const std::shared_ptr<Session> last = std::move(self->session_);
     lock.unlock();

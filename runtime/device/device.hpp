@@ -5,15 +5,10 @@
 // threads cannot reach the caller's memory, however late the driver returns.
 #pragma once
 
-#include <shared_mutex>
-
-#include "runtime/cpu/process.hpp"
-#include "runtime/device/agent.hpp"
-#include "runtime/opencl/discovery.hpp"
+#include "runtime/base/event_count.hpp"
+#include "runtime/device/session.hpp"
 
 namespace coexec::detail {
-
-class Session;
 
 /// The time by which a thread should be out of the driver.
 class Deadline {
@@ -32,12 +27,13 @@ constexpr double startup_patience = 6;
 class Device : public std::enable_shared_from_this<Device> {
  public:
   /// Opens nothing yet. `adopted` may be null.
-  Device(Found found, const Options& options, Queue adopted);
+  Device(Found found, const Options& options, Queue adopted, std::shared_ptr<Log> log);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
-  ~Device();
 
   const DeviceInfo& info() const { return found_.info; }
+  Location location() const { return location_; }
+  Log& log() const { return *log_; }
   cl_command_queue adopted() const { return adopted_.get(); }
   double patience() const { return options_.patience; }
 
@@ -47,22 +43,22 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Runs `job` on the second thread, so that it need not wait for a launch, and waits for it.
   /// False if the device is lost.
   bool fetch(std::function<void(Session&)> job, const std::function<bool()>& cancelled);
+  /// As fetch(), to bring a cache's items to the host.
+  bool recall(const std::shared_ptr<ArrayState>& cache, Range items,
+              const std::function<bool()>& cancelled);
   /// For the feeding thread: what it does next should take no longer than this.
-  void expect(double seconds) { feeding_.set(seconds); }
+  void set_deadline(double seconds) { feeding_.set(seconds); }
 
   /// Hold this to touch the caller's memory, and call no driver meanwhile. Throws if the device
   /// has been abandoned.
-  [[nodiscard]] std::shared_lock<std::shared_mutex> host_access();
-  void abandon(const std::string& reason);
+  [[nodiscard]] HostAccess host_access();
+  /// Gives one warning, unless it is being closed.
+  void abandon(const std::string& reason, bool closing = false);
   /// Abandons the device if it has missed a deadline, and says whether it is lost.
   bool check_lost();
   bool lost() const { return lost_; }
   /// Why it was lost.
   const std::string& reason() const { return reason_; }
-
-  /// For a loop to pass on, from any thread.
-  void warn(const std::string& message);
-  std::vector<std::string> take_warnings();
 
   /// Whether its driver keeps a core busy while it waits.
   bool spins() const { return spins_; }
@@ -76,6 +72,8 @@ class Device : public std::enable_shared_from_this<Device> {
   void guarded(const std::function<void()>& job);
 
   Found found_;
+  Location location_;
+  std::shared_ptr<Log> log_;
   Options options_;
   Queue adopted_;
   std::shared_ptr<Session> session_;
@@ -86,12 +84,10 @@ class Device : public std::enable_shared_from_this<Device> {
   std::atomic<bool> stuck_ = false;
   std::atomic<bool> spins_;  ///< NVIDIA's is known to, and its launches may be too short to tell.
   std::string reason_;
-  std::mutex warnings_mutex_;
-  std::vector<std::string> warnings_;
   Deadline feeding_;
   Deadline fetching_;
-  Agent feeder_;
-  Agent fetcher_;
+  TaskThread feeder_;
+  TaskThread fetcher_;
 };
 
 }  // namespace coexec::detail

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/loop/array_state.hpp"
+#include "runtime/arrays/array_state.hpp"
 #include "runtime/opencl/memory.hpp"
 
 namespace coexec::detail {

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "runtime/device/device.hpp"
-
 namespace coexec::detail {
 namespace {
 
@@ -41,16 +39,16 @@ std::size_t budget_for(const DeviceInfo& device, std::size_t limit) {
 
 }  // namespace
 
-Session::Session(const Found& device, const Options& options, cl_command_queue adopted)
+Session::Session(const Found& device, const Options& options, cl_command_queue adopted, Log& log)
     : device_(device),
       context_(open_context(device, adopted)),
       queue_(open_queue(context(), device)),
       fetch_queue_(open_queue(context(), device)),
       memory_(make_memory(options.memory, context(), device.id, queue())),
-      programs_(context(), device, ProgramCache(options.program_cache)),
+      programs_(context(), device, ProgramCache(options.program_cache), log),
       budget_(budget_for(device.info, options.device_memory)),
       slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})),
-      crew_(std::min(most_helpers, usable_cores() / 2)) {}
+      copy_pool_(std::min(most_helpers, usable_cores() / 2)) {}
 
 void Session::settle() const { clFinish(queue()); }
 
@@ -110,9 +108,9 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
   return true;
 }
 
-cl_mem Session::scratch(Workbench& workbench, std::size_t index, std::size_t bytes) {
-  workbench.scratch.resize(std::max(workbench.scratch.size(), index + 1));
-  Block& block = workbench.scratch[index];
+cl_mem Session::scratch(KernelCache& kernel_cache, std::size_t index, std::size_t bytes) {
+  kernel_cache.scratch.resize(std::max(kernel_cache.scratch.size(), index + 1));
+  Block& block = kernel_cache.scratch[index];
   if (bytes > 0 && bytes <= block.bytes) return block.buffer.get();
   if (bytes > std::min(room() + block.bytes, device_.info.largest_buffer)) does_not_fit(bytes);
   used_ -= block.bytes;
@@ -123,7 +121,7 @@ cl_mem Session::scratch(Workbench& workbench, std::size_t index, std::size_t byt
 }
 
 void Session::sweep() {
-  std::erase_if(workbenches_, [&](const auto& entry) {
+  std::erase_if(kernel_caches_, [&](const auto& entry) {
     if (!entry.first.expired()) return false;
     for (const Block& block : entry.second.scratch) used_ -= block.bytes;
     return true;
@@ -169,22 +167,23 @@ void Session::set_busy(std::span<const std::shared_ptr<ArrayState>> caches, Rang
   for (const auto& cache : caches) busy_[cache.get()] = items;
 }
 
-void Session::send_home(Device& device, const std::shared_ptr<ArrayState>& cache, Range items) {
+void Session::send_home(const std::shared_ptr<ArrayState>& cache, Range items, Location here,
+                        const std::function<HostAccess()>& host_access) {
   const std::lock_guard lock(mutex_);
-  Intervals wanted = cache->held_by(device, items);
+  Intervals wanted = cache->directory().valid_at(here);
   if (const auto busy = busy_.find(cache.get()); busy != busy_.end()) wanted.remove(busy->second);
   std::vector<std::byte> landing;
   const std::size_t item_bytes = cache->item_bytes();
-  for (Range range : wanted.ranges()) {
+  for (Range range : wanted.within(items)) {
     replicas_.at(cache).for_parts(range, [&](const Block& block, std::size_t offset, Range part) {
       landing.resize(part.size() * item_bytes);
       check(
           clEnqueueReadBuffer(fetch_queue_.get(), block.buffer.get(), CL_TRUE, offset * item_bytes,
                               landing.size(), landing.data(), 0, nullptr, nullptr),
           "reading a cache");
-      const auto access = device.host_access();
+      const auto access = host_access();
       std::ranges::copy(landing, cache->item(part.begin));
-      cache->move_home(part);
+      cache->directory().written_at(host_location, part);
     });
   }
 }

@@ -4,13 +4,17 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <shared_mutex>
 
-#include "runtime/device/crew.hpp"
+#include "runtime/base/copy_pool.hpp"
 #include "runtime/device/replica.hpp"
 #include "runtime/opencl/memory.hpp"
 #include "runtime/opencl/programs.hpp"
 
 namespace coexec::detail {
+
+/// Held to touch the caller's memory.
+using HostAccess = std::shared_lock<std::shared_mutex>;
 
 struct BuiltKernel {
   Kernel kernel;
@@ -18,7 +22,7 @@ struct BuiltKernel {
 };
 
 /// What one loop keeps on a device.
-struct Workbench {
+struct KernelCache {
   std::map<std::string, BuiltKernel> kernels;
   std::vector<Block> scratch;
 };
@@ -26,7 +30,7 @@ struct Workbench {
 /// Used by the feeding thread alone, except where it says otherwise.
 class Session {
  public:
-  Session(const Found& device, const Options& options, cl_command_queue adopted);
+  Session(const Found& device, const Options& options, cl_command_queue adopted, Log& log);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() { settle(); }
@@ -35,16 +39,18 @@ class Session {
   cl_context context() const { return context_.get(); }
   cl_command_queue queue() const { return queue_.get(); }
   Memory& memory() const { return *memory_; }
-  Crew& crew() { return crew_; }
+  CopyPool& copy_pool() { return copy_pool_; }
   Programs& programs() { return programs_; }
 
   /// Waits for whatever is running, and ignores how it ends.
   void settle() const;
 
   /// Of the loop that `owner` stands for.
-  Workbench& workbench(const std::shared_ptr<const void>& owner) { return workbenches_[owner]; }
+  KernelCache& kernel_cache(const std::shared_ptr<const void>& owner) {
+    return kernel_caches_[owner];
+  }
   /// As Launch::scratch.
-  cl_mem scratch(Workbench& workbench, std::size_t index, std::size_t bytes);
+  cl_mem scratch(KernelCache& kernel_cache, std::size_t index, std::size_t bytes);
   /// The device's copy of an array. Throws Unfit if one that cannot be streamed does not fit.
   Replica& replica(const std::shared_ptr<ArrayState>& array);
   /// Makes room for items of an input or a cache, or says that they must be streamed.
@@ -58,8 +64,9 @@ class Session {
   /// Throws Unfit if they cannot be made this large.
   void widen_slots(std::size_t bytes);
 
-  /// For the fetching thread: copies a cache's items to the host, if they are here and idle.
-  void send_home(Device& device, const std::shared_ptr<ArrayState>& cache, Range items);
+  /// For the fetching thread: copies a cache's items to the host, if they are `here` and idle.
+  void send_home(const std::shared_ptr<ArrayState>& cache, Range items, Location here,
+                 const std::function<HostAccess()>& host_access);
   /// For the fetching thread too.
   cl_command_queue fetch_queue() const { return fetch_queue_.get(); }
   cl_mem whole_buffer(const std::shared_ptr<ArrayState>& array);
@@ -83,8 +90,8 @@ class Session {
   std::size_t used_ = 0;
   std::size_t slot_bytes_;
   std::array<Block, 2> slots_;
-  ByOwner<const void, Workbench> workbenches_;
-  Crew crew_;
+  ByOwner<const void, KernelCache> kernel_caches_;
+  CopyPool copy_pool_;
 
   std::mutex mutex_;  ///< For what follows, between the two threads.
   ByOwner<ArrayState, Replica> replicas_;

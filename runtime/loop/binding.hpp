@@ -4,7 +4,6 @@
 #include <coexec/device_body.hpp>
 
 #include "runtime/device/device.hpp"
-#include "runtime/loop/array_state.hpp"
 
 namespace coexec::detail {
 
@@ -30,12 +29,5 @@ struct Binding {
   double waited_seconds = 0;
   double waited_cpu_seconds = 0;
 };
-
-/// Builds the kernel, finds room for what cannot be streamed, and launches once on no items, since
-/// drivers leave work for the first launch. Leaves the binding ready or unfit.
-void prepare(const std::shared_ptr<Binding>& binding, Session& session);
-
-/// The most that a launch of `items` items can need of a slot.
-std::size_t slot_need(const Binding& binding, std::size_t items);
 
 }  // namespace coexec::detail

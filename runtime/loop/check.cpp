@@ -18,10 +18,10 @@ class OneSide final : public Policy {
     plan.invited[side_] = true;
     return plan;
   }
-  std::size_t bite(std::size_t side, Stretches left, double /*now*/) override {
+  std::size_t claim_size(std::size_t side, Ranges left, double /*now*/) override {
     return left[side].size();
   }
-  Steal steal(std::size_t /*side*/, Stretches /*left*/, double /*now*/) override { return {}; }
+  Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
 
  private:
   std::size_t side_;
@@ -79,7 +79,7 @@ std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
         bytes = array.accumulator(array.workers());
       if (array.role() == Role::output || array.role() == Role::inout) {
         if (array.mirror())
-          array.mirror()->copies->bring_to_host(array.bytes_for(items), [] { return false; });
+          memory_of(array).bring_to_host(array.bytes_for(items), [] { return false; });
         bytes = {array.item(items.begin), array.bytes_for(items).size()};
       }
       all.emplace_back(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -106,9 +106,9 @@ std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
     const ArrayState& array = *body_->arguments[i].state();
     std::memcpy(array.item(items.begin), before[i].data(), before[i].size());
     if (!array.mirror()) continue;
-    Copies& copies = *array.mirror()->copies;
-    copies.written_by(nullptr, array.bytes_for(items));
-    if (!copies.held) copies.complete_home([] { return false; });
+    MirrorMemory& memory = memory_of(array);
+    memory.directory().written_at(host_location, array.bytes_for(items));
+    if (!memory.held) memory.complete_home([] { return false; });
   }
   if (failure) std::rethrow_exception(failure);
   return after;
@@ -117,7 +117,7 @@ std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
 std::vector<Mismatch> LoopState::check_bodies(double tolerance, std::size_t samples) {
   wait();
   await_callers_queue();
-  runtime_->fleet->wake_and_wait();
+  runtime_->devices->open_and_wait();
   bind_new_devices(nullptr);
   await_devices();
   if (bindings_.empty())

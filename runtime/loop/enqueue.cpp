@@ -12,11 +12,11 @@ LoopState::~LoopState() {
 
 void LoopState::await_callers_queue() const {
   if ((body_->built == nullptr && !mirrors_.any_on_device()) || in_forked_child()) return;
-  check(clFinish(runtime_->fleet->adopted()->adopted()), "waiting for the caller's queue");
+  check(clFinish(runtime_->devices->adopted()->adopted()), "waiting for the caller's queue");
 }
 
 cl_event LoopState::enqueue(std::span<const cl_event> after) {
-  const std::shared_ptr<Device> device = runtime_->fleet->adopted();
+  const std::shared_ptr<Device> device = runtime_->devices->adopted();
   if (!device || in_forked_child())
     throw Error(options_.name + ": only a runtime that has adopted a queue can enqueue a pass");
   cl_command_queue queue = device->adopted();
@@ -24,32 +24,32 @@ cl_event LoopState::enqueue(std::span<const cl_event> after) {
       (query<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
 
-  struct Job {
+  struct EnqueuedPass {
     std::vector<Event> before;
     Event done;
     std::optional<Mirrors::Use> use;
   };
-  const auto job = std::make_shared<Job>();
+  const auto pass = std::make_shared<EnqueuedPass>();
   for (cl_event event : after) {
     check(clRetainEvent(event), "taking an event to wait for");
-    job->before.emplace_back(event);
+    pass->before.emplace_back(event);
   }
   if (in_order)
-    job->before.push_back(
+    pass->before.push_back(
         detail::enqueue("enqueuing a pass", nullptr, clEnqueueMarkerWithWaitList, queue));
-  job->done = create<Event>("enqueuing a pass", clCreateUserEvent,
-                            query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT));
-  job->use.emplace(mirrors_);
-  cl_event done = job->done.get();
+  pass->done = create<Event>("enqueuing a pass", clCreateUserEvent,
+                             query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT));
+  pass->use.emplace(mirrors_);
+  cl_event done = pass->done.get();
   check(clRetainEvent(done), "enqueuing a pass");
   Event theirs(done);
   check(clFlush(queue), "enqueuing a pass");
 
-  if (!runner_) runner_ = std::make_unique<Agent>();
+  if (!runner_) runner_ = std::make_unique<TaskThread>();
   ++pending_;
-  runner_->post(executor(runtime_->options.executor).in_this_arena([this, job] {
+  runner_->post(executor(runtime_->options.executor).in_this_arena([this, pass] {
     try {
-      for (const Event& event : job->before) wait_for(event);
+      for (const Event& event : pass->before) wait_for(event);
       // After a failure, its results are not there for later passes to use.
       if (!failure_) last_stats_ = run_now({0, items_});
     } catch (...) {
@@ -57,17 +57,17 @@ cl_event LoopState::enqueue(std::span<const cl_event> after) {
     }
     const cl_int status = failure_ ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_COMPLETE;
     // Whoever sees the event end may use the loop at once.
-    job->use.reset();
+    pass->use.reset();
     --pending_;
-    clSetUserEventStatus(job->done.get(), status);
-    passed_.ring();
+    clSetUserEventStatus(pass->done.get(), status);
+    passed_.notify();
   }));
   if (in_order) detail::enqueue("enqueuing a pass", done, clEnqueueBarrierWithWaitList, queue);
   return theirs.release();
 }
 
 PassStats LoopState::wait() {
-  for (unsigned seen = 0; seen = passed_.rings(), pending_ > 0;) passed_.wait(seen, 1);
+  for (unsigned seen = 0; seen = passed_.epoch(), pending_ > 0;) passed_.wait(seen, 1);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   return last_stats_;
 }

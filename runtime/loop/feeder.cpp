@@ -60,9 +60,9 @@ class Feeder {
     const double started = pass_.now();
     session_.set_busy(pass_.setup().caches, items);
     // The wait is on another device, whose own deadline covers it.
-    device_.expect(2 * startup_patience * device_.patience());
-    const bool recalled = pass_.recall(items, &device_);
-    device_.expect(device_.patience());
+    device_.set_deadline(2 * startup_patience * device_.patience());
+    const bool recalled = pass_.recall(items, device_.location());
+    device_.set_deadline(device_.patience());
 
     // Partials normally stay on the device until the pass ends, and a loss runs all its chunks
     // again. An update in place cannot be repeated, so there they are committed with each piece.
@@ -76,7 +76,7 @@ class Feeder {
       Piece piece = stager_.cut({items.begin, items.begin + timely(items.size())});
       items.begin = piece.items.end;
       if (piece.alone || binding_->largest_launch < piece.items.size()) drain();
-      expect(piece.items.size() + running.items.size());
+      set_deadline(piece.items.size() + running.items.size());
       transfer(Span::Kind::upload, piece.items, [&] { stager_.upload(piece); });
       piece.launched = pass_.now();
       piece.done =
@@ -114,12 +114,12 @@ class Feeder {
     return std::min(count, round_up(least, binding.grain));
   }
 
-  void expect(std::size_t items) {
+  void set_deadline(std::size_t items) {
     const double predicted = binding_->seconds_per_item * static_cast<double>(items);
     // A callback builds its programs when it is first called.
     const bool starting = binding_->largest_launch == 0;
-    device_.expect(std::max((starting ? startup_patience : 1) * device_.patience(),
-                            deadline_factor * predicted));
+    device_.set_deadline(std::max((starting ? startup_patience : 1) * device_.patience(),
+                                  deadline_factor * predicted));
   }
 
   void finish(Piece& piece) {

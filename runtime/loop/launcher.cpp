@@ -20,7 +20,7 @@ Launcher::Launcher(const std::shared_ptr<Binding>& binding, Session& session, Ra
                    std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars)
     : binding_(*binding),
       session_(session),
-      workbench_(session.workbench(binding)),
+      kernel_cache_(session.kernel_cache(binding)),
       scalars_(scalars) {
   this->items = items;
   this->queue = session.queue();
@@ -50,10 +50,10 @@ std::vector<Argument> Launcher::arguments() const {
 
 const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning,
                                    std::size_t arguments) const {
-  BuiltKernel& built = workbench_.kernels[name + ' ' + tuning.build_options];
+  BuiltKernel& built = kernel_cache_.kernels[name + ' ' + tuning.build_options];
   if (built.kernel) return built;
   allow_building();
-  cl_program program = session_.programs().get(binding_.body->source, tuning.build_options);
+  cl_program program = session_.programs().get(binding_.body->source, tuning.build_options, name);
   cl_int status = CL_SUCCESS;
   Kernel kernel(clCreateKernel(program, name.c_str(), &status));
   if (status == CL_INVALID_KERNEL_NAME) throw Unfit("the source has no kernel named " + name);
@@ -99,7 +99,7 @@ void Launcher::run(const std::string& name, const Tuning& tuning, std::size_t co
 const BuiltKernel& Launcher::existing_kernel() const {
   const DeviceBody& body = *binding_.body;
   if (body.built == nullptr) return build(body.name, binding_.tuning, body.arguments.size());
-  BuiltKernel& built = workbench_.kernels[""];
+  BuiltKernel& built = kernel_cache_.kernels[""];
   if (built.kernel) return built;
   check(clRetainKernel(body.built), "retaining a kernel");
   built.kernel.reset(body.built);
@@ -132,7 +132,7 @@ void Launcher::run_existing() const {
 }
 
 cl_mem Launcher::scratch(std::size_t index, std::size_t bytes) const {
-  return session_.scratch(workbench_, index, bytes);
+  return session_.scratch(kernel_cache_, index, bytes);
 }
 
 void Launcher::write(cl_mem buffer, std::span<const std::byte> bytes) const {
@@ -150,9 +150,15 @@ void Launcher::wait() const {
 }
 
 void Launcher::allow_building() const {
-  binding_.device->expect(startup_patience * binding_.device->patience());
+  binding_.device->set_deadline(startup_patience * binding_.device->patience());
 }
 
-void Launcher::warn(const std::string& message) const { binding_.device->warn(message); }
+void Launcher::warn(const std::string& message) const {
+  binding_.device->log().write(Severity::warning, binding_.device->info().name + " " + message);
+}
+
+void Launcher::inform(const std::string& message) const {
+  binding_.device->log().info("{} {}", binding_.device->info().name, message);
+}
 
 }  // namespace coexec::detail

@@ -27,6 +27,7 @@ class Launcher final : public Launch {
   void wait() const override;
   void allow_building() const override;
   void warn(const std::string& message) const override;
+  void inform(const std::string& message) const override;
 
  private:
   const BuiltKernel& build(const std::string& name, const Tuning& tuning,
@@ -36,7 +37,7 @@ class Launcher final : public Launch {
 
   Binding& binding_;
   Session& session_;
-  Workbench& workbench_;
+  KernelCache& kernel_cache_;
   std::span<const std::vector<std::byte>> scalars_;
   mutable Event last_kernel_;
 };

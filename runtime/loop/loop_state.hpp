@@ -50,6 +50,8 @@ struct LoopState {
   std::vector<std::size_t> watch(Pass& pass, const std::vector<bool>& alive);
   void describe(Pass& pass, const Plan& plan, std::span<const std::size_t> lost,
                 PassStats& stats) const;
+  void log_split(const PassStats& stats);
+  bool warm(Range items) const;
   void drop_caches() const;
 
   std::shared_ptr<RuntimeState> runtime_;
@@ -65,16 +67,17 @@ struct LoopState {
   bool has_device_body_;
   std::unique_ptr<Policy> policy_;
   std::vector<std::shared_ptr<Binding>> bindings_;  ///< Side 1 first.
-  std::shared_ptr<Bell> prepared_ = std::make_shared<Bell>();
+  std::shared_ptr<EventCount> prepared_ = std::make_shared<EventCount>();
   std::size_t expected_passes_ = 0;
+  std::optional<double> logged_share_;
   std::atomic_flag running_;
 
-  std::atomic<std::size_t> pending_ =
-      0;  ///< Enqueued passes. The next two are theirs until it is 0.
+  /// Enqueued passes. The next two are theirs until it is 0.
+  std::atomic<std::size_t> pending_ = 0;
   PassStats last_stats_;
   std::exception_ptr failure_;
-  Bell passed_;
-  std::unique_ptr<Agent> runner_;
+  EventCount passed_;
+  std::unique_ptr<TaskThread> runner_;
 };
 
 }  // namespace coexec::detail

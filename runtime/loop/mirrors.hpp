@@ -1,10 +1,27 @@
 // The mirrors of one loop, as its CPU side sees them.
 #pragma once
 
-#include "runtime/loop/copies.hpp"
+#include "runtime/device/mirror_memory.hpp"
 #include "runtime/loop/pass.hpp"
+#include "runtime/loop/runtime_state.hpp"
 
 namespace coexec::detail {
+
+/// Every MirrorState is one of these.
+struct BoundMirror : MirrorState {
+  static BoundMirror& of(const std::shared_ptr<MirrorState>& state) {
+    return static_cast<BoundMirror&>(*state);
+  }
+
+  std::shared_ptr<RuntimeState> runtime;
+  std::shared_ptr<MirrorMemory> memory;
+  std::atomic<unsigned> passes = 0;  ///< That are using it.
+};
+
+/// For an array that is a role of a mirror.
+inline MirrorMemory& memory_of(const ArrayState& array) {
+  return *BoundMirror::of(array.mirror()).memory;
+}
 
 class Mirrors {
  public:
@@ -12,12 +29,12 @@ class Mirrors {
   class Use {
    public:
     explicit Use(const Mirrors& mirrors) : arrays_(mirrors.arrays_) {
-      for (const auto& array : arrays_) ++array->mirror()->passes;
+      for (const auto& array : arrays_) ++BoundMirror::of(array->mirror()).passes;
     }
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
     ~Use() {
-      for (const auto& array : arrays_) --array->mirror()->passes;
+      for (const auto& array : arrays_) --BoundMirror::of(array->mirror()).passes;
     }
 
    private:
@@ -32,50 +49,50 @@ class Mirrors {
 
   bool any_on_device() const {
     return std::ranges::any_of(
-        arrays_, [](const auto& array) { return array->mirror()->copies->home_is_on_device(); });
+        arrays_, [](const auto& array) { return memory_of(*array).home_is_on_device(); });
   }
 
   Arrays needing_room() const {
     Arrays storage;
-    each([&](const ArrayState& /*array*/, Copies& copies) {
-      if (copies.callers_buffer() == nullptr) storage.push_back(copies.storage());
+    each([&](const ArrayState& /*array*/, MirrorMemory& memory) {
+      if (memory.callers_buffer() == nullptr) storage.push_back(memory.storage());
     });
     return storage;
   }
 
   void begin_pass() const {
-    each([](const ArrayState& /*array*/, Copies& copies) {
-      if (!copies.held) copies.start_from_home();
+    each([](const ArrayState& /*array*/, MirrorMemory& memory) {
+      if (!memory.held) memory.start_from_home();
     });
   }
 
   /// Brings to the host what these items read.
   void fetch(Range items, const Pass& pass) const {
-    each([&](const ArrayState& array, Copies& copies) {
+    each([&](const ArrayState& array, MirrorMemory& memory) {
       if (array.role() == Role::output || items.empty()) return;
-      copies.bring_to_host(array.bytes_for(items), [&] { return pass.out_of_grace(); });
+      memory.bring_to_host(array.bytes_for(items), [&] { return pass.out_of_grace(); });
     });
   }
 
   /// The CPU is about to run these items.
   void claim(Range items, const Pass& pass) const {
     fetch(items, pass);
-    each([&](const ArrayState& array, Copies& copies) {
-      if (array.written()) copies.written_by(nullptr, array.bytes_for(items));
+    each([&](const ArrayState& array, MirrorMemory& memory) {
+      if (array.written()) memory.directory().written_at(host_location, array.bytes_for(items));
     });
   }
 
   void end_pass(const Pass& pass) const {
-    each([&](const ArrayState& array, Copies& copies) {
-      if (array.written() && !copies.held)
-        copies.complete_home([&] { return pass.out_of_grace(); });
+    each([&](const ArrayState& array, MirrorMemory& memory) {
+      if (array.written() && !memory.held)
+        memory.complete_home([&] { return pass.out_of_grace(); });
     });
   }
 
  private:
   template <class Visit>
   void each(Visit visit) const {
-    for (const auto& array : arrays_) visit(*array, *array->mirror()->copies);
+    for (const auto& array : arrays_) visit(*array, memory_of(*array));
   }
 
   Arrays arrays_;

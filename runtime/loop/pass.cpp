@@ -1,7 +1,5 @@
 #include "runtime/loop/pass.hpp"
 
-#include "runtime/device/session.hpp"
-
 namespace coexec::detail {
 
 void Pass::stop(std::exception_ptr failure) {
@@ -16,7 +14,7 @@ void Pass::stop(std::exception_ptr failure) {
     stopped_ = true;
   }
   queue_.close();
-  changed_.ring();
+  changed_.notify();
 }
 
 std::exception_ptr Pass::failure() const {
@@ -29,15 +27,13 @@ bool Pass::out_of_grace() const {
   return Clock::now() > grace_;
 }
 
-bool Pass::recall(Range items, const Device* keep) {
+bool Pass::recall(Range items, Location keep) {
   if (setup_.cold) return true;
   for (const auto& cache : setup_.caches) {
-    for (const auto& device : cache->holders(items)) {
-      if (device.get() == keep) continue;
-      const auto send = [holder = device.get(), cache, items](Session& session) {
-        session.send_home(*holder, cache, items);
-      };
-      if (!device->fetch(send, [this] { return out_of_grace(); })) {
+    for (const Location holder : cache->directory().holders(items)) {
+      if (holder == keep) continue;
+      const std::shared_ptr<Device> device = setup_.devices->at(holder);
+      if (!device || !device->recall(cache, items, [this] { return out_of_grace(); })) {
         stop();
         return false;
       }
@@ -57,7 +53,7 @@ void Pass::leave(std::size_t side) {
     const std::lock_guard lock(mutex_);
     if (std::erase(present_, side) == 0) return;
   }
-  changed_.ring();
+  changed_.notify();
 }
 
 bool Pass::present(std::size_t side) const {

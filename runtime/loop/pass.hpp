@@ -2,13 +2,10 @@
 // alive long after the loop has gone.
 #pragma once
 
-#include "runtime/device/device.hpp"
-#include "runtime/loop/array_state.hpp"
+#include "runtime/device/device_set.hpp"
 #include "runtime/schedule/chunk_queue.hpp"
 
 namespace coexec::detail {
-
-using Arrays = std::vector<std::shared_ptr<ArrayState>>;
 
 struct PassSetup {
   Range items;
@@ -17,6 +14,7 @@ struct PassSetup {
   bool trace = false;
   double start = 0;  ///< On the runtime's clock.
   Arrays caches;
+  std::shared_ptr<const DeviceList> devices;
 
   /// Chunks are numbered from item 0, so that they mean the same in a pass over a sub-range.
   Range chunks() const { return {items.begin / chunk, divide_up(items.end, chunk)}; }
@@ -43,7 +41,7 @@ class Pass {
 
   /// Brings the caches of `items` to the host from every device but `keep`. If that fails, stops
   /// the pass and returns false.
-  bool recall(Range items, const Device* keep);
+  bool recall(Range items, Location keep);
 
   /// False if the pass is over. Otherwise it is not over until the side leaves or is lost.
   bool join(std::size_t side);
@@ -51,7 +49,7 @@ class Pass {
   bool present(std::size_t side) const;
   /// Ends the pass if nothing is unclaimed and every device has left.
   bool try_to_end();
-  Bell& changed() { return changed_; }
+  EventCount& changed() { return changed_; }
 
   /// These items' results are with the host for good.
   void commit(Range items);
@@ -65,7 +63,7 @@ class Pass {
   const Clock::time_point began_ = Clock::now();
   ChunkQueue queue_;
   std::atomic<bool> stopped_ = false;
-  Bell changed_;
+  EventCount changed_;
 
   mutable std::mutex mutex_;
   std::exception_ptr failure_;

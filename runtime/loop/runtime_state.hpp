@@ -4,7 +4,7 @@
 
 #include "runtime/cpu/budget.hpp"
 #include "runtime/cpu/executor.hpp"
-#include "runtime/device/fleet.hpp"
+#include "runtime/device/device_set.hpp"
 
 namespace coexec::detail {
 
@@ -20,7 +20,7 @@ struct RuntimeState {
   double now() const { return seconds_since(born); }
   /// Throws Cancelled, once for each request.
   void throw_if_cancelled();
-  void give_warnings() const;
+  void deliver_log() const { log->deliver(options); }
   /// Runs `body` on the CPU over each of `ranges`, in chunks.
   void run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold, const CpuBody& body);
 
@@ -31,7 +31,8 @@ struct RuntimeState {
   const Budget budget;
   std::atomic<bool> cancelled = false;
   std::atomic<double> seconds_in_passes = 0;
-  std::unique_ptr<Fleet> fleet;
+  const std::shared_ptr<Log> log;
+  std::unique_ptr<DeviceSet> devices;
 };
 
 }  // namespace coexec::detail

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "runtime/loop/copies.hpp"
+#include "runtime/loop/mirrors.hpp"
 
 namespace coexec::detail {
 
@@ -29,7 +29,7 @@ void Stager::send(const Block& block, std::size_t offset, const std::byte* sourc
   if (bytes == 0) return;
   session_.memory().write(block, offset, bytes, [&](std::span<std::byte> stage, std::size_t done) {
     const auto access = binding_->device->host_access();
-    session_.crew().copy(stage.data(), source + done, stage.size());
+    session_.copy_pool().copy(stage.data(), source + done, stage.size());
   });
   stats_.bytes_to_device += bytes;
 }
@@ -79,7 +79,7 @@ void Stager::reset_partials() {
 std::vector<Range> Stager::absent(const std::shared_ptr<ArrayState>& array, Range items) {
   if (array->role() == Role::input) return session_.replica(array).valid.missing(items);
   if (pass_.setup().cold) return {};
-  return array->held_by(*binding_->device, items).missing(items);
+  return array->directory().missing_at(binding_->device->location(), items);
 }
 
 Piece Stager::cut(Range items) {
@@ -245,19 +245,20 @@ void Stager::download_partials(Piece& piece) {
 void Stager::deliver(const Piece& piece) {
   for (const auto& [array, reading] : piece.results) {
     if (array->role() == Role::partial) {
-      array->merge(reading.data, &session_.crew());
+      array->merge(reading.data, &session_.copy_pool());
     } else {
-      session_.crew().copy(array->item(piece.items.begin), reading.data,
-                           piece.items.size() * array->item_bytes());
+      session_.copy_pool().copy(array->item(piece.items.begin), reading.data,
+                                piece.items.size() * array->item_bytes());
     }
   }
   for (const Piece::Window& window : piece.windows) {
     if (window.array->mirror() && window.array->written()) {
-      window.array->mirror()->copies->written_by(binding_->device,
-                                                 window.array->bytes_for(piece.items));
+      MirrorMemory& mirror = memory_of(*window.array);
+      mirror.directory().written_at(mirror.used_by(*binding_->device),
+                                    window.array->bytes_for(piece.items));
     }
     if (window.array->role() == Role::cache && window.route != Route::streamed) {
-      window.array->move_to(binding_->device, piece.items);
+      window.array->directory().written_at(binding_->device->location(), piece.items);
     }
   }
 }

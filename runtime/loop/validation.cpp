@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "runtime/loop/copies.hpp"
+#include "runtime/loop/mirrors.hpp"
 
 namespace coexec::detail {
 namespace {
@@ -25,7 +25,7 @@ void check_array(const ArrayState& array, const std::string& name, std::size_t i
   if (array.role() == Role::partial && array.workers() < runtime.workers)
     throw Error(name + " has a partial that another runtime made");
   if (!array.mirror()) return;
-  if (array.mirror()->runtime.get() != &runtime)
+  if (BoundMirror::of(array.mirror()).runtime.get() != &runtime)
     throw Error(name + " has a mirror that another runtime made");
   if (has_body(body) && !body.whole_arrays)
     throw Error(name + " has a mirror, which needs a whole-array body");
@@ -41,7 +41,7 @@ std::shared_ptr<const DeviceBody> validated(DeviceBody body, const RuntimeState&
   if (body.built == nullptr || in_forked_child())
     return std::make_shared<DeviceBody>(std::move(body));
 
-  const std::shared_ptr<Device> device = runtime.fleet->adopted();
+  const std::shared_ptr<Device> device = runtime.devices->adopted();
   if (!device ||
       query<cl_context>(clGetKernelInfo, body.built, CL_KERNEL_CONTEXT) !=
           query<cl_context>(clGetCommandQueueInfo, device->adopted(), CL_QUEUE_CONTEXT)) {

@@ -1,7 +1,7 @@
 // The part of the Stager that serves whole-array bodies.
 #include <utility>
 
-#include "runtime/loop/copies.hpp"
+#include "runtime/loop/mirrors.hpp"
 #include "runtime/loop/stager.hpp"
 
 namespace coexec::detail {
@@ -30,18 +30,19 @@ Piece Stager::cut_whole(Range items) {
 
 cl_mem Stager::upload_whole(const std::shared_ptr<ArrayState>& array, Range items) {
   const Range bytes = array->bytes_for(items);
-  const std::shared_ptr<Device>& device = binding_->device;
-  Copies* copies = array->mirror() ? array->mirror()->copies.get() : nullptr;
-  cl_mem callers = copies != nullptr ? copies->callers_buffer() : nullptr;
+  const Device& device = *binding_->device;
+  MirrorMemory* mirror = array->mirror() ? &memory_of(*array) : nullptr;
+  cl_mem callers = mirror != nullptr ? mirror->callers_buffer() : nullptr;
   Replica* replica = callers == nullptr ? &session_.replica(array->whole()) : nullptr;
-  if (copies == nullptr && std::exchange(replica->version, array->version()) != array->version())
+  if (mirror == nullptr && std::exchange(replica->version, array->version()) != array->version())
     replica->valid.clear();
 
-  const std::vector<Range> gaps = array->role() == Role::output ? std::vector<Range>()
-                                  : copies != nullptr           ? copies->missing_on(device, bytes)
-                                                                : replica->valid.missing(bytes);
+  const std::vector<Range> gaps =
+      array->role() == Role::output ? std::vector<Range>()
+      : mirror != nullptr           ? mirror->directory().missing_at(mirror->used_by(device), bytes)
+                                    : replica->valid.missing(bytes);
   for (const Range gap : gaps) {
-    if (copies != nullptr) copies->bring_to_host(gap, [this] { return pass_.out_of_grace(); });
+    if (mirror != nullptr) mirror->bring_to_host(gap, [this] { return pass_.out_of_grace(); });
     if (callers != nullptr) {
       // The host's copy is then the runtime's own.
       enqueue("uploading", nullptr, clEnqueueWriteBuffer, session_.queue(), callers, CL_TRUE,
@@ -50,8 +51,8 @@ cl_mem Stager::upload_whole(const std::shared_ptr<ArrayState>& array, Range item
     } else {
       send(replica->segments[0], gap.begin, array->item(0) + gap.begin, gap.size());
     }
-    if (copies != nullptr) copies->sent_to(device, gap);
-    if (copies == nullptr && array->role() == Role::input) replica->valid.add(gap);
+    if (mirror != nullptr) mirror->directory().copied_to(mirror->used_by(device), gap);
+    if (mirror == nullptr && array->role() == Role::input) replica->valid.add(gap);
   }
   return callers != nullptr ? callers : replica->segments[0].buffer.get();
 }

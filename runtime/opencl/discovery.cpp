@@ -4,7 +4,7 @@
 #include <charconv>
 #include <sstream>
 
-#include "runtime/cpu/process.hpp"
+#include "runtime/base/process.hpp"
 
 namespace coexec {
 namespace detail {

@@ -2,17 +2,26 @@
 
 namespace coexec::detail {
 
-cl_program Programs::get(const std::string& source, const std::string& options) {
+cl_program Programs::get(const std::string& source, const std::string& options,
+                         const std::string& kernel) {
   const DeviceInfo& info = device_.info;
   const std::string key =
       info.platform + '\n' + info.name + '\n' + info.driver + '\n' + options + '\n' + source + '\0';
   auto found = built_.find(key);
   if (found == built_.end()) {
+    const Clock::time_point began = Clock::now();
     Built built{from_cache(key, options), {}};
-    if (!built.program) {
+    const bool cached = built.program != nullptr;
+    if (!cached) {
       built = from_source(source, options);
       if (built.program) save(key, built.program.get());
     }
+    log_.info("{} {} the program of {} in {:.3f} s", info.name,
+              cached          ? "loaded"
+              : built.program ? "built"
+                              : "failed to build",
+              kernel, seconds_since(began));
+    log_.debug("its options: {}", options);
     found = built_.emplace(key, std::move(built)).first;
   }
   if (!found->second.program) throw Unfit(found->second.failure);

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "runtime/base/log.hpp"
 #include "runtime/opencl/discovery.hpp"
 #include "runtime/opencl/program_cache.hpp"
 
@@ -10,11 +11,12 @@ namespace coexec::detail {
 
 class Programs {
  public:
-  Programs(cl_context context, Found device, ProgramCache cache)
-      : context_(context), device_(std::move(device)), cache_(std::move(cache)) {}
+  Programs(cl_context context, Found device, ProgramCache cache, Log& log)
+      : context_(context), device_(std::move(device)), cache_(std::move(cache)), log_(log) {}
 
-  /// Throws Unfit, with the compiler's log, if the source does not build.
-  cl_program get(const std::string& source, const std::string& options);
+  /// Throws Unfit, with the compiler's log, if the source does not build. `kernel` is the one
+  /// that it is wanted for.
+  cl_program get(const std::string& source, const std::string& options, const std::string& kernel);
 
  private:
   struct Built {
@@ -29,6 +31,7 @@ class Programs {
   cl_context context_;
   Found device_;
   ProgramCache cache_;
+  Log& log_;
   std::map<std::string, Built> built_;
 };
 

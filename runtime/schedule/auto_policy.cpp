@@ -7,11 +7,11 @@ namespace coexec::detail {
 namespace {
 
 constexpr double unknown = std::numeric_limits<double>::infinity();
-/// Long enough to hide the queue's mutex, short enough to leave the stretch open to thieves.
-constexpr double worker_bite_seconds = 200e-6;
-/// A device starts this much of its stretch at a time, so that the rest can still be stolen,
-constexpr double familiar_bite = 0.65;
-constexpr double unfamiliar_bite = 0.35;
+/// Long enough to hide the queue's mutex, short enough to leave the range open to thieves.
+constexpr double worker_claim_seconds = 200e-6;
+/// A device starts this much of its range at a time, so that the rest can still be stolen,
+constexpr double familiar_claim = 0.65;
+constexpr double unfamiliar_claim = 0.35;
 /// unless the rest is worth less than this many launches,
 constexpr double launches_to_repay_a_split = 8;
 /// or this part of the pass.
@@ -168,22 +168,22 @@ void AutoPolicy::probe(const Team& team, Plan& plan) {
   }
 }
 
-std::size_t AutoPolicy::bite(std::size_t side, Stretches left, double now) {
+std::size_t AutoPolicy::claim_size(std::size_t side, Ranges left, double now) {
   SideModel& model = side_at(side).model;
   const Range own = left[side];
   if (side == cpu_side) {
     if (!model.known()) return 1;
-    const double timely = worker_bite_seconds / model.seconds(back_of(own, 1));
+    const double timely = worker_claim_seconds / model.seconds(back_of(own, 1));
     const double fair = static_cast<double>(own.size()) / (4 * model.servers());
     return static_cast<std::size_t>(std::max(1.0, std::min(timely, fair)));
   }
 
   std::size_t chunks = own.size();
-  const double part = model.familiar(own) ? familiar_bite : unfamiliar_bite;
+  const double part = model.familiar(own) ? familiar_claim : unfamiliar_claim;
   const double whole = model.seconds(own);
   const double pass = expected_seconds_ == unknown ? now : expected_seconds_;
   if (std::ranges::count(sides_, true, &Side::invited) > 1 &&
-      (1 - familiar_bite) * whole >
+      (1 - familiar_claim) * whole >
           std::max(launches_to_repay_a_split * model.fixed(), negligible_tail * pass)) {
     chunks = 1 + largest_count(chunks - 1, [&](std::size_t count) {
                return model.seconds(front_of(own, count)) < part * whole;
@@ -228,7 +228,7 @@ std::size_t AutoPolicy::worth_stealing(std::size_t side, std::size_t victim, Ran
   return sure == 0 && front && early ? trial : sure;
 }
 
-Steal AutoPolicy::steal(std::size_t side, Stretches left, double now) {
+Steal AutoPolicy::steal(std::size_t side, Ranges left, double now) {
   side_at(left.size() - 1);
   sides_[side].invited = true;
   Steal best;

@@ -11,8 +11,8 @@ namespace coexec::detail {
 class AutoPolicy final : public Policy {
  public:
   Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override;
-  std::size_t bite(std::size_t side, Stretches left, double now) override;
-  Steal steal(std::size_t side, Stretches left, double now) override;
+  std::size_t claim_size(std::size_t side, Ranges left, double now) override;
+  Steal steal(std::size_t side, Ranges left, double now) override;
   void ran(std::size_t side, Range chunks, double started, double now) override;
   void retired(std::size_t side, double now) override;
   void learn(double now) override;

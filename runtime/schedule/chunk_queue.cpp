@@ -5,14 +5,14 @@
 namespace coexec::detail {
 namespace {
 
-Range cut(Range& stretch, std::size_t chunks, bool from_back) {
-  chunks = std::min(chunks, stretch.size());
+Range cut(Range& range, std::size_t chunks, bool from_back) {
+  chunks = std::min(chunks, range.size());
   if (from_back) {
-    stretch.end -= chunks;
-    return {stretch.end, stretch.end + chunks};
+    range.end -= chunks;
+    return {range.end, range.end + chunks};
   }
-  stretch.begin += chunks;
-  return {stretch.begin - chunks, stretch.begin};
+  range.begin += chunks;
+  return {range.begin - chunks, range.begin};
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ std::optional<Claim> ChunkQueue::next(std::size_t side, const std::optional<Clai
     if (claim.stolen.empty()) return std::nullopt;
     left_[side] = claim.stolen;
   }
-  claim.chunks = cut(left_[side], policy_->bite(side, left_, now), side == cpu_side);
+  claim.chunks = cut(left_[side], policy_->claim_size(side, left_, now), side == cpu_side);
   return claim;
 }
 
@@ -65,7 +65,7 @@ void ChunkQueue::close() {
   std::ranges::fill(left_, Range{});
 }
 
-Range ChunkQueue::stretch(std::size_t side) const {
+Range ChunkQueue::range(std::size_t side) const {
   const std::lock_guard lock(mutex_);
   return side < left_.size() ? left_[side] : Range{};
 }
@@ -73,7 +73,7 @@ Range ChunkQueue::stretch(std::size_t side) const {
 std::size_t ChunkQueue::unclaimed() const {
   const std::lock_guard lock(mutex_);
   std::size_t total = 0;
-  for (Range stretch : left_) total += stretch.size();
+  for (Range range : left_) total += range.size();
   return total;
 }
 

@@ -1,6 +1,6 @@
 // The chunks of one pass, behind one mutex.
 //
-// Each side has a stretch: the devices' first, the CPU's last. Devices take from the front of
+// Each side has a range: the devices' first, the CPU's last. Devices take from the front of
 // theirs and workers from the back, so a chunk tends to stay where its data is. Stealing works on
 // the other end.
 #pragma once
@@ -27,11 +27,11 @@ class ChunkQueue {
   std::optional<Claim> next(std::size_t side, const std::optional<Claim>& last, double now);
   void retire(std::size_t side, double now);
 
-  /// Empties the stretch of a side that has failed, and gives it no more.
+  /// Empties the range of a side that has failed, and gives it no more.
   void withdraw(std::size_t side);
   void close();
 
-  Range stretch(std::size_t side) const;
+  Range range(std::size_t side) const;
   std::size_t unclaimed() const;
 
  private:

@@ -1,6 +1,6 @@
 #include "runtime/schedule/cost_profile.hpp"
 
-#include "runtime/schedule/intervals.hpp"
+#include "runtime/base/intervals.hpp"
 
 namespace coexec::detail {
 namespace {

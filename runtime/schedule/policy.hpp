@@ -2,7 +2,6 @@
 // OpenCL inside, so tests run it against simulated devices in virtual time.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -30,8 +29,8 @@ struct Steal {
   std::size_t chunks = 0;  ///< None: the thief has finished the pass.
 };
 
-/// The chunks of each side's stretch that nobody has started.
-using Stretches = std::span<const Range>;
+/// The chunks of each side's range that nobody has started.
+using Ranges = std::span<const Range>;
 
 /// Times are seconds since the pass began. A device may join after the plan was made.
 class Policy {
@@ -39,10 +38,10 @@ class Policy {
   virtual ~Policy() = default;
 
   virtual Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) = 0;
-  /// How many chunks of its own stretch, at least one, a worker or device starts now.
-  virtual std::size_t bite(std::size_t side, Stretches left, double now) = 0;
-  /// What a side whose stretch is empty takes from another.
-  virtual Steal steal(std::size_t side, Stretches left, double now) = 0;
+  /// How many chunks of its own range, at least one, a worker or device starts now.
+  virtual std::size_t claim_size(std::size_t side, Ranges left, double now) = 0;
+  /// What a side whose range is empty takes from another.
+  virtual Steal steal(std::size_t side, Ranges left, double now) = 0;
 
   virtual void ran(std::size_t /*side*/, Range /*chunks*/, double /*started*/, double /*now*/) {}
   /// The side, or one of its workers, has handed everything in.
@@ -50,7 +49,5 @@ class Policy {
   /// The pass ended with no fault, so its timings can be trusted.
   virtual void learn(double /*now*/) {}
 };
-
-std::unique_ptr<Policy> make_policy(Split split);
 
 }  // namespace coexec::detail

@@ -10,7 +10,7 @@ constexpr double shortest_time = 1e-9;
 /// A launch that is nearly all fixed cost only bounds the cost of its chunks. Taking them to be
 /// this part of it errs low, which makes the next launch larger and more telling.
 constexpr double least_variable_part = 0.02;
-constexpr double launch_growth = 8;
+constexpr double riskiest_growth = 8;
 
 }  // namespace
 
@@ -134,7 +134,7 @@ std::size_t SideModel::trusted_launch(double seconds) const {
   // At worst all of the largest launch's time grows with its size.
   // Learning anything takes some risk, of a few times that.
   const double safe = seconds / largest_.seconds;
-  const double risky = seconds > 0 ? std::clamp(4 * safe, 2.0, launch_growth) : launch_growth;
+  const double risky = seconds > 0 ? std::clamp(4 * safe, 2.0, riskiest_growth) : riskiest_growth;
   const double growth = std::clamp(0.5 * safe, risky, 1e6);
   return static_cast<std::size_t>(largest_.chunks * growth);
 }

@@ -4,8 +4,8 @@
 // so it is kept apart from the device's speed.
 #pragma once
 
+#include "runtime/base/intervals.hpp"
 #include "runtime/schedule/cost_profile.hpp"
-#include "runtime/schedule/intervals.hpp"
 
 namespace coexec::detail {
 

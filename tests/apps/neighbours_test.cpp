@@ -34,9 +34,9 @@ std::vector<std::pair<T, std::size_t>> nearest(Rows<T> base, std::span<const T> 
 
 /// With no queries, the base is searched against itself.
 template <Real T>
-struct Search {
-  Search(Hazard hazard, std::size_t rows, std::size_t count, std::size_t dims, std::size_t k,
-         unsigned seed = 1)
+struct KnnCase {
+  KnnCase(Hazard hazard, std::size_t rows, std::size_t count, std::size_t dims, std::size_t k,
+          unsigned seed = 1)
       : values(hard_data<T>(hazard, rows + count, dims, seed)),
         base{values.data(), rows, dims},
         queries{values.data() + rows * dims, count, dims},
@@ -69,8 +69,8 @@ struct Search {
 };
 
 template <Real T>
-struct Hunt {
-  Hunt(Hazard hazard, std::size_t count, std::size_t dims, const outliers::Options& options)
+struct OutlierCase {
+  OutlierCase(Hazard hazard, std::size_t count, std::size_t dims, const outliers::Options& options)
       : values(hard_data<T>(hazard, count, dims, options.seed)),
         rows{values.data(), count, dims},
         options(options) {
@@ -112,15 +112,15 @@ void random_jobs_on_cpu(unsigned seed) {
   const std::size_t rows = 120 + choose.below(seed % 4 == 0 ? 1500 : 300);
   const std::size_t dims = choose.any(std::array{1, 2, 3, 8, 17});
   const std::size_t k = 1 + choose.below(seed % 5 == 0 ? 119 : 9);
-  const Search<T> search(hazard, rows, choose.any(std::array{0, 1, 20, 300}), dims, k, seed);
-  const Hunt<T> hunt(hazard, rows, dims,
-                     {k, choose.any(std::array{1U, 7U, 150U}),
-                      choose.any(std::array{Score::kth, Score::mean}), seed});
+  const KnnCase<T> search(hazard, rows, choose.any(std::array{0, 1, 20, 300}), dims, k, seed);
+  const OutlierCase<T> outlying(hazard, rows, dims,
+                                {k, choose.any(std::array{1U, 7U, 150U}),
+                                 choose.any(std::array{Score::kth, Score::mean}), seed});
   on_every_target([&] {
     const Runtime runtime(choose.schedule(on_cpu()));
     const Kernel kernel = choose.below(4) == 0 ? Kernel::plain : Kernel::automatic;
     search.expect_on(runtime, kernel);
-    hunt.expect_on(runtime, kernel);
+    outlying.expect_on(runtime, kernel);
   });
 }
 
@@ -130,7 +130,8 @@ TEST(Neighbours, OnEveryInstructionSet) {
 }
 
 template <Real T>
-void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards) {
+void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards,
+                const char* scorer = nullptr) {
   const std::vector<Options> schedules = every_policy();
   for (std::size_t turn = 0; const Hazard hazard : hazards) {
     SCOPED_TRACE(testing::Message() << "hazard " << static_cast<int>(hazard));
@@ -139,12 +140,17 @@ void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards) {
     if (turn == 2) schedule.device_memory = kernel == Kernel::automatic ? 200000 : 0;
     Witness witness;
     const Runtime runtime = witness.watch(schedule);
-    Search<T>(hazard, 1500, 290, 5, 7).expect_on(runtime, kernel);
-    Search<T>(hazard, 3000, 2, 5, 140).expect_on(runtime, kernel);
-    Hunt<T>(hazard, 1300, 5, {4, 3, turn % 2 == 0 ? Score::mean : Score::kth})
-        .expect_on(runtime, kernel);
+    const auto expect_shared = [&](const auto& job) {
+      witness.expect_devices_in([&] { job.expect_on(runtime, kernel); });
+    };
+    expect_shared(KnnCase<T>(hazard, 1500, 290, 5, 7));
+    expect_shared(KnnCase<T>(hazard, 3000, 2, 5, 140));
+    expect_shared(
+        OutlierCase<T>(hazard, 1300, 5, {4, 3, turn % 2 == 0 ? Score::mean : Score::kth}));
     EXPECT_THAT(witness.warnings, ElementsAre());
-    EXPECT_TRUE(witness.on_devices > 0 || schedule.split.policy != Split::Policy::fixed);
+    if (scorer != nullptr) {
+      EXPECT_THAT(witness.scorers(), testing::Contains(scorer));
+    }
   }
 }
 
@@ -156,33 +162,34 @@ TEST(Neighbours, UnderEverySplit) {
 
 TEST(Neighbours, OnAModestGpu) {
   const ModestGpu gpu;
-  on_devices<float>(Kernel::automatic, {Hazard::tiny, Hazard::wide_range, Hazard::lattice});
+  on_devices<float>(Kernel::automatic, {Hazard::tiny, Hazard::wide_range, Hazard::lattice},
+                    "the tiled kernel");
 }
 
 TEST(Neighbours, ThroughTensorCores) {
   const PretendGpu gpu;
-  on_devices<float>(Kernel::tensor, {Hazard::near_ties, Hazard::blobs, Hazard::tight_and_far});
+  on_devices<float>(Kernel::tensor, {Hazard::near_ties, Hazard::blobs, Hazard::tight_and_far},
+                    "tensor cores");
 }
 
 TEST(Neighbours, ThroughClblast) {
-  on_devices<float>(Kernel::clblast, {Hazard::near_ties, Hazard::outliers});
+  on_devices<float>(Kernel::clblast, {Hazard::near_ties, Hazard::outliers}, "CLBlast");
 }
 
 TEST(Neighbours, AfterADeviceFails) {
-  const Search<float> few(Hazard::blobs, 600, 3, 5, 7);
-  const Search<float> many(Hazard::blobs, 200, 0, 5, 7);
-  for (std::size_t position = 3; position < 90; position += 9) {
-    const Fault fault(Fault::Kind::error, position);
-    (position % 2 == 0 ? few : many).expect_on(Runtime(every_policy()[0]));
-  }
+  const KnnCase<float> few(Hazard::blobs, 600, 3, 5, 7);
+  const KnnCase<float> many(Hazard::blobs, 200, 0, 5, 7);
+  for (const auto* job : {&few, &many})
+    fail_throughout(every_policy()[0],
+                    [&](const Options& options) { job->expect_on(Runtime(options)); });
 }
 
 // Under Oclgrind too.
 TEST(Kernels, OfNeighbours) {
   const auto run = [](Kernel kernel) {
     const Runtime runtime(every_policy()[0]);
-    Search<float>(Hazard::lattice, 170, 20, 2, 3).expect_on(runtime, kernel);
-    Hunt<float>(Hazard::blobs, 40, 2, {2, 1}).expect_on(runtime, kernel);
+    KnnCase<float>(Hazard::lattice, 170, 20, 2, 3).expect_on(runtime, kernel);
+    OutlierCase<float>(Hazard::blobs, 40, 2, {2, 1}).expect_on(runtime, kernel);
   };
   run(Kernel::automatic);
   const PretendGpu gpu;
@@ -213,7 +220,7 @@ TEST_P(HardNeighbours, AsOtherToolsGetThemWrong) {
               knn::search(runtime_, column({1, 2, 3}), column({0}), {5});
             }),
             "k is 5, but the number of rows to search is only 3");
-  Search<float>(Hazard::blobs, 5000, 3, 1, 2049).expect_on(runtime_);
+  KnnCase<float>(Hazard::blobs, 5000, 3, 1, 2049).expect_on(runtime_);
   const auto found =
       outliers::find(runtime_, column({0, 0, 0, 0, 0, 0, 0, 0, -50, 50}), {1, 1}).outliers;
   ASSERT_EQ(found.size(), 1);

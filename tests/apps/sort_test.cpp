@@ -93,14 +93,15 @@ void under_every_split() {
     if (++turn == 1) schedule.device_memory = 300000;
     Witness witness;
     const Runtime runtime = witness.watch(schedule);
-    for (unsigned shape = 0; shape < shapes; ++shape) {
-      SCOPED_TRACE(testing::Message() << "shape " << shape << ", turn " << turn);
-      expect_sorted(runtime,
-                    awkward<T>(std::array{100003, 1025, 1000}.at((shape + turn) % 3), shape),
-                    {shape % 2 == 0, turn == 2 ? 300U : 0});
-    }
+    witness.expect_devices_in([&] {
+      for (unsigned shape = 0; shape < shapes; ++shape) {
+        SCOPED_TRACE(testing::Message() << "shape " << shape << ", turn " << turn);
+        expect_sorted(runtime,
+                      awkward<T>(std::array{100003, 1025, 1000}.at((shape + turn) % 3), shape),
+                      {shape % 2 == 0, turn == 2 ? 300U : 0});
+      }
+    });
     EXPECT_THAT(witness.warnings, testing::ElementsAre());
-    EXPECT_TRUE(witness.on_devices > 0 || schedule.split.policy != Split::Policy::fixed);
   }
 }
 
@@ -117,10 +118,8 @@ TEST(Sorting, OnAModestGpu) {
 
 TEST(Sorting, AfterADeviceFails) {
   const std::vector input = awkward<float>(20000, 0);
-  for (std::size_t position = 5; position < 150; position += 12) {
-    const Fault fault(Fault::Kind::error, position);
-    expect_sorted(Runtime(every_policy()[0]), input, {});
-  }
+  fail_throughout(every_policy()[0],
+                  [&](const Options& options) { expect_sorted(Runtime(options), input, {}); });
 }
 
 TEST(Sorting, RefusesToWorkInPlace) {

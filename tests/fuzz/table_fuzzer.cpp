@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "apps/table/table.hpp"
+#include "apps/table/read.hpp"
 #include "apps/table/write.hpp"
 
 namespace coexec::table {

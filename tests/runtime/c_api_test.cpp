@@ -26,7 +26,7 @@ constexpr unsigned threads = 1;
 constexpr unsigned threads = 3;
 #endif
 // One program serves every test, since each build takes long.
-constexpr const char* source = R"(
+constexpr const char* kernels = R"(
 kernel void sum(ulong first, ulong count, global const uint* x, global uint* total) {
   if (get_global_id(0) < count) atomic_add(total, x[get_global_id(0)]);
 }
@@ -38,7 +38,7 @@ kernel void shape(global uint* y) {
       100 * get_global_size(0) + 10 * get_local_size(0) + get_local_size(1);
 })";
 
-Values counting(unsigned from) {
+Values counting_from(unsigned from) {
   Values values(count);
   std::iota(values.begin(), values.end(), from);
   return values;
@@ -94,7 +94,7 @@ class CApi : public testing::Test {
     ok(coexec_mirror_array(mirrors_.back(), role, 4, 1, 0, new_array()));
   }
   void use_kernel(const char* name, int whole) {
-    ok(coexec_body_source(source, name, whole, arrays_.data(), arrays_.size(), &body_));
+    ok(coexec_body_source(kernels, name, whole, arrays_.data(), arrays_.size(), &body_));
   }
   void make_loop(std::function<void(Range, unsigned worker)> cpu, std::size_t items = count) {
     cpu_ = std::move(cpu);
@@ -117,7 +117,7 @@ class CApi : public testing::Test {
     EXPECT_EQ(coexec_loop_device_share(loop_), 50);
   }
 
-  Values x_ = counting(0);
+  Values x_ = counting_from(0);
   Values y_ = Values(count);
   std::function<void(Range, unsigned)> cpu_;
   coexec_runtime* runtime_ = nullptr;
@@ -160,17 +160,17 @@ TEST_F(CApi, HeldMirrorsSwapAndComeHomeWhenReleased) {
   add_mirror(COEXEC_OUTPUT, y_);
   make_next_loop();
   run_shared();
-  EXPECT_EQ(y_, counting(1));
+  EXPECT_EQ(y_, counting_from(1));
 
   for (const coexec_mirror* mirror : mirrors_) ok(coexec_mirror_hold(mirror, 1));
   for (int pass = 0; pass < 2; ++pass) {
     ok(coexec_mirror_swap(mirrors_[0], mirrors_[1]));
     run_shared();
   }
-  EXPECT_NE(y_, counting(3));
+  EXPECT_NE(y_, counting_from(3));
   for (const coexec_mirror* mirror : mirrors_) ok(coexec_mirror_hold(mirror, 0));
-  EXPECT_EQ(x_, counting(2));
-  EXPECT_EQ(y_, counting(3));
+  EXPECT_EQ(x_, counting_from(2));
+  EXPECT_EQ(y_, counting_from(3));
 }
 
 TEST_F(CApi, ACheckFindsBodiesThatDiffer) {
@@ -273,7 +273,7 @@ TEST_F(CApi, AMirrorOfSharedVirtualMemory) {
   make_next_loop();
   run_shared();
   clEnqueueSVMMemcpy(queue.get(), CL_TRUE, y_.data(), shared.get(), bytes, 0, nullptr, nullptr);
-  EXPECT_EQ(y_, counting(1));
+  EXPECT_EQ(y_, counting_from(1));
 }
 
 }  // namespace

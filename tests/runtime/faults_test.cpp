@@ -81,7 +81,8 @@ TEST(Faults, OneOfTwoDevicesFailsWhileCachesMove) {
 TEST(Faults, TheOtherDeviceTakesOverALostOnesShare) {
   Options options = on_device(Split::fixed(100));
   options.device = two_devices();
-  EveryRole loop(Runtime(options), 2000, false);
+  Log log;
+  EveryRole loop(Runtime(log.listen(options)), 2000, false);
   loop.run_and_check();
   const Fault fault(Fault::Kind::error);
   const PassStats stats = loop.run_and_check();
@@ -91,7 +92,8 @@ TEST(Faults, TheOtherDeviceTakesOverALostOnesShare) {
 }
 
 TEST(Faults, ACacheThatCannotBeFetchedMakesThePassCold) {
-  const Runtime runtime(on_device(Split::fixed(100)));
+  Log log;
+  const Runtime runtime(log.listen(on_device(Split::fixed(100))));
   const auto cache = runtime.cache<int>(100);
   Loop fill = runtime.loop(
       100, [](Range) {},
@@ -103,6 +105,22 @@ TEST(Faults, ACacheThatCannotBeFetchedMakesThePassCold) {
   const Fault fault(Fault::Kind::error);
   EXPECT_TRUE(use.run().cold);
   EXPECT_STREQ(fault.struck(), "clEnqueueReadBuffer");
+}
+
+TEST(Faults, ACacheOnAnotherRuntimesDeviceMakesThePassCold) {
+  const Runtime ours(on_device(Split::fixed(100)));
+  const auto cache = ours.cache<int>(100);
+  const DeviceBody body =
+      Runtime::kernel("kernel void f(ulong a, ulong b, global int* c) {}", "f", cache);
+  ours.loop(
+          100, [](Range) {}, body)
+      .run();
+  Loop theirs = Runtime(on_device(Split::fixed(100)))
+                    .loop(
+                        100, [](Range) {}, body);
+  const PassStats stats = theirs.run();
+  EXPECT_TRUE(stats.cold && stats.device_share == 100);
+  EXPECT_FALSE(theirs.run().cold);
 }
 
 TEST(Faults, AKernelThatIsWrongGivesOneWarningThatSaysWhy) {

@@ -2,9 +2,9 @@
 #include <fstream>
 #include <random>
 
-#include "runtime/cpu/process.hpp"
+#include "runtime/base/intervals.hpp"
+#include "runtime/base/process.hpp"
 #include "runtime/opencl/discovery.hpp"
-#include "runtime/schedule/intervals.hpp"
 #include "tests/runtime/every_role.hpp"
 #include "tests/support/opencl_shim.hpp"
 

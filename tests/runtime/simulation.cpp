@@ -6,8 +6,8 @@
 #include <queue>
 #include <random>
 
+#include "runtime/base/intervals.hpp"
 #include "runtime/schedule/chunk_queue.hpp"
-#include "runtime/schedule/intervals.hpp"
 
 namespace coexec::test {
 namespace {
@@ -139,11 +139,11 @@ class OraclePolicy final : public detail::Policy {
     }
     return plan;
   }
-  std::size_t bite(std::size_t side, detail::Stretches left, double /*now*/) override {
+  std::size_t claim_size(std::size_t side, detail::Ranges left, double /*now*/) override {
     return side == cpu_side ? 1 + left[side].size() / (std::size_t{4} * machine_.workers)
                             : left[side].size();
   }
-  detail::Steal steal(std::size_t /*side*/, detail::Stretches /*left*/, double /*now*/) override {
+  detail::Steal steal(std::size_t /*side*/, detail::Ranges /*left*/, double /*now*/) override {
     return {};
   }
 

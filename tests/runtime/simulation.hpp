@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runtime/schedule/policy.hpp"
+#include "runtime/schedule/policies.hpp"
 
 namespace coexec::test {
 

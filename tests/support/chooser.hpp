@@ -3,6 +3,9 @@
 
 #include <array>
 #include <random>
+#include <set>
+
+#include <gtest/gtest.h>
 
 #include "tests/support/environment.hpp"
 
@@ -41,13 +44,33 @@ inline std::vector<Options> every_policy() {
   return all;
 }
 
-/// Counts the items that devices run, and keeps the warnings.
+/// Shows that devices did work, and through which scorers.
 struct Witness : Log {
   Runtime watch(Options options) {
+    options.verbosity = 1;
     options.on_pass = [this](const PassStats& pass) {
       on_devices += pass.items - pass.sides[0].items;
     };
     return Runtime(listen(std::move(options)));
+  }
+
+  /// Unless the split is fixed, the CPU may finish a small job before a device wakes. So `job`,
+  /// which checks its own result, is run until a device has had a part in it.
+  void expect_devices_in(const std::function<void()>& job) {
+    const std::size_t before = on_devices;
+    for (int run = 0; run < 2000 && on_devices == before && !testing::Test::HasFailure(); ++run)
+      job();
+    EXPECT_GT(on_devices, before) << "no device took part";
+  }
+
+  std::set<std::string> scorers() const {
+    constexpr std::string_view mark = " through ";
+    std::set<std::string> found;
+    for (const std::string& line : details) {
+      if (line.find(" runs ") != std::string::npos)
+        found.insert(line.substr(line.rfind(mark) + mark.size()));
+    }
+    return found;
   }
 
   std::size_t on_devices = 0;

@@ -36,6 +36,9 @@ Options on_device(Split split, MemoryKind memory) {
   options.device = device();
   options.memory = memory;
   options.wait_for_devices = true;
+  options.log = [](Severity severity, std::string_view message) {
+    EXPECT_NE(severity, Severity::warning) << message;
+  };
   return options;
 }
 

@@ -13,7 +13,8 @@ std::string device();
 /// Both of the devices that PoCL is asked to present.
 std::string two_devices();
 
-/// On the test device, waited for.
+/// On the test device, waited for. The CPU would hide a device's failure, so any warning fails the
+/// test, unless a Log listens.
 Options on_device(Split split, MemoryKind memory = MemoryKind::automatic);
 Options on_cpu(unsigned threads = 2);
 
@@ -24,13 +25,17 @@ std::vector<MemoryKind> memory_kinds();
 struct Log {
   Options listen(Options options) {
     options.log = [this](Severity severity, std::string_view message) {
-      (severity == Severity::warning ? warnings : notices).emplace_back(message);
+      (severity == Severity::warning  ? warnings
+       : severity == Severity::notice ? notices
+                                      : details)
+          .emplace_back(message);
     };
     return options;
   }
 
   std::vector<std::string> warnings;
   std::vector<std::string> notices;
+  std::vector<std::string> details;
 };
 
 /// The message of the Error that `action` throws, or "no error".

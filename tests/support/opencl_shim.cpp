@@ -2,11 +2,14 @@
 
 #include <CL/cl.h>
 #include <dlfcn.h>
+#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <string>
+
+#include "tests/support/environment.hpp"
 
 namespace coexec::test {
 namespace {
@@ -88,6 +91,21 @@ std::size_t Fault::listings() const { return state.listings; }
 std::size_t Fault::compilations() const { return state.compilations; }
 std::size_t Fault::peak_bytes() const { return state.peak_bytes; }
 // NOLINTEND(readability-convert-member-functions-to-static)
+
+void fail_throughout(const Options& options, const std::function<void(const Options&)>& job) {
+  const Fault meter;
+  job(options);
+  // Launches are sized by the clock, so another run may make a few calls fewer.
+  const std::size_t calls = meter.calls() * 9 / 10;
+  ASSERT_GT(calls, 10);
+  for (std::size_t position = 0; position < calls; position += calls / 10 + 1) {
+    const Fault fault(Fault::Kind::error, position);
+    Log log;
+    job(log.listen(options));
+    ASSERT_NE(fault.struck(), nullptr) << "call " << position << " was never made";
+    EXPECT_EQ(log.warnings.size(), 1) << fault.struck() << " at " << position;
+  }
+}
 
 }  // namespace coexec::test
 

@@ -2,7 +2,7 @@
 // itself, and passes each call on. It can hide a device's features, and make calls fail or hang.
 #pragma once
 
-#include <cstddef>
+#include <coexec/types.hpp>
 
 namespace coexec::test {
 
@@ -55,5 +55,9 @@ class Fault {
   /// The most bytes that have been in buffers at once, pinned host memory apart.
   std::size_t peak_bytes() const;
 };
+
+/// Runs `job` with each of about ten calls failing, from its first to its last. `job` is given the
+/// options to run with, which keep the device's warnings.
+void fail_throughout(const Options& options, const std::function<void(const Options&)>& job);
 
 }  // namespace coexec::test

@@ -47,7 +47,8 @@ enum { COEXEC_FLOAT = -4, COEXEC_DOUBLE = -8 };
 const char* coexec_last_error(void);
 
 /* Both `queue` and `options` may be null. Options are words such as "split=auto device=0": split,
- * device, threads, chunk, memory, device_memory, patience and wait_for_devices. */
+ * device, threads, chunk, memory, device_memory, host_memory, patience, wait_for_devices and
+ * verbosity. */
 coexec_status coexec_runtime_create(struct _cl_command_queue* queue, const char* options,
                                     coexec_runtime** runtime);
 /* Warnings go to `log`. Without one the library is silent. */

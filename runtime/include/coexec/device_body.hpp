@@ -67,6 +67,8 @@ class Launch {
   virtual void allow_building() const = 0;
   /// Reaches Options::log once, after the device's name.
   virtual void warn(const std::string& message) const = 0;
+  /// The same for Severity::info, each time.
+  virtual void inform(const std::string& /*message*/) const {}
 
  protected:
   ~Launch() = default;

@@ -97,7 +97,8 @@ struct Split {
 
 enum class MemoryKind { automatic, svm, mapped, copy };
 enum class ExecutorKind { tbb, threads };
-enum class Severity { notice, warning };
+/// The last two are given only at an Options::verbosity of 1 and of 2.
+enum class Severity { notice, warning, info, debug };
 
 /// What the CPU, or one device, did in a pass.
 struct SideStats {
@@ -174,6 +175,9 @@ struct Options {
   /// These two are called on the thread that runs the pass. Without `log` the library is silent.
   std::function<void(Severity, std::string_view)> log;
   std::function<void(const PassStats&)> on_pass;  ///< For loops that have a device body.
+  /// At 1, `log` also hears why a device is or is not opened, each build, the kernel chosen and the
+  /// split. At 2, it hears of every pass.
+  unsigned verbosity = 0;
 };
 
 /// Every OpenCL device: GPUs, then accelerators, then CPUs. Empty where there is no driver.

@@ -27,14 +27,40 @@ class Usage(CommandTest):
             ("--split", "101"),
             ("--tol", "nan"),
             ("--threads", "1.5"),
+            ("--threads", "nan"),
+            ("--seed", "-1"),
+            ("--seed", 2**64),
+            ("--labels", ""),
             ("--device-memory", "1X"),
+            ("--host-memory", "M"),
             ("--init", "kmeans+"),
             ("--metric", "manhattan"),
         ]:
             self.refuses("kmeans", "a.csv", "-k", 2, flag, value, saying=flag, status=2)
 
+    def test_numbers_are_read_as_people_write_them(self):
+        fit = ["kmeans", self.write("a.csv", POINTS), "-k", "2e0", "--checkpoint", "c.json"]
+        # Read as a long double first, this tolerance would be rounded twice, and wrongly.
+        tolerance = "1.0000000000000001110223024625156541"
+        flags = ["--max-iter", "010", "--n-init", "1e1", "--seed", 2**64 - 1, "--tol", tolerance]
+        self.run_command(*fit, *flags, "--host-memory", "1.5GiB", "--device-memory", "512m")
+        found = json.loads(self.read("c.json"))["checkpoint"]["fingerprint"]
+        read = [found[key] for key in ("k", "max-iter", "n-init", "seed", "tol")]
+        self.assertEqual(read, [2, 10, 10, 2**64 - 1, float(tolerance)])
+
 
 class Devices(CommandTest):
+    def test_verbose_tells_of_devices_builds_kernels_and_the_split(self):
+        fit = ["kmeans", self.write("a.csv", POINTS), "-k", 2, "--init", "first"]
+        self.run_command(*fit)
+        self.assertNotIn("info:", self.stderr)
+        self.run_command(*fit, "-v")
+        self.assertRegex(self.stderr, "no device is opened until(.|\\n)*the 16-bit filter")
+        self.assertNotIn("debug:", self.stderr)
+        self.run_command(*fit, "-vv", "--device", DEVICE, "--split", 100)
+        for news in ("opened", "built the program", "runs assign through", "100% on", "debug:"):
+            self.assertIn(news, self.stderr)
+
     def test_with_no_platform_the_cpu_does_it_all(self):
         data = self.write("a.csv", POINTS)
         (self.folder / "vendors").mkdir()

@@ -50,10 +50,10 @@ class Sweep(CommandTest):
             ({"options": {"k": 3, "itrations": 1}}, '"itrations"'),
             ({"options": {"k": 3, "labels": "x"}}, '"labels" is an output'),
             ({"sweep": {"spilt": [0]}}, '"spilt"'),
-            ({"sweep": {"split": [0, 200]}}, "--split 200"),
+            ({"sweep": {"split": [0, 200]}}, '--split: "200"'),
             ({"sweep": {"split": 5}}, "a list of values"),
             ({"input": {"generate": {"rows": 5, "dim": 3}}}, '"dim"'),
-            ({"repeats": 0}, '"repeats" is 0'),
+            ({"repeats": 0}, '"repeats": "0" is not'),
         ]:
             self.refuses(*self.words(CONFIG | change), saying=cause)
         self.refuses("sweep", self.write("c.json", "{"), "--out", "out", saying="parse error")

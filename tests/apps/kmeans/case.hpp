@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/apps/kmeans/reference.hpp"
+#include "tests/support/chooser.hpp"
 #include "tests/support/hard_data.hpp"
 
 namespace coexec::test {
@@ -23,6 +24,14 @@ struct Case {
 
   std::size_t expect_on(const Options& schedule) const {
     return expect_answer(answer, schedule, problem, options);
+  }
+
+  /// With a device taking part.
+  Witness expect_shared(const Options& schedule) const {
+    Witness witness;
+    const Runtime runtime = witness.watch(schedule);
+    witness.expect_devices_in([&] { expect_answer(answer, runtime, problem, options); });
+    return witness;
   }
 
   std::vector<T> values;

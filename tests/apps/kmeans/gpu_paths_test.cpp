@@ -1,10 +1,10 @@
 // The kernels that a GPU runs give the reference's bytes, and are trusted only when they should be.
 #include <gmock/gmock.h>
 
-#include "kernels/device/frame.hpp"
-#include "kernels/device/pathfinder.hpp"
-#include "kernels/device/travel.hpp"
 #include "kernels/distance/distance.hpp"
+#include "kernels/kmeans/device.hpp"
+#include "kernels/kmeans/hamerly.hpp"
+#include "kernels/scorers/gpu/frame.hpp"
 #include "tests/apps/kmeans/case.hpp"
 #include "tests/support/chooser.hpp"
 #include "tests/support/opencl_shim.hpp"
@@ -16,13 +16,17 @@ using kmeans::Init;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+/// A device gives the right bytes, through the scorer that a GPU takes for the job's kernel.
 template <Real T>
-std::vector<std::string> warnings_of(const Case<T>& job,
-                                     const Options& schedule = every_policy()[0]) {
-  Log log;
-  const std::size_t on_devices = job.expect_on(log.listen(schedule));
-  EXPECT_TRUE(on_devices > 0 || schedule.split.policy != Split::Policy::fixed);
-  return log.warnings;
+void expect_path(const Case<T>& job, const Options& schedule = every_policy()[0],
+                 const char* instead = nullptr) {
+  constexpr std::array scorers{"the tiled kernel", "the tiled kernel", "tensor cores", "CLBlast"};
+  const Witness witness = job.expect_shared(schedule);
+  EXPECT_THAT(witness.warnings, ElementsAre());
+  EXPECT_THAT(
+      witness.scorers(),
+      ElementsAre(instead != nullptr ? instead
+                                     : scorers.at(static_cast<std::size_t>(job.options.kernel))));
 }
 
 class Path : public testing::TestWithParam<Kernel> {
@@ -39,7 +43,7 @@ class Path : public testing::TestWithParam<Kernel> {
                        .tolerance = 0,
                        .kernel = GetParam()},
                       dims == 19);
-    EXPECT_THAT(warnings_of(job, schedule), ElementsAre());
+    expect_path(job, schedule);
   }
 
   PretendGpu gpu_;
@@ -80,7 +84,7 @@ TEST(Gpu, AFarStartIsStillExact) {
   job.problem.start = {start.data(), 45, 5};
   job.answer = reference(job.problem, job.options);
   const PretendGpu gpu;
-  EXPECT_THAT(warnings_of(job), ElementsAre());
+  expect_path(job);
 }
 
 TEST(Gpu, TensorCoresThatAreWrongOrDoNotBuildAreNotUsed) {
@@ -88,11 +92,13 @@ TEST(Gpu, TensorCoresThatAreWrongOrDoNotBuildAreNotUsed) {
   const PretendGpu gpu;
   const Case<float> job(Hazard::blobs, 900, 5,
                         {.k = 45, .init = Init::first, .kernel = Kernel::tensor}, false);
-  for (const auto& [spoiled, why] :
-       {std::pair{"(float)(0xfff80000 & ", "wrong labels"}, {"nonsense(", "does not build"}}) {
+  for (const auto& [spoiled, why] : {std::pair{"(float)(0xfff80000 & ", "broke its error bound"},
+                                     {"nonsense(", "does not build"}}) {
     const Sabotage sabotage("convert_float_rtz(", spoiled);
-    EXPECT_THAT(warnings_of(job), ElementsAre(testing::AllOf(HasSubstr("does without tensor cores"),
+    const Witness witness = job.expect_shared(every_policy()[0]);
+    EXPECT_THAT(witness.warnings, ElementsAre(testing::AllOf(HasSubstr("does without tensor cores"),
                                                              HasSubstr(why))));
+    EXPECT_THAT(witness.scorers(), ElementsAre("the tiled kernel"));
   }
 }
 
@@ -115,42 +121,44 @@ TEST(Gpu, ClblastIsRacedOnlyOnceItCouldRepayItsBuild) {
     const Runtime runtime(options);
     std::vector<Label> labels(rows.count);
     std::vector<float> distances(rows.count);
-    std::shared_ptr<Pathfinder> finder;
-    const auto tune = [&](const DeviceInfo& info) {
-      finder =
-          std::make_shared<Pathfinder>(ProgramShape{.dims = rows.dims, .centroids = k}, info, due);
-      return Tuning{.enqueue = [&](const Launch& launch) {
-        finder->run(launch,
-                    {"measure", launch.buffers[0], launch.buffers[1], launch.buffers[2], k,
-                     launch.arguments()},
-                    {0, launch.items.size()});
-      }};
+    const Operands in{.rows = runtime.input(values, rows.dims),
+                      .base = runtime.broadcast(rows.slice({0, k}).values()),
+                      .frame = runtime.broadcast(frame),
+                      .count = k};
+    const assign_cl::Measure kernel{.base_may_underflow = 0,
+                                    .cold = 1,
+                                    .labels = runtime.cache<Label>(rows.count),
+                                    .labels_out = runtime.output(labels),
+                                    .distances = runtime.output(distances)};
+    std::shared_ptr<KernelSelector> selector;
+    const auto for_device = [&](const DeviceInfo& info) {
+      selector = std::make_shared<KernelSelector>(
+          assign_shape({.dims = rows.dims, .base_rows = k}, nullptr, false), info, due);
+      return [&](const KernelLauncher& launcher) {
+        selector->run(launcher, in, launcher.bind(kernel), {0, launcher->items.size()});
+      };
     };
     Loop loop = runtime.loop(
         rows.count, [](Range) { FAIL(); },
-        Runtime::kernel(distance_source(), "", runtime.input(values, rows.dims),
-                        runtime.broadcast(rows.slice({0, k}).values()), runtime.broadcast(frame), k,
-                        0, 1, runtime.cache<Label>(rows.count), runtime.output(labels),
-                        runtime.output(distances))
-            .tuned(tune));
+        launching(assign_cl::source, arrays_of(in, kernel), for_device));
     for (int pass = 0; pass < 4; ++pass) {
       std::ranges::fill(labels, no_label);
       loop.run();
       EXPECT_EQ(labels, expected);
     }
-    EXPECT_EQ(finder->races(), due > 0 ? 0 : 2);
+    EXPECT_EQ(selector->races(), due > 0 ? 0 : 2);
   }
 }
 
-TEST(Gpu, TravelAddsACentroidsOwnStepToTheLongestOther) {
-  const Runtime runtime(on_cpu());
-  Travel<double> travel(3);
+TEST(Gpu, DriftAddsACentroidsOwnStepToTheLongestOther) {
+  CumulativeDrift<double> drift(3);
   std::vector<double> centroids{0, 0, 0};
-  travel.follow(runtime, {centroids.data(), 3, 1}, true);
+  drift.reset({centroids.data(), 3, 1});
   centroids = {5, -2, 0};
-  travel.follow(runtime, {centroids.data(), 3, 1}, false);
+  drift.measure({centroids.data(), 3, 1}, {0, 3});
+  drift.accumulate();
   for (std::size_t c = 0; const double exact : {7, 7, 5}) {
-    EXPECT_THAT(travel.totals()[c++],
+    EXPECT_THAT(drift.totals()[c++],
                 testing::AllOf(testing::Gt(exact), testing::Lt(exact + 1e-12)));
   }
 }
@@ -158,12 +166,14 @@ TEST(Gpu, TravelAddsACentroidsOwnStepToTheLongestOther) {
 // A separate test runs these under Oclgrind, which checks for races and bad accesses.
 TEST(Kernels, InEveryShape) {
   const auto run = []<Real T>(T /*type*/, std::size_t dims, std::size_t k, Hazard hazard,
-                              Kernel kernel = Kernel::automatic) {
+                              Kernel kernel = Kernel::automatic, const char* instead = nullptr) {
     const Case<T> job(hazard, 150, dims, {.k = k, .seed = 1, .max_iterations = 2, .kernel = kernel},
                       dims == 5);
-    EXPECT_THAT(warnings_of(job), ElementsAre());
+    expect_path(job, every_policy()[0], instead);
   };
-  run(1.0F, 5, 3, Hazard::blobs);
+  // Oclgrind says that it is every type of device, which counts as a CPU.
+  const bool cpu = devices().at(std::stoul(device())).type == DeviceInfo::Type::cpu;
+  run(1.0F, 5, 3, Hazard::blobs, Kernel::automatic, cpu ? "the lanes kernel" : nullptr);
   const PretendGpu gpu;
   run(1.0, 5, 3, Hazard::blobs);
   const ModestGpu modest;

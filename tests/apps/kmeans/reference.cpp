@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "kernels/random.hpp"
+#include "kernels/common/random.hpp"
 #include "tests/support/exact.hpp"
 
 namespace coexec::test {
@@ -261,24 +261,21 @@ Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& op
 }
 
 template <Real T>
-std::size_t expect_answer(const Answer<T>& expected, Options schedule,
-                          const kmeans::Problem<T>& problem, const kmeans::Options& options) {
-  std::size_t on_devices = 0;
-  schedule.on_pass = [&](const PassStats& pass) { on_devices += pass.items - pass.sides[0].items; };
-  const kmeans::Result<T> result = kmeans::fit(Runtime(schedule), problem, options);
+void expect_answer(const Answer<T>& expected, const Runtime& runtime,
+                   const kmeans::Problem<T>& problem, const kmeans::Options& options) {
+  const kmeans::Result<T> result = kmeans::fit(runtime, problem, options);
   EXPECT_TRUE(bytes_of<T>(result.centroids) == bytes_of<T>(expected.centroids));
   EXPECT_TRUE(bytes_of<Label>(result.labels) == bytes_of<Label>(expected.labels));
   EXPECT_EQ(result.inertia, expected.inertia);
   EXPECT_EQ(result.iterations, expected.iterations);
   EXPECT_EQ(result.converged, expected.converged);
-  return on_devices;
 }
 
 template Answer<float> reference(const kmeans::Problem<float>&, const kmeans::Options&);
 template Answer<double> reference(const kmeans::Problem<double>&, const kmeans::Options&);
-template std::size_t expect_answer(const Answer<float>&, Options, const kmeans::Problem<float>&,
-                                   const kmeans::Options&);
-template std::size_t expect_answer(const Answer<double>&, Options, const kmeans::Problem<double>&,
-                                   const kmeans::Options&);
+template void expect_answer(const Answer<float>&, const Runtime&, const kmeans::Problem<float>&,
+                            const kmeans::Options&);
+template void expect_answer(const Answer<double>&, const Runtime&, const kmeans::Problem<double>&,
+                            const kmeans::Options&);
 
 }  // namespace coexec::test

@@ -18,9 +18,19 @@ struct Answer {
 template <Real T>
 Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& options);
 
-/// Fits with the product, and expects the same bytes. Returns how many rows devices ran.
+/// Fits with the product, and expects the same bytes.
+template <Real T>
+void expect_answer(const Answer<T>& expected, const Runtime& runtime,
+                   const kmeans::Problem<T>& problem, const kmeans::Options& options);
+
+/// The same, and returns how many rows devices ran.
 template <Real T>
 std::size_t expect_answer(const Answer<T>& expected, Options schedule,
-                          const kmeans::Problem<T>& problem, const kmeans::Options& options);
+                          const kmeans::Problem<T>& problem, const kmeans::Options& options) {
+  std::size_t on_devices = 0;
+  schedule.on_pass = [&](const PassStats& pass) { on_devices += pass.items - pass.sides[0].items; };
+  expect_answer(expected, Runtime(schedule), problem, options);
+  return on_devices;
+}
 
 }  // namespace coexec::test

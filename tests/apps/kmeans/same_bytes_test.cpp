@@ -65,7 +65,7 @@ TEST(SameBytes, WhenMovesAreListedByCluster) {
   job.expect_on(on_cpu(64));
   Options shared = on_device(Split::queue());
   shared.threads = 64;
-  job.expect_on(shared);
+  job.expect_shared(shared);
   shared.split = Split::fixed(50);
   EXPECT_GT(job.expect_on(shared), 0);
 }
@@ -83,8 +83,7 @@ void under_every_split(Hazard hazard, std::size_t dims, const kmeans::Options& o
       schedule.chunk = choose.any(std::array{7, 32, 100});
       if (choose.below(3) == 0) schedule.device = two_devices();
       vary_kernel(choose, job);
-      const std::size_t on_devices = job.expect_on(schedule);
-      EXPECT_TRUE(on_devices > 0 || split.policy != Split::Policy::fixed);
+      job.expect_shared(schedule);
     }
   }
 }

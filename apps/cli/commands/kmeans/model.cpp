@@ -1,0 +1,112 @@
+#include "apps/cli/commands/kmeans/model.hpp"
+
+#include "apps/cli/common/outcome.hpp"
+
+namespace coexec::kmeans {
+namespace {
+
+using cli::Json;
+
+constexpr std::string_view format_name = "coexec-kmeans";
+/// A change to the format raises this, and read_model() keeps reading every earlier one.
+constexpr int format_version = 1;
+
+void require(bool condition, const char* otherwise) {
+  if (!condition) throw std::invalid_argument(otherwise);
+}
+
+bool choice(const Json& value, const char* yes, const char* no) {
+  require(value == yes || value == no, "its precision or metric is unknown");
+  return value == yes;
+}
+
+Model parse(const Json& json) {
+  Model model;
+  using table::Precision;
+  model.precision = choice(json.at("precision"), "f64", "f32") ? Precision::f64 : Precision::f32;
+  model.metric =
+      choice(json.at("metric"), "cosine", "euclidean") ? Metric::cosine : Metric::euclidean;
+  model.source.file_columns = json.at("file_columns");
+  for (const Json& column : json.at("columns")) {
+    const std::size_t number = column.at("number");
+    require(number >= 1 && number <= model.source.file_columns,
+            "a column's number is out of range");
+    model.source.columns.push_back({column.at("name"), number});
+  }
+  require(model.dims() > 0 && json.at("dims") == model.dims(), "its columns do not match its dims");
+  if (const Json& scaling = json.at("standardize"); !scaling.is_null()) {
+    model.scaling = {scaling.at("mean"), scaling.at("scale")};
+    require(model.scaling->means.size() == model.dims() &&
+                model.scaling->scales.size() == model.dims() &&
+                std::ranges::min(model.scaling->scales) > 0,
+            "its scaling does not match its columns");
+  }
+  for (const Json& centroid : json.at("centroids")) {
+    require(centroid.is_array() && centroid.size() == model.dims(),
+            "a centroid has the wrong length");
+    for (const Json& value : centroid) model.centroids.push_back(value);
+  }
+  require(model.k() > 0 && json.at("k") == model.k(), "its centroids do not match its k");
+  model.iterations = json.at("iterations");
+  model.inertia = json.at("inertia");
+  return model;
+}
+
+}  // namespace
+
+void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint) {
+  Json columns = Json::array();
+  for (const auto& [name, number] : model.source.columns) {
+    columns.push_back({{"name", name}, {"number", number}});
+  }
+  const Json head = {{"format", format_name},
+                     {"version", format_version},
+                     {"precision", model.precision == table::Precision::f32 ? "f32" : "f64"},
+                     {"metric", model.metric == Metric::cosine ? "cosine" : "euclidean"},
+                     {"k", model.k()},
+                     {"dims", model.dims()},
+                     {"iterations", model.iterations},
+                     {"inertia", model.inertia},
+                     {"file_columns", model.source.file_columns},
+                     {"columns", std::move(columns)},
+                     {"standardize", model.scaling ? Json{{"mean", model.scaling->means},
+                                                          {"scale", model.scaling->scales}}
+                                                   : Json()}};
+  // A key or a centroid to a line.
+  file.write("{\n");
+  for (const auto& entry : head.items()) {
+    file.write("  \"" + entry.key() + "\": " + cli::to_text(entry.value(), -1) + ",\n");
+  }
+  if (!checkpoint.empty()) file.write("  \"checkpoint\": " + checkpoint + ",\n");
+  file.write("  \"centroids\": [");
+  const Rows<double> centroids{model.centroids.data(), model.k(), model.dims()};
+  for (std::size_t row = 0; row < centroids.count; ++row) {
+    file.write((row > 0 ? ",\n    " : "\n    ") + cli::to_text(centroids[row], -1));
+  }
+  file.write("\n  ]\n}\n");
+}
+
+Model read_model(const std::string& path, std::string* checkpoint) {
+  const table::Source source = table::open_source(path);
+  const Json json = Json::parse(source.bytes, nullptr, false);
+  if (!json.is_object() || !json.contains("format") || json["format"] != format_name) {
+    throw Error(path + " is not a whole model file from `coexec kmeans --model`");
+  }
+  try {
+    require(json.at("version").is_number_unsigned() && json["version"] > 0, "it has no version");
+    if (json["version"] > format_version) {
+      throw Error(path + " has format version " + json["version"].dump() +
+                  ", which needs a newer coexec");
+    }
+    if (checkpoint != nullptr && json.contains("checkpoint"))
+      *checkpoint = json["checkpoint"].dump();
+    return parse(json);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw Error(path + " is a damaged model file:" + std::string(what.substr(what.find(']') + 1)));
+  } catch (const std::invalid_argument& error) {
+    throw Error(path + " is a damaged model file: " + error.what());
+  }
+}
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,24 @@
+// Labels as text, numbered in order, and how well predictions match them.
+#pragma once
+
+#include <coexec/rows.hpp>
+
+#include "apps/cli/common/outcome.hpp"
+
+namespace coexec::knn {
+
+/// Labels that are all numbers are ordered, and equal, as numbers. Others are by their bytes.
+struct Classes {
+  /// An empty label is no_label.
+  Classes(std::span<const std::string> base, std::span<const std::string> queries);
+
+  std::vector<std::string> names;
+  std::vector<double> numbers;  ///< Empty unless the base's labels all are.
+  std::vector<Label> of_base;
+  std::vector<Label> of_queries;
+};
+
+/// Adds the accuracy and the confusion to `keys`, and returns them as text.
+std::string assess(const Classes& classes, std::span<const Label> predictions, cli::Json& keys);
+
+}  // namespace coexec::knn

@@ -1,0 +1,104 @@
+// `coexec outliers`.
+#include <coexec/outliers.hpp>
+
+#include "apps/cli/commands/commands.hpp"
+#include "apps/cli/common/console.hpp"
+#include "apps/cli/common/steps.hpp"
+#include "apps/table/read.hpp"
+#include "apps/table/text_file.hpp"
+
+namespace coexec::cli {
+namespace {
+
+class OutliersCommand final : public JobCommand {
+  CLI::App* describe(CLI::App& app) override {
+    CLI::App& command =
+        *app.add_subcommand("outliers", "Find the rows farthest from their neighbours");
+    command.add_option("FILE", options.input, "Text or binary; - for standard input")->required();
+    const Flags flags(command, "Searching");
+    flags.count("-k", "Neighbours", search_.k)->required();
+    flags.count("--top", "Outliers to find (default 10)", search_.top);
+    flags.choice("--score", "kth|mean", "The distance to the kth neighbour, or the mean to all k",
+                 search_.score, {{"kth", outliers::Score::kth}, {"mean", outliers::Score::mean}});
+    flags.seed("For the order of the scan; it changes only the time", search_.seed);
+    options.add_geometry_flags(flags);
+    const Flags outputs(command, "Outputs");
+    outputs.text("--output", "OUT", "Each outlier's row, from 0, and score", output_);
+    add_job_flags(command, outputs);
+    return command.footer("Example:\n  coexec outliers readings.csv -k 20 --top 10 --standardize");
+  }
+  Outcome run_job(Job& job, const Loaded& loaded) const override;
+
+  outliers::Options search_;
+  std::string output_;
+};
+
+std::string describe_outliers(const table::Table& table, const Json& list,
+                              std::span<const outliers::Outlier> found) {
+  constexpr std::size_t most_rows = 100;
+  constexpr std::size_t most_columns = 10;
+  const std::size_t shown = std::min(table.columns.size(), most_columns);
+  std::vector<std::vector<std::string>> cells{{"row", table.text ? "line" : "", "score"}};
+  for (const table::Column& column : std::span(table.columns).first(shown)) {
+    cells[0].push_back(column.name.empty() ? fmt::format("col {}", column.number) : column.name);
+  }
+  for (std::size_t i = 0; i < std::min(found.size(), most_rows); ++i) {
+    cells.push_back({list[i]["row"].dump(), table.text ? list[i]["line"].dump() : "",
+                     fmt::format("{:.7g}", found[i].score)});
+    table.visit([&](auto rows) {
+      for (const auto value : rows[found[i].row].first(shown))
+        cells.back().push_back(fmt::format("{}", value));
+    });
+  }
+  const bool cut = found.size() > most_rows || shown < table.columns.size();
+  return '\n' + tabulate(cells) + (cut ? "(--json has every outlier, with all its values)\n" : "");
+}
+
+Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
+  table::Outputs::check(std::array{output_, options.trace}, std::array{options.input});
+  table::check_format<double>(output_);
+  const table::Table input =
+      loaded ? *loaded : table::read(job.runtime(), options.input, options.read);
+  job.enter(Job::Phase::run);
+  table::Table table = input;
+  if (options.standardize) table::Scaling::of(job.runtime(), input).apply(job.runtime(), table);
+  outliers::Options search = search_;
+  search.metric = options.metric;
+  search.kernel = options.kernel;
+  outliers::Result result;
+  on_rows(table, [&](auto rows) { result = outliers::find(job.runtime(), rows, search); });
+
+  job.enter(Job::Phase::write);
+  if (!options.standardize) table::note_dominant_column(job.runtime(), input);
+  Json list = Json::array();
+  std::vector<double> values;
+  for (const outliers::Outlier& outlier : result.outliers) {
+    const std::size_t row = input.file_row(outlier.row);
+    Json& entry = list.emplace_back(Json{{"row", row}, {"score", outlier.score}});
+    if (input.text) entry["line"] = input.text->line_of(row);
+    input.visit([&](auto rows) { entry["values"] = rows[outlier.row]; });
+    values.insert(values.end(), {static_cast<double>(row), outlier.score});
+  }
+  if (!output_.empty()) {
+    const std::array<table::Column, 2> columns{{{"row", 1}, {"score", 2}}};
+    table::write_rows<double>(job.outputs().open(output_), {values.data(), list.size(), 2},
+                              columns);
+  }
+  Outcome outcome = job.finish(input);
+  const auto count = static_cast<double>(input.rows);
+  outcome.summary +=
+      fmt::format("The top {} by {} k = {} neighbours, from {:.3g}% of all pairs\n", list.size(),
+                  search.score == outliers::Score::kth ? "the farthest of" : "the mean distance to",
+                  search.k,
+                  std::min(100.0, 100 * static_cast<double>(result.pairs) / count / count)) +
+      describe_outliers(input, list, result.outliers);
+  add_to_report(outcome, {{"k", search.k}, {"pairs", result.pairs}, {"outliers", std::move(list)}});
+  outcome.digest = [values = std::move(values)] { return hash_of<double>(values); };
+  return outcome;
+}
+
+}  // namespace
+
+std::shared_ptr<JobCommand> outliers_command() { return std::make_shared<OutliersCommand>(); }
+
+}  // namespace coexec::cli

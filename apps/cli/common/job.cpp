@@ -1,0 +1,195 @@
+#include "apps/cli/common/job.hpp"
+
+#include <fstream>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "apps/cli/common/console.hpp"
+#include "apps/cli/common/trace.hpp"
+#include "apps/table/columns.hpp"
+
+namespace coexec::cli {
+namespace {
+
+/// In bytes, mapped files included. getrusage() would count the parent's from before the exec.
+std::size_t peak_memory() {
+  std::ifstream status("/proc/self/status");
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kibibytes;
+  }
+  return 1024 * kibibytes;
+}
+
+}  // namespace
+
+Job::Job(const JobOptions& options, const World& world, bool quiet)
+    : world_(world),
+      quiet_(quiet),
+      trace_(options.trace),
+      host_memory_(options.runtime.host_memory),
+      runtime_(listening(options.runtime)) {
+  enter(Phase::load);
+  opening_seconds_ = seconds(Phase::run);
+}
+
+Options Job::listening(Options options) {
+  options.trace = !trace_.empty();
+  options.log = [this](Severity severity, std::string_view message) {
+    // A shard may be read again in another precision.
+    if (severity == Severity::notice && !said_.emplace(message).second) return;
+    if (!quiet()) say(severity, message);
+    // Notices are the same on every rank, but the rest are one rank's own.
+    if (!leads() && severity != Severity::notice)
+      say(severity, fmt::format("rank {}: {}", world_.rank(), message));
+  };
+  options.on_pass = [this](const PassStats& pass) {
+    passes_.push_back(pass);
+    if (!quiet() && pass.loop == "seed") show_progress("choosing the first centroids");
+  };
+  const auto [index, size, cores, idle_cores] = world_.neighbourhood();
+  if (idle_cores > 0 && options.threads == 0) {
+    options.log(Severity::notice,
+                fmt::format("the ranks' binding leaves {} cores idle: see mpirun --bind-to none",
+                            idle_cores));
+  }
+  options.process = index;
+  options.processes = size;
+  if (options.threads == 0 && cores > 0)
+    options.threads = std::min(cores, Runtime({.device = "none"}).workers());
+  return options;
+}
+
+void Job::enter(Phase phase) {
+  const auto now = std::chrono::steady_clock::now();
+  seconds_.at(static_cast<std::size_t>(phase_)) +=
+      std::chrono::duration<double>(now - since_).count();
+  const double waited = std::exchange(waited_so_far_, world_.seconds_waited());
+  if (phase_ == Phase::run) waited_while_running_ += waited_so_far_ - waited;
+  since_ = now;
+  phase_ = phase;
+}
+
+void Job::write_in_turn(const std::string& path, std::size_t rows,
+                        const std::function<void(table::OutputFile&)>& write) {
+  const std::size_t all = world_.place(rows).all;
+  if (leads()) {
+    table::OutputFile& file = outputs_.open(path);
+    file.rows_to_follow = all - rows;
+    write(file);
+    for (std::size_t rank = 1; rank < world_.size(); ++rank) {
+      for (std::string part; !(part = world_.receive(rank)).empty();) file.write(part);
+    }
+    return;
+  }
+  constexpr std::size_t part_bytes = std::size_t{1} << 20;
+  std::string part;
+  table::OutputFile file(path, [&](std::string_view bytes) {
+    for (std::size_t at = 0; at < bytes.size(); at += part_bytes) {
+      part += bytes.substr(at, part_bytes);
+      if (part.size() >= part_bytes) world_.send(0, std::exchange(part, {}));
+    }
+  });
+  write(file);
+  if (!part.empty()) world_.send(0, part);
+  world_.send(0, {});
+}
+
+Json Job::describe_ranks(std::size_t rows) const {
+  const Json own = {{"rows", rows_held.value_or(rows)},
+                    {"rows_read", rows},
+                    {"threads", runtime_.workers()},
+                    {"peak_memory", peak_memory()},
+                    {"seconds",
+                     {{"load", seconds(Phase::load)},
+                      {"compute", seconds(Phase::run) - waited_while_running_},
+                      {"wait", waited_while_running_}}}};
+  Json all = Json::array();
+  for (const std::string& text : world_.allgather(own.dump())) all.push_back(Json::parse(text));
+  return all;
+}
+
+Outcome Job::finish(const table::Table& table, std::string type) {
+  // After these no rank has anything left that can fail.
+  Json ranks = describe_ranks(table.rows);
+  const std::size_t rows = world_.place(table.rows).all;
+  const std::size_t file_rows = world_.place(table.file_rows).all;
+  if (!trace_.empty() && leads()) write_trace(outputs_.open(trace_), passes_);
+  outputs_.commit();
+  if (host_memory_ > 0 && peak_memory() > host_memory_) {
+    runtime_.log(Severity::warning,
+                 fmt::format("the job took {} MiB at its peak, which is more than --host-memory",
+                             peak_memory() >> 20));
+  }
+  enter(Phase::write);
+
+  Json passes = Json::array();
+  std::vector<SideStats> sides(1);
+  double items = 0;
+  double startup = opening_seconds_;
+  for (const PassStats& pass : passes_) {
+    passes.push_back({{"loop", pass.loop},
+                      {"start", pass.start},
+                      {"seconds", pass.seconds},
+                      {"device_share", pass.device_share},
+                      {"planned_share", pass.planned_share}});
+    sides.resize(std::max(sides.size(), pass.sides.size()));
+    startup += pass.startup_seconds;
+    items += static_cast<double>(pass.items);
+    for (std::size_t side = 0; side < pass.sides.size(); ++side) {
+      sides[side].name = pass.sides[side].name;
+      sides[side].items += pass.sides[side].items;
+    }
+  }
+  const unsigned threads = runtime_.workers();
+  Json devices = Json::array();
+  std::string where = fmt::format("the CPU ({} thread{})", threads, threads == 1 ? "" : "s");
+  for (std::size_t side = 1; side < sides.size(); ++side) {
+    if (sides[side].items == 0) continue;
+    devices.push_back(sides[side].name);
+    where += fmt::format(" and {} ({:.0f}% of the rows)", sides[side].name,
+                         100 * static_cast<double>(sides[side].items) / items);
+  }
+  Json columns = Json::array();
+  for (const table::Column& column : table.columns) {
+    columns.push_back(column.name.empty() ? Json(column.number) : Json(column.name));
+  }
+
+  if (type.empty()) type = table.precision == table::Precision::f32 ? "float32" : "float64";
+  Outcome outcome;
+  outcome.report = {{"rows", rows},
+                    {"dims", table.columns.size()},
+                    {"precision", type[0] + type.substr(type.size() - 2)},
+                    {"columns", std::move(columns)},
+                    {"dropped_rows", file_rows - rows},
+                    {"devices", std::move(devices)},
+                    {"threads", threads},
+                    {"peak_memory", peak_memory()},
+                    {"seconds",
+                     {{"load", seconds(Phase::load)},
+                      {"run", seconds(Phase::run)},
+                      {"write", seconds(Phase::write)},
+                      {"startup", startup}}},
+                    {"passes", std::move(passes)}};
+  outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, rows,
+                                          table.columns.size(), type)) +
+                    "\nColumns: " + printable(table::list_columns(table.columns)) +
+                    fmt::format("\nRan on {} in {:.3f} s (load {:.3f} s, write {:.3f} s)\n", where,
+                                seconds(Phase::run), seconds(Phase::load), seconds(Phase::write));
+  if (ranks.size() == 1) return outcome;
+  constexpr std::size_t most_shown = 16;
+  std::vector<std::vector<std::string>> cells{
+      {"rank", "threads", "rows", "load (s)", "compute (s)", "wait (s)"}};
+  for (std::size_t rank = 0; rank < std::min(most_shown, ranks.size()); ++rank) {
+    cells.push_back(
+        {std::to_string(rank), ranks[rank]["threads"].dump(), ranks[rank]["rows"].dump()});
+    for (const double spent : ranks[rank]["seconds"])
+      cells.back().push_back(fmt::format("{:.3f}", spent));
+  }
+  outcome.summary += fmt::format("That was rank 0 of {}:\n{}", ranks.size(), tabulate(cells));
+  outcome.report["ranks"] = std::move(ranks);
+  return outcome;
+}
+
+}  // namespace coexec::cli

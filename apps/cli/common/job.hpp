@@ -1,0 +1,62 @@
+// One run of a command on a table: its runtime, its clock, its outputs and its report.
+#pragma once
+
+#include <chrono>
+#include <set>
+
+#include "apps/cli/common/job_options.hpp"
+#include "apps/cli/common/outcome.hpp"
+#include "apps/distributed/world.hpp"
+#include "apps/table/output_file.hpp"
+
+namespace coexec::cli {
+
+class Job {
+ public:
+  enum class Phase { load, run, write };
+
+  Job(const JobOptions& options, const World& world, bool quiet = false);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  const Runtime& runtime() const { return runtime_; }
+  const Collective& ranks() const { return world_; }
+  /// Only the first rank writes files, and speaks.
+  bool leads() const { return world_.rank() == 0; }
+  table::Outputs& outputs() { return outputs_; }
+  const std::vector<PassStats>& passes() const { return passes_; }
+  bool quiet() const { return quiet_ || !leads(); }
+  /// Has each rank in turn add its `rows` to one file.
+  void write_in_turn(const std::string& path, std::size_t rows,
+                     const std::function<void(table::OutputFile&)>& write);
+  std::optional<std::size_t> rows_held;  ///< If rows have moved between ranks.
+
+  /// Ends the phase that was being timed.
+  void enter(Phase phase);
+  double seconds(Phase phase) const { return seconds_.at(static_cast<std::size_t>(phase)); }
+  /// Writes the trace, commits the outputs, and gives the part of the outcome that all commands
+  /// have. `type`, such as "int64", stands in for the table's precision.
+  Outcome finish(const table::Table& table, std::string type = {});
+
+ private:
+  Options listening(Options options);
+
+  Json describe_ranks(std::size_t rows) const;
+
+  const World& world_;
+  double waited_while_running_ = 0;
+  double waited_so_far_ = 0;
+  std::set<std::string> said_;
+  bool quiet_;
+  std::string trace_;
+  std::size_t host_memory_;
+  std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
+  Phase phase_ = Phase::run;  ///< Looking for a named device is part of running.
+  std::array<double, 3> seconds_{};
+  double opening_seconds_ = 0;
+  std::vector<PassStats> passes_;
+  table::Outputs outputs_;
+  Runtime runtime_;
+};
+
+}  // namespace coexec::cli

@@ -1,0 +1,23 @@
+// What every job on a table can be told, and the flags that tell it.
+#pragma once
+
+#include "apps/cli/common/flags.hpp"
+#include "apps/table/table.hpp"
+
+namespace coexec::cli {
+
+struct JobOptions {
+  void add_geometry_flags(const Flags& flags);
+  /// Those for reading the input, and for sharing the work.
+  void add_common_flags(CLI::App& command);
+
+  std::string input;
+  table::ReadOptions read;
+  Options runtime;
+  Metric metric = Metric::euclidean;
+  Kernel kernel = Kernel::automatic;
+  bool standardize = false;
+  std::string trace;
+};
+
+}  // namespace coexec::cli

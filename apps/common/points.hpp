@@ -1,0 +1,60 @@
+// What the jobs that measure distances do to their rows first.
+#pragma once
+
+#include <algorithm>
+
+#include <coexec/runtime.hpp>
+
+#include "kernels/common/extent.hpp"
+
+namespace coexec {
+
+/// Throws BadData at the first value that is not finite.
+template <Real T>
+Extent<T> extent_of(const Runtime& runtime, Rows<T> rows);
+
+/// Throws BadData if squared distances within `extent` could overflow, or would all underflow.
+template <Real T>
+void check_scale(const Extent<T>& extent, bool may_be_tiny);
+
+/// A copy at unit length, kept in `storage`. Throws BadData at a row of zeros.
+template <Real T>
+Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage);
+
+/// The square root of each row's distance to each centroid, row by row.
+template <Real T>
+SharedArray<T> all_distances(const Runtime& runtime, Rows<T> rows, Rows<T> centroids,
+                             Metric metric);
+
+/// Scales to unit length. False, leaving `unit` zero, for a vector of zeros.
+template <Real T>
+bool normalise(std::span<const T> vector, std::span<T> unit);
+
+/// Rows in a chunk of a CPU loop that does a little with each value.
+inline std::size_t light_chunk(std::size_t dims) {
+  return std::max<std::size_t>(1, (std::size_t{1} << 18) / dims);
+}
+
+/// Copies scattered rows a few at a time. Each may map a huge page of a file, and the runtime keeps
+/// to its memory limit between chunks. A pick past the end gives zeros.
+template <Real T>
+std::vector<T> gather(const Runtime& runtime, Rows<T> rows, std::span<const std::size_t> picks) {
+  std::vector<T> values(picks.size() * rows.dims);
+  runtime.for_each(picks.size(), 8 + picks.size() / 4096, [&](Range some) {
+    for (std::size_t i = some.begin; i < some.end; ++i) {
+      if (picks[i] < rows.count) std::ranges::copy(rows[picks[i]], &values[i * rows.dims]);
+    }
+  });
+  return values;
+}
+
+/// Copies the rows that `picks` lists.
+template <Real T, class Index>
+std::vector<T> gather(Rows<T> rows, const std::vector<Index>& picks) {
+  std::vector<T> values;
+  values.reserve(picks.size() * rows.dims);
+  for (const Index row : picks) values.insert(values.end(), rows[row].begin(), rows[row].end());
+  return values;
+}
+
+}  // namespace coexec

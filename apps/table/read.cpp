@@ -1,0 +1,74 @@
+#include "apps/table/read.hpp"
+
+#include "apps/table/binary.hpp"
+#include "apps/table/text.hpp"
+
+namespace coexec::table {
+namespace {
+
+struct Signature {
+  std::string_view start;
+  std::string_view message;
+};
+
+constexpr std::string_view utf16 = "is UTF-16 text. Save it as UTF-8 (in Excel: \"CSV UTF-8\").";
+constexpr std::array<Signature, 13> unreadable{{
+    {"PAR1", "is a Parquet file, which coexec does not read. Save it as CSV or .npy."},
+    {"ARROW1", "is an Arrow or Feather file, which coexec does not read. Save it as CSV or .npy."},
+    {"PK\x03\x04",
+     "is a zip archive, such as an Excel workbook or a NumPy .npz. Save the sheet as CSV, or "
+     "unzip it."},
+    {"\xd0\xcf\x11\xe0", "is an old Excel workbook. Save the sheet as CSV."},
+    {"\xff\xfe", utf16},
+    {"\xfe\xff", utf16},
+    {"version https://git-lfs", "is a Git LFS pointer, not the data. Run `git lfs pull`."},
+    {"\x89HDF", "is an HDF5 file, which coexec does not read. Save the array as .npy."},
+    {"MATLAB 5.0", "is a MATLAB file, which coexec does not read. Save the array as CSV."},
+    {"SQLite format 3", "is an SQLite database. Export the table as CSV."},
+    {"BZh91AY&SY", "is compressed with bzip2. Unpack it, or use gzip."},
+    {"\xfd\x37zXZ", "is compressed with xz. Unpack it, or use gzip."},
+    {"\x28\xb5\x2f\xfd", "is compressed with zstd. Unpack it, or use gzip."},
+}};
+
+void refuse_if_not_text(const Source& source) {
+  for (const auto& [start, message] : unreadable) {
+    if (source.bytes.starts_with(start)) throw Error(source.name + " " + std::string(message));
+  }
+  constexpr std::size_t head = 4096;
+  if (source.bytes.substr(0, head).find('\0') != std::string_view::npos) {
+    throw Error(source.name +
+                " is not UTF-8 text, and not a binary format that coexec knows: .npy, .fvecs, "
+                ".ivecs, .bvecs, .fbin, .u8bin, .i8bin or NU-MineBench .bin.");
+  }
+}
+
+}  // namespace
+
+Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options) {
+  // Mapping every page at once is quickest, if this process will read them all and they fit.
+  return read(runtime, open_source(path, options.ranks->size() == 1 ? runtime.host_room() / 2 : 0),
+              options);
+}
+
+Table read(const Runtime& runtime, const Source& source, const ReadOptions& options) {
+  if (source.bytes.empty()) throw Error(source.name + " is empty");
+  if (source.mapped) runtime.paged(source.owner, std::as_bytes(std::span(source.bytes)));
+  Table table;
+  if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks)) {
+    table = read_binary(runtime, source, *layout, options);
+  } else {
+    refuse_if_not_text(source);
+    table = read_text(runtime, source, options);
+  }
+  const std::size_t rows = options.ranks->place(table.rows).all;
+  const std::size_t file_rows = options.ranks->place(table.file_rows).all;
+  if (rows == 0) throw Error(table.name + ": every row has a missing value");
+  if (rows < file_rows) {
+    runtime.log(Severity::notice, table.name + ": left out " + std::to_string(file_rows - rows) +
+                                      " of " + std::to_string(file_rows) +
+                                      " rows for missing values");
+  }
+  return table;
+}
+
+}  // namespace coexec::table

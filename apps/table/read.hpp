@@ -1,0 +1,12 @@
+// One reader serves every command: docs/files.md has its rules.
+#pragma once
+
+#include "apps/table/table.hpp"
+
+namespace coexec::table {
+
+/// `path` may be "-". Throws Error, naming the cause. Notices go to the runtime's log.
+Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options);
+Table read(const Runtime& runtime, const Source& source, const ReadOptions& options);
+
+}  // namespace coexec::table

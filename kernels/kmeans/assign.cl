@@ -1,0 +1,46 @@
+// The kernels of Lloyd's algorithm. The scorer's base rows are the centroids.
+//
+//   labels   for each row. They stay on the device, and hold nothing while the pass is `cold`
+//   bounds   for each row, and `drift` for each centroid: Hamerly's (2010), as in hamerly.hpp
+//   changes  for each cluster, what this pass adds to its sums: see cluster_sums.cl
+//
+// The build options are those of the files below.
+#include "kernels/kmeans/assign_groups.cl"
+#include "kernels/kmeans/assign_lanes.cl"
+
+#ifdef LIMBS
+// Labels each row, and moves those whose label changed between the clusters' sums.
+kernel IN_GROUPS void assign(SCORER_PARAMETERS, int base_may_underflow, int cold,
+                             global int* labels, global const real* weights,
+                             global const int* units, global long* changes, global real* bounds,
+                             global const real* drift) {
+  local Shared shared;
+  OPEN_WORDS(words, changes);
+  const Assignment job = {.in = OPERANDS,
+                          .base_may_underflow = base_may_underflow,
+                          .cold = cold,
+                          .labels = labels,
+                          .summing = true,
+                          .weights = weights,
+                          .units = units,
+                          .bounds = bounds,
+                          .drift = drift};
+  label_rows(&shared, &job, words);
+  CLOSE_WORDS(words, changes);
+}
+#endif
+
+// Gives the host each row's label and its distance to that centroid. It searches only if `cold`.
+kernel IN_GROUPS void measure(SCORER_PARAMETERS, int base_may_underflow, int cold,
+                              global int* labels, global int* labels_out, global real* distances) {
+  local Shared shared;
+  Assignment job = {.in = OPERANDS,
+                    .base_may_underflow = base_may_underflow,
+                    .cold = true,
+                    .labels = labels,
+                    .labels_out = labels_out,
+                    .distances = distances};
+  if (!cold) write_distances(&job);
+  if (!cold) job.in.end = begin;
+  label_rows(&shared, &job, 0);
+}

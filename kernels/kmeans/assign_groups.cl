@@ -1,0 +1,170 @@
+// Labels rows on a GPU. A few long-lived groups stride over the rows. Each queues the rows that
+// need a search, and those that a filter leaves in doubt, so that tiles are full however few they
+// are:
+//
+//   rows -> bound holds? -> waiting -> best two -> far enough apart? -> settled -> moved -> sums
+//                                                  -> doubtful -> candidates -> definition -^
+//
+// It has no build options of its own.
+#include "kernels/kmeans/assignment.cl"
+#include "kernels/kmeans/best_two.cl"
+
+#if SCORER
+typedef struct {
+  TileSearch search;
+  uint waiting[2 * GROUP];
+  uint waiting_count;
+  uint doubtful[FILTERED ? 2 * GROUP : 1];
+  float limits[FILTERED ? 2 * GROUP : 1];
+  uint doubtful_count;
+  uint base_error;
+  uint moved[GROUP];
+  int from[GROUP];
+  int to[GROUP];
+  uint move_count;
+} Shared;
+
+INLINE void write_distances(const Assignment* job) {
+  for (uint row = job->in.begin + get_global_id(0); row < job->in.end; row += get_global_size(0)) {
+    write_distance(job, row, job->labels[row]);
+  }
+}
+
+// `margin` is how much nearer the row's centroid is than any other, at least.
+INLINE void settle(local Shared* shared, const Assignment* job, uint row, uint label, real margin) {
+  const int before = job->cold ? -1 : job->labels[row];
+  if (before != label) job->labels[row] = label;
+  if (!job->summing) {
+    write_distance(job, row, label);
+    return;
+  }
+  if (BOUNDS) {
+    // The sum and the product round by half an epsilon each, so this is never too high.
+    job->bounds[row] = margin > 0 ? (margin + job->drift[label]) * (1 - 4 * REAL_EPSILON) : 0;
+  }
+  if (before == label) return;
+  const uint at = atomic_inc(&shared->move_count);
+  shared->moved[at] = row;
+  shared->from[at] = before;
+  shared->to[at] = label;
+}
+
+// A work-item to a column, so that reads are coalesced and no two atomics of a row collide.
+INLINE void sum_moves(local Shared* shared, const Assignment* job, Words words) {
+#ifdef LIMBS
+  for (uint at = ME; at < shared->move_count * (DIMS + 1); at += GROUP) {
+    const uint move = at / (DIMS + 1), row = shared->moved[move];
+    move_column(words, job->in.rows + (size_t)row * DIMS, at % (DIMS + 1),
+                weight_of(job->weights, row), job->units, shared->from[move], shared->to[move]);
+  }
+#endif
+}
+
+#if FILTERED
+INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool live, bool listing) {
+  local TileSearch* search = &shared->search;
+  if (!live) return;
+  const ErrorBound bound =
+      error_bound(&job->in, size_of_row(search->sizes, ME), as_float(shared->base_error));
+  const float upper = upper_bound(bound, top.best);
+  const float margin = listing ? 0 : lower_bound(bound, top.second) - upper;
+  if (listing || margin > 0) {
+    // The subtraction and the division err by a few epsilons of the margin, far under 0.1%.
+    settle(shared, job, search->rows[ME], listing ? recheck(search, &job->in) : top.label,
+           0.999f * margin / scale_of(job->in.frame));
+  } else {
+    const uint at = atomic_inc(&shared->doubtful_count);
+    shared->doubtful[at] = search->rows[ME];
+    shared->limits[at] = score_limit(bound, upper);
+  }
+}
+#else
+INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool live, bool listing) {
+  if (!live) return;
+  const uint row = shared->search.rows[ME];
+  // The definition errs by ROOT_ERROR now, and again in the passes that skip the row; a third
+  // covers higher orders. A root may err by 3 epsilons, and the rest of this arithmetic by under 5.
+  // Each of those four distances may lose the root of DIMS × REAL_MIN to underflow, and this is
+  // twice that.
+  const real error = 3 * ROOT_ERROR + 8 * REAL_EPSILON;
+  const real margin = sqrt(top.second) * (1 - error) - sqrt(top.best) * (1 + error) -
+                      8 * sqrt((real)DIMS * REAL_MIN);
+  if (!DENORMALS && !(margin > 0) &&
+      (job->base_may_underflow || may_underflow(job->in.rows + (size_t)row * DIMS))) {
+    Nearest nearest = {ULONG_MAX, 0};
+    for (uint c = 0; c < job->in.base_count; ++c) try_centroid(&nearest, &job->in, row, c);
+    top.label = nearest.label;
+  }
+  settle(shared, job, row, top.label, margin);
+}
+#endif
+
+#define LOOK_AHEAD 8
+
+// A bit for each of a work-item's next rows that needs a search, and then a one to mark the end.
+// They are tested together, since each takes two trips to memory.
+INLINE uint open_rows(const Assignment* job, uint first) {
+  const bool bounded = BOUNDS && !job->cold;
+  real bounds[LOOK_AHEAD];
+  int labels[LOOK_AHEAD];
+#pragma unroll
+  for (uint i = 0; i < LOOK_AHEAD; ++i) {
+    const uint row = first + i * (uint)get_global_size(0);
+    bounds[i] = bounded && row < job->in.end ? job->bounds[row] : 0;
+    labels[i] = bounded && row < job->in.end ? job->labels[row] : 0;
+  }
+  uint open = 1u << LOOK_AHEAD;
+#pragma unroll
+  for (uint i = 0; i < LOOK_AHEAD; ++i) {
+    const bool skips = bounded && bounds[i] > job->drift[labels[i]];
+    open |= (uint)(first + i * (uint)get_global_size(0) < job->in.end && !skips) << i;
+  }
+  return open;
+}
+
+INLINE void label_rows(local Shared* shared, const Assignment* job, Words words) {
+  local TileSearch* search = &shared->search;
+  if (ME == 0) shared->waiting_count = shared->doubtful_count = shared->base_error = 0;
+  SYNC;
+#if FILTERED
+  base_error(&job->in, &shared->base_error);
+#endif
+  uint next = job->in.begin + get_group_id(0) * GROUP;
+  uint waiting = 0, doubtful = 0, open = 1;
+  for (;;) {
+    for (; waiting < GROUP && next < job->in.end; next += get_global_size(0)) {
+      if (open == 1) open = open_rows(job, next + ME);
+      if (open & 1) shared->waiting[atomic_inc(&shared->waiting_count)] = next + ME;
+      open >>= 1;
+      // Another work-item may write the bound and the label that this one has read.
+      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+      waiting = shared->waiting_count;
+      SYNC;
+    }
+    if (waiting + doubtful == 0) break;
+
+    // A tile from the end of one of the queues. Spare work-items repeat its last row.
+    const bool listing = FILTERED && (doubtful >= GROUP || waiting == 0);
+    const uint queued = listing ? doubtful : waiting;
+    const uint live = min(queued, (uint)GROUP);
+    const uint at = queued - live + min(ME, live - 1);
+    search->rows[ME] = listing ? shared->doubtful[at] : shared->waiting[at];
+#if FILTERED
+    search->limits[ME] = listing && ME < live ? shared->limits[at] : -INFINITY;
+    search->counts[ME] = 0;
+#endif
+    waiting -= listing ? 0 : live;
+    if (ME == 0) {
+      shared->waiting_count = waiting;
+      shared->doubtful_count = doubtful - (listing ? live : 0);
+      shared->move_count = 0;
+    }
+    SYNC;
+    judge(shared, job, sweep(search, &job->in, listing), ME < live, listing);
+    SYNC;
+    doubtful = shared->doubtful_count;
+    sum_moves(shared, job, words);
+    SYNC;
+  }
+}
+#endif

@@ -1,0 +1,70 @@
+// Labels rows with the lanes scorer, which suits a CPU and needs nothing of a device. A work-item
+// takes a vector of rows through every centroid, and then sums those that moved.
+//
+// It has no build options of its own.
+#include "kernels/kmeans/assignment.cl"
+
+#if !SCORER
+typedef uint Shared;
+
+// Each row's nearest centroid, ties to the lowest.
+void find_nearest(const Rows* rows, global const real* centroids, uint k, bool base_may_underflow,
+                  index labels[LANES]) {
+  reals best = INFINITY;
+  indices label = 0;
+  for (uint first = 0; first < k; first += TILE) {
+    reals sums[TILE];
+    measure_tile(rows, centroids, first, k, sums);
+#pragma unroll
+    for (uint c = 0; c < TILE; ++c) {
+      label = sums[c] < best ? (indices)(first + c) : label;
+      best = sums[c] < best ? sums[c] : best;
+    }
+  }
+  store_lanes(label, labels);
+
+#if !DENORMALS
+  for (uint lane = 0; lane < rows->live; ++lane) {
+    global const real* row = rows->first + lane * DIMS;
+    if (!base_may_underflow && !may_underflow(row)) continue;
+    // Distances are not negative, so their bits are in order, and comparing bits flushes nothing.
+    uint least = UINT_MAX;
+    for (uint c = 0; c < k; ++c) {
+      const uint distance = as_uint(careful_distance(row, centroids + (size_t)c * DIMS));
+      if (distance < least) labels[lane] = c;
+      least = min(least, distance);
+    }
+  }
+#endif
+}
+
+INLINE void write_distances(const Assignment* job) {
+  FOR_EACH_VECTOR(row, live, job->in.end) {
+    for (uint at = row; at < row + live; ++at) write_distance(job, at, job->labels[at]);
+  }
+}
+
+INLINE void label_rows(local Shared* shared, const Assignment* job, Words words) {
+  FOR_EACH_VECTOR(first, live, job->in.end) {
+    Rows rows;
+    index nearest[LANES];
+    load_rows(&rows, job->in.rows + first * DIMS, live);
+    find_nearest(&rows, job->in.base, job->in.base_count, job->base_may_underflow, nearest);
+    for (uint lane = 0; lane < rows.live; ++lane) {
+      const ulong row = first + lane;
+      const int before = job->cold ? -1 : job->labels[row];
+      if (!job->summing) write_distance(job, row, nearest[lane]);
+      if (before == nearest[lane]) continue;
+      job->labels[row] = nearest[lane];
+#ifdef LIMBS
+      if (!job->summing) continue;
+      if (BOUNDS) job->bounds[row] = 0;
+      for (uint j = 0; j <= DIMS; ++j) {
+        move_column(words, rows.first + lane * DIMS, j, weight_of(job->weights, row), job->units,
+                    before, nearest[lane]);
+      }
+#endif
+    }
+  }
+}
+#endif

@@ -1,0 +1,27 @@
+// What `assign` or `measure` has been given. assign.cl has the layout of each array.
+//
+//   BOUNDS  1 to keep Hamerly's bounds, and skip the rows that they show cannot have moved
+#include "kernels/exact/cluster_sums.cl"
+#include "kernels/scorers/gpu/scorer.cl"
+
+typedef struct {
+  Operands in;
+  bool base_may_underflow;
+  bool cold;
+  global int* labels;
+  // For `assign`,
+  bool summing;
+  global const real* weights;
+  global const int* units;
+  global real* bounds;
+  global const real* drift;
+  // and for `measure`.
+  global int* labels_out;
+  global real* distances;
+} Assignment;
+
+INLINE void write_distance(const Assignment* job, uint row, uint label) {
+  job->labels_out[row] = label;
+  job->distances[row] =
+      careful_distance(job->in.rows + (size_t)row * DIMS, job->in.base + (size_t)label * DIMS);
+}

@@ -1,0 +1,80 @@
+#include "kernels/scorers/gpu/filter_check.hpp"
+
+#include "kernels/common/float_mode.hpp"
+#include "kernels/common/random.hpp"
+#include "kernels/distance/distance.hpp"
+#include "kernels/scorers/gpu/frame.hpp"
+#include "kernels/scorers/gpu/scorer.cl.hpp"
+
+namespace coexec {
+namespace {
+
+constexpr std::uint32_t check_base = Scorer::least_base_rows;
+constexpr std::size_t check_rows = 192;
+
+/// Rows that lie between two base rows, from exactly halfway to well to one side.
+template <Real T>
+std::vector<T> near_ties(std::size_t dims) {
+  const Random random(1);
+  std::vector<T> values;
+  for (std::size_t at = 0; at < check_base * dims; ++at) {
+    values.push_back(100 + static_cast<T>(random(at) >> 44) * T(0x1p-20));
+  }
+  for (std::size_t row = 0; row < check_rows; ++row) {
+    const std::size_t from = random.step(0).below(row, check_base) * dims;
+    const std::size_t to = random.step(1).below(row, check_base) * dims;
+    const T way = T(0.5) + std::ldexp(T{1}, -1 - static_cast<int>(row % 24));
+    for (std::size_t j = 0; j < dims; ++j) {
+      values.push_back(values[from + j] + way * (values[to + j] - values[from + j]));
+    }
+  }
+  return values;
+}
+
+template <Real T>
+bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
+  const std::vector<T> values = near_ties<T>(filter.shape().dims);
+  const Rows<T> all{values.data(), check_base + check_rows, filter.shape().dims};
+  const Rows<T> base = all.slice({0, check_base});
+  const Rows<T> rows = all.slice({check_base, all.count});
+  Extent<T> extent(all.dims);
+  extent.include(all);
+  const std::vector<T> frame = make_frame(all, extent);
+
+  std::size_t scratch = Scorer::scratch_used;
+  const auto upload = [&](const auto& data) {
+    const std::span bytes = std::as_bytes(std::span(data));
+    _cl_mem* buffer = launcher->scratch(scratch++, bytes.size());
+    launcher->write(buffer, bytes);
+    return buffer;
+  };
+  std::vector<float> bounds(2 * rows.count * base.count, NAN);
+  _cl_mem* out = upload(bounds);
+  filter.run(launcher,
+             {.rows = upload(rows.values()),
+              .base = upload(base.values()),
+              .frame = upload(frame),
+              .count = check_base},
+             launcher.bind(scorer_cl::BoundPairs{.bounds = out}), {0, rows.count});
+  launcher->read(out, std::as_writable_bytes(std::span(bounds)));
+
+  std::vector<T> distances(rows.count * base.count);
+  distance_kernels<T>().all_pairs(base, rows, distances.data());
+  for (std::size_t pair = 0; pair < distances.size(); ++pair) {
+    const double scaled = std::sqrt(double{distances[pair]}) * frame[all.dims];
+    if (!(bounds[2 * pair] <= scaled && scaled <= bounds[2 * pair + 1] &&
+          std::isfinite(bounds[2 * pair + 1])))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool keeps_its_bound(const KernelLauncher& launcher, const Scorer& filter) {
+  const StandardFloatMode mode;
+  return filter.shape().doubles ? check_as<double>(launcher, filter)
+                                : check_as<float>(launcher, filter);
+}
+
+}  // namespace coexec

@@ -1,0 +1,97 @@
+#include "kernels/scorers/gpu/scorer.hpp"
+
+#include <bit>
+
+#include "kernels/scorers/gpu/clblast.hpp"
+#include "kernels/scorers/gpu/scorer.cl.hpp"
+
+namespace coexec {
+namespace {
+
+enum Scratch : std::size_t { panel_scratch, terms_scratch, packed_scratch, products_scratch };
+/// PADDING in narrow.cl.
+constexpr std::size_t panel_padding = 128;
+
+struct Product {
+  std::size_t rows = 0;
+  _cl_mem* packed = nullptr;
+  _cl_mem* products = nullptr;
+};
+
+/// With enough rows to fill a GPU, or as many as there is room for.
+Product reserve_product(const KernelLauncher& launcher, std::size_t dims, std::size_t base_rows) {
+  constexpr std::size_t most_values = std::size_t{16} << 20;
+  constexpr std::size_t fewest_rows = 64;
+  for (std::size_t rows = std::bit_floor(std::max(fewest_rows, most_values / (dims + base_rows)));;
+       rows /= 2) {
+    try {
+      return {rows, launcher->scratch(packed_scratch, rows * dims * sizeof(float)),
+              launcher->scratch(products_scratch, rows * base_rows * sizeof(float))};
+    } catch (const Unfit&) {
+      if (rows == fewest_rows) throw;
+      launcher->scratch(packed_scratch, 0);
+    }
+  }
+}
+
+}  // namespace
+
+void Scorer::run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
+                 Range rows) const {
+  const std::size_t most = std::max<std::size_t>(shape_.base_rows, least_base_rows);
+  _cl_mem* panel = nullptr;
+  _cl_mem* terms = nullptr;
+  if (is_filter(kind_)) {
+    const std::size_t padded = (most + panel_padding - 1) / panel_padding * panel_padding;
+    const std::size_t row_bytes =
+        kind_ == ScorerKind::tensor ? (shape_.dims + 15) / 16 * 32 : 4 * shape_.dims;
+    panel = launcher->scratch(panel_scratch, padded * row_bytes);
+    terms = launcher->scratch(terms_scratch, 2 * padded * sizeof(float));
+    launcher.run(scorer_cl::PackBase{.base = in.base,
+                                     .skip = in.skip,
+                                     .count = in.count,
+                                     .frame = in.frame,
+                                     .panel = panel,
+                                     .terms = terms},
+                 tuning_, padded);
+  }
+  const Product product = kind_ == ScorerKind::clblast
+                              ? reserve_product(launcher, shape_.dims, most)
+                              : Product{rows.size()};
+
+  // Once even with no rows, which builds the kernel.
+  do {
+    const auto begin = static_cast<std::uint32_t>(rows.begin);
+    const auto end = static_cast<std::uint32_t>(std::min(rows.end, rows.begin + product.rows));
+    if (kind_ == ScorerKind::clblast && begin < end) {
+      launcher.run(scorer_cl::PackRows{.rows = in.rows,
+                                       .begin = begin,
+                                       .end = end,
+                                       .frame = in.frame,
+                                       .packed = product.packed},
+                   tuning_, (end - begin) * shape_.dims);
+      multiply(launcher, {panel, in.count}, {product.packed, end - begin}, shape_.dims,
+               product.products);
+    }
+    std::vector<Argument> arguments =
+        launcher
+            .bind(scorer_cl::ScorerParameters{.rows = in.rows,
+                                              .begin = begin,
+                                              .end = end,
+                                              .base = in.base,
+                                              .skip = in.skip,
+                                              .base_count = in.count,
+                                              .frame = in.frame,
+                                              .panel = panel,
+                                              .terms = terms,
+                                              .products = product.products})
+            .arguments;
+    arguments.insert(arguments.end(), call.arguments.begin(), call.arguments.end());
+    const std::size_t tile = tuning_.group_size * tuning_.items_per_work_item;
+    launcher->run(call.name, tuning_, (end - begin + tile - 1) / tile * tile * in.slices,
+                  arguments);
+    rows.begin = end;
+  } while (!rows.empty());
+}
+
+}  // namespace coexec

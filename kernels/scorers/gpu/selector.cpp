@@ -1,0 +1,117 @@
+#include "kernels/scorers/gpu/selector.hpp"
+
+namespace coexec {
+namespace {
+
+/// Its rows are in private memory, which a driver reserves for every thread that it could run.
+constexpr std::size_t widest_for_tensor = 2048;
+/// Beyond these a filter's bound is too loose, or a product's tile too large.
+constexpr std::size_t widest_for_clblast = 16384;
+constexpr std::size_t most_base_rows_for_clblast = std::size_t{1} << 20;
+
+}  // namespace
+
+KernelSelector::KernelSelector(ProgramShape shape, DeviceInfo device, double clblast_after)
+    : shape_(std::move(shape)), device_(std::move(device)), clblast_after_(clblast_after) {}
+
+std::vector<ScorerKind> KernelSelector::preferences() const {
+  std::vector<ScorerKind> scorers;
+  // With fewer terms than this in a row, the definition is as fast as memory.
+  const bool heavy =
+      shape_.dims >= 4 && shape_.base_rows >= 16 && shape_.dims * shape_.base_rows >= 2048;
+  if (shape_.kernel == Kernel::tensor ||
+      (shape_.kernel == Kernel::automatic && has_tensor_cores(device_) && heavy &&
+       shape_.dims <= widest_for_tensor)) {
+    scorers.push_back(ScorerKind::tensor);
+  }
+  if (shape_.kernel == Kernel::clblast) scorers.push_back(ScorerKind::clblast);
+  if (device_.type != DeviceInfo::Type::cpu && runs_groups(device_))
+    scorers.push_back(ScorerKind::tiled);
+  scorers.push_back(ScorerKind::lanes);
+  return scorers;
+}
+
+std::optional<Scorer> KernelSelector::try_out(const KernelLauncher& launcher, const Operands& in,
+                                              const KernelCall& call, ScorerKind kind) const {
+  std::optional<Scorer> scorer(std::in_place, shape_, device_, kind);
+  try {
+    if (kind != ScorerKind::lanes && !runs_groups(device_))
+      throw Unfit("its work-groups are too small");
+    if (kind == ScorerKind::tensor && shape_.dims > widest_for_tensor)
+      throw Unfit("the rows are too wide");
+    if (kind == ScorerKind::clblast &&
+        (shape_.dims > widest_for_clblast || shape_.base_rows > most_base_rows_for_clblast)) {
+      throw Unfit("the matrices are too large");
+    }
+    if (is_filter(kind) && !keeps_its_bound(launcher, *scorer))
+      throw Unfit("it broke its error bound in a test");
+    scorer->run(launcher, in, call, {});
+  } catch (const Unfit& unfit) {
+    if (kind == ScorerKind::lanes) throw;
+    launcher->warn(std::string("does without ") + name_of(kind) + ": " + unfit.what());
+    scorer.reset();
+  }
+  for (std::size_t index = scorer ? Scorer::scratch_used : 0; index < scratch_used; ++index)
+    launcher->scratch(index, 0);
+  return scorer;
+}
+
+void KernelSelector::announce(const KernelLauncher& launcher, const KernelCall& call) const {
+  launcher->inform("runs " + call.name + " through " + name_of(chosen_->kind()));
+}
+
+/// Each does half of the launch, and the faster stays.
+void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
+                          const KernelCall& call, Range all) {
+  const auto time = [&](const Scorer& scorer, Range rows) {
+    launcher->wait();
+    const Clock::time_point start = Clock::now();
+    scorer.run(launcher, in, call, rows);
+    launcher->wait();
+    return Clock::now() - start;
+  };
+  const std::size_t half = all.begin + all.size() / 2;
+  const auto incumbent = time(*chosen_, {all.begin, half});
+  if (time(*rival_, {half, all.end}) < incumbent) {
+    std::swap(chosen_, rival_);
+    announce(launcher, call);
+  }
+  // Bounds speed up the tiled scorer as a fit settles, so the race is run again, ever more rarely.
+  launches_to_race_ = std::size_t{1} << std::min<std::size_t>(2 * races_++, 8);
+}
+
+void KernelSelector::run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
+                         Range rows) {
+  if (!chosen_) {
+    for (const ScorerKind kind : preferences()) {
+      chosen_ = try_out(launcher, in, call, kind);
+      if (chosen_) break;
+    }
+    announce(launcher, call);
+    const bool wide =
+        shape_.dims >= 64 && shape_.dims <= widest_for_clblast && shape_.base_rows >= 64;
+    if (shape_.kernel == Kernel::automatic && chosen_->kind() == ScorerKind::tiled && wide) {
+      clblast_due_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(clblast_after_);
+    }
+    return;
+  }
+  if (clblast_due_ && Clock::now() >= *clblast_due_) {
+    clblast_due_.reset();
+    rival_ = try_out(launcher, in, call, ScorerKind::clblast);
+  }
+  constexpr std::size_t telling_rows = 2048;
+  launches_to_race_ -= launches_to_race_ > 0 ? 1 : 0;
+  if (rival_ && launches_to_race_ == 0 && rows.size() >= telling_rows)
+    return race(launcher, in, call, rows);
+  chosen_->run(launcher, in, call, rows);
+}
+
+DeviceBody scoring(const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,
+                   const std::function<void(const KernelLauncher&, KernelSelector&)>& enqueue) {
+  return launching(source, arrays, [=](const DeviceInfo& device) {
+    return [enqueue, selector = std::make_shared<KernelSelector>(shape, device)](
+               const KernelLauncher& launcher) { enqueue(launcher, *selector); };
+  });
+}
+
+}  // namespace coexec

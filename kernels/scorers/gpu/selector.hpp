@@ -1,0 +1,51 @@
+// Chooses a device's scorer: the fastest that builds and passes its check.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "kernels/scorers/gpu/filter_check.hpp"
+
+namespace coexec {
+
+class KernelSelector {
+ public:
+  /// Scratch buffers from this number up are free for the job.
+  static constexpr std::size_t scratch_used = Scorer::scratch_used + check_scratch_used;
+  /// CLBlast takes about three seconds to build, so a loop must have run for twice that.
+  static constexpr double seconds_worth_clblast = 6;
+
+  KernelSelector(ProgramShape shape, DeviceInfo device,
+                 double clblast_after = seconds_worth_clblast);
+
+  /// The first call must be on no rows, and makes the choice.
+  void run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call, Range rows);
+  /// For other kernels of the chosen program.
+  const Tuning& tuning() const { return chosen_->tuning(); }
+  /// How many times CLBlast has been timed against the tiled scorer.
+  std::size_t races() const { return races_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::vector<ScorerKind> preferences() const;
+  std::optional<Scorer> try_out(const KernelLauncher& launcher, const Operands& in,
+                                const KernelCall& call, ScorerKind kind) const;
+  void announce(const KernelLauncher& launcher, const KernelCall& call) const;
+  void race(const KernelLauncher& launcher, const Operands& in, const KernelCall& call, Range rows);
+
+  ProgramShape shape_;
+  DeviceInfo device_;
+  std::optional<Scorer> chosen_;
+  std::optional<Scorer> rival_;
+  std::chrono::duration<double> clblast_after_;
+  std::optional<Clock::time_point> clblast_due_;
+  std::size_t races_ = 0;
+  std::size_t launches_to_race_ = 0;
+};
+
+/// As launching(), with a KernelSelector for each device.
+DeviceBody scoring(const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,
+                   const std::function<void(const KernelLauncher&, KernelSelector&)>& enqueue);
+
+}  // namespace coexec

@@ -1,0 +1,42 @@
+// What a program that scores is built for, and how each scorer is laid out on a device.
+#pragma once
+
+#include <cmath>
+
+#include <coexec/rows.hpp>
+
+#include "kernels/common/parameters.hpp"
+
+namespace coexec {
+
+/// The values of SCORER in operands.cl.
+enum class ScorerKind { lanes, tiled, tensor, clblast };
+
+inline bool is_filter(ScorerKind kind) { return kind >= ScorerKind::tensor; }
+const char* name_of(ScorerKind kind);
+
+struct ProgramShape {
+  bool doubles = false;
+  std::size_t dims = 0;
+  std::size_t base_rows = 0;  ///< The most in a launch.
+  Kernel kernel = Kernel::automatic;
+  /// The job's own build options, given the bytes of local memory that the scorer leaves it.
+  std::function<std::string(const DeviceInfo&, std::size_t spare_bytes)> job_options;
+
+  /// Throws Unfit if the device lacks the precision.
+  Tuning tuning(const DeviceInfo& device, ScorerKind kind) const;
+};
+
+/// Whether a device has the work-groups and the local memory for any scorer but `lanes`.
+bool runs_groups(const DeviceInfo& device);
+/// Otherwise the tensor scorer runs a slow twin of the instruction.
+inline bool has_tensor_cores(const DeviceInfo& device) { return device.nvidia_generation >= 8; }
+
+/// Whether a device that flushes denormals must take care over these base rows: see distance.cl.
+template <Real T>
+bool may_underflow(std::span<const T> values) {
+  return std::same_as<T, float> &&
+         std::ranges::any_of(values, [](T x) { return x != 0 && std::abs(x) < T(0x1p-39); });
+}
+
+}  // namespace coexec

@@ -1,0 +1,87 @@
+// What an Array handle refers to: the host's side of an array, and where a cache's items live.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include <coexec/array.hpp>
+
+#include "runtime/arrays/coherence_directory.hpp"
+#include "runtime/base/copy_pool.hpp"
+
+namespace coexec::detail {
+
+using Arrays = std::vector<std::shared_ptr<ArrayState>>;
+
+/// What the roles of one mirror share. Swapping two mirrors changes it under them.
+struct MirrorState {
+  std::shared_ptr<ArrayState> storage;  ///< The host's copy, as one piece.
+};
+
+struct ArrayState {
+ public:
+  ArrayState(ArraySpec spec, unsigned workers);
+
+  Role role() const { return spec_.role; }
+  bool per_item() const;
+  std::size_t items() const { return spec_.elements / spec_.per_item; }
+  std::size_t item_bytes() const { return spec_.per_item * spec_.element_bytes; }
+  std::size_t bytes() const { return spec_.elements * spec_.element_bytes; }
+  std::size_t halo() const { return spec_.halo; }
+  std::size_t element_bytes() const { return spec_.element_bytes; }
+  bool real() const { return spec_.real; }
+  bool written() const {
+    return role() != Role::input && role() != Role::broadcast && role() != Role::scalar;
+  }
+  std::byte* item(std::size_t index) const;
+  /// The bytes that a chunk of `items` reads or writes.
+  Range bytes_for(Range items) const;
+  /// Null unless it is a role of a mirror.
+  const std::shared_ptr<MirrorState>& mirror() const { return spec_.mirror; }
+  /// The same memory as one piece, which is how a device holds it for a whole-array kernel.
+  const std::shared_ptr<ArrayState>& whole() const;
+  /// The items that a chunk of `items` reads.
+  Range window(Range items) const;
+
+  /// From 1.
+  std::uint64_t version() const { return version_; }
+  void changed();
+
+  // A cache. Each filled item is on the host or on exactly one device.
+
+  bool filled(Range items) const;
+  void fill(Range items);
+  void drop();
+  CoherenceDirectory& directory() { return directory_; }
+
+  // A partial. Accumulators are made and reset when first asked for, so unused ones cost nothing.
+
+  unsigned workers() const { return static_cast<unsigned>(accumulators_.size()) - 1; }
+  std::span<const std::byte> identity() const { return identity_; }
+  /// The merged value is that of worker workers().
+  std::span<std::byte> accumulator(unsigned worker);
+  void reset_accumulators();
+  void merge(const std::byte* contribution, CopyPool* copy_pool = nullptr);
+  void merge_workers();
+
+ private:
+  struct alignas(64) Accumulator {
+    std::shared_ptr<void> memory;
+    bool in_use = false;
+  };
+
+  ArraySpec spec_;
+  std::shared_ptr<ArrayState> whole_;
+  std::atomic<std::uint64_t> version_ = 1;
+  mutable std::mutex mutex_;
+  Intervals filled_;
+  CoherenceDirectory directory_;
+  std::vector<std::byte> identity_;
+  std::vector<Accumulator> accumulators_;
+};
+
+/// Fills `destination` with copies of `pattern`, starting `skip` bytes into the sequence.
+void repeat(std::span<const std::byte> pattern, std::size_t skip, std::span<std::byte> destination);
+
+}  // namespace coexec::detail

@@ -1,0 +1,29 @@
+// A few threads that help a device's feeder to copy. One core cannot fill a bus.
+#pragma once
+
+#include <deque>
+
+#include <coexec/types.hpp>
+
+#include "runtime/base/task_thread.hpp"
+
+namespace coexec::detail {
+
+class CopyPool {
+ public:
+  /// Threads start when they are first needed.
+  explicit CopyPool(unsigned helpers) : helpers_(helpers) {}
+  CopyPool(const CopyPool&) = delete;
+  CopyPool& operator=(const CopyPool&) = delete;
+  ~CopyPool();
+
+  /// Calls `work`, which must not throw, on slices of `count` elements, and returns when all are
+  /// done. The caller works too, and never waits for a helper that has not started.
+  void share(std::size_t count, std::size_t element_bytes, const std::function<void(Range)>& work);
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes);
+
+ private:
+  std::deque<TaskThread> helpers_;
+};
+
+}  // namespace coexec::detail

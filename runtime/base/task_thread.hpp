@@ -1,0 +1,29 @@
+// A thread that runs tasks in order, and can be left behind if one never returns.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <thread>
+
+namespace coexec::detail {
+
+class TaskThread {
+ public:
+  TaskThread();
+  TaskThread(const TaskThread&) = delete;
+  TaskThread& operator=(const TaskThread&) = delete;
+  ~TaskThread();
+
+  /// `task` must not throw, and must own whatever it uses. The first starts the thread.
+  void post(std::function<void()> task);
+  /// Waits for the tasks so far and ends the thread, unless `give_up` says to leave it.
+  void stop(const std::function<bool()>& give_up);
+
+ private:
+  struct Inbox;
+
+  std::shared_ptr<Inbox> inbox_;
+  std::thread thread_;
+};
+
+}  // namespace coexec::detail

@@ -1,0 +1,132 @@
+#include "runtime/device/device_set.hpp"
+
+#include <utility>
+
+namespace coexec::detail {
+namespace {
+
+/// A driver takes about a second to open and build, so less work than this cannot repay it.
+constexpr double seconds_worth_a_device = 2;
+
+Devices find_devices(const Options& options, bool required, const std::shared_ptr<Log>& log) {
+  const std::vector<Found> found = discover();
+  std::vector<DeviceInfo> infos;
+  for (const Found& device : found) infos.push_back(device.info);
+  const std::vector<std::size_t> chosen = select_devices(infos, options.device, required);
+  if (found.empty()) log->info("no device is opened: there is no OpenCL driver, or it has none");
+  for (std::size_t i = 0; i < infos.size(); ++i) {
+    log->info("device {}, {}, is {}", i, infos[i].name,
+              std::ranges::count(chosen, i) > 0        ? "chosen"
+              : options.device != "auto"               ? "not opened: it was not named"
+              : infos[i].type == DeviceInfo::Type::cpu ? "not opened: a CPU driver must be named"
+                                                       : "not opened: another driver has it");
+  }
+  Devices devices;
+  for (const auto [position, sharers] :
+       deal_out(chosen.size(), options.process, options.processes)) {
+    Found device = found[chosen[position]];
+    device.info.global_memory /= sharers;
+    devices.push_back(std::make_shared<Device>(device, options, Queue(), log));
+  }
+  return devices;
+}
+
+}  // namespace
+
+void DeviceList::assign(Devices devices) {
+  const std::lock_guard lock(mutex_);
+  devices_ = std::move(devices);
+  size_ = devices_.size();
+}
+
+Devices DeviceList::all() const {
+  const std::lock_guard lock(mutex_);
+  return devices_;
+}
+
+std::shared_ptr<Device> DeviceList::at(Location location) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(devices_, location, &Device::location);
+  return found != devices_.end() ? *found : nullptr;
+}
+
+DeviceSet::DeviceSet(const Options& options, cl_command_queue adopted, std::shared_ptr<Log> log)
+    : options_(options), log_(std::move(log)) {
+  options_.log = nullptr;
+  options_.on_pass = nullptr;
+  const Split& split = options.split;
+  const bool fixed = split.policy == Split::Policy::fixed;
+  const bool required = fixed && split.percent > 0;
+
+  if (in_forked_child()) {
+    log_->info("no device is opened: drivers do not survive a fork");
+  } else if (adopted != nullptr) {
+    auto* id = query<cl_device_id>(clGetCommandQueueInfo, adopted, CL_QUEUE_DEVICE);
+    check(clRetainCommandQueue(adopted), "adopting a queue");
+    Queue retained(adopted);
+    list_->assign({std::make_shared<Device>(describe(id), options_, std::move(retained), log_)});
+  } else if (options.device == "none") {
+    if (required) throw Error("a device share above 0 needs a device, but the device is \"none\"");
+    log_->info("no device is opened: the device is \"none\"");
+  } else if (options.device != "auto" || required || split.policy == Split::Policy::queue ||
+             (options.wait_for_devices && !fixed)) {
+    start_listing(required, true);
+    await_listing(required || options.device != "auto");
+  } else if (fixed) {
+    log_->info("no device is opened: the devices' share is 0");
+  } else {
+    log_->info("no device is opened until {} s of work are in sight", seconds_worth_a_device);
+    dormant_ = true;
+  }
+}
+
+DeviceSet::~DeviceSet() {
+  // A process that exits while a driver is starting crashes.
+  opener_.stop([this] { return listing_->deadline.passed(); });
+  for (const auto& device : list_->all()) device->close();
+}
+
+void DeviceSet::start_listing(bool required, bool awaited) {
+  started_ = true;
+  listing_->deadline.set(startup_patience * options_.patience);
+  opener_.post(
+      [listing = listing_, list = list_, log = log_, options = options_, required, awaited] {
+        try {
+          list->assign(find_devices(options, required, log));
+        } catch (const std::exception& error) {
+          listing->failure = std::current_exception();
+          if (!awaited) log->warn("{} Continuing on the CPU.", error.what());
+        }
+        listing->done.notify();
+      });
+}
+
+void DeviceSet::await_listing(bool required) {
+  while (listing_->done.epoch() == 0) {
+    if (listing_->deadline.passed()) {
+      const std::string silence = "the OpenCL driver did not answer when asked for its devices";
+      if (required) throw Error(silence);
+      return log_->warn("{}; continuing on the CPU", silence);
+    }
+    listing_->done.wait(0, watch_seconds);
+  }
+  if (listing_->failure) std::rethrow_exception(listing_->failure);
+}
+
+void DeviceSet::consider_opening(double seconds_in_sight) {
+  if (!(seconds_in_sight > seconds_worth_a_device) || !dormant_.exchange(false)) return;
+  log_->info("looking for devices: about {:.1f} s of work are in sight", seconds_in_sight);
+  start_listing(false, false);
+}
+
+void DeviceSet::open_and_wait() {
+  if (dormant_.exchange(false)) start_listing(false, true);
+  if (started_) await_listing(true);
+}
+
+std::shared_ptr<Device> DeviceSet::adopted() const {
+  const Devices all = list_->all();
+  return !all.empty() && all[0]->adopted() != nullptr ? all[0] : nullptr;
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,356 @@
+#include "runtime/loop/loop_state.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "runtime/loop/feeder.hpp"
+#include "runtime/loop/prepare.hpp"
+#include "runtime/loop/validation.hpp"
+#include "runtime/schedule/policies.hpp"
+
+namespace coexec::detail {
+namespace {
+
+std::size_t choose_chunk(const RuntimeState& runtime, std::size_t items,
+                         const LoopOptions& options) {
+  // Enough chunks to balance with, and a power of two so that they start on aligned addresses.
+  constexpr std::size_t chunks_per_worker = 128;
+  constexpr std::size_t largest = 4096;
+  std::size_t chunk = runtime.options.chunk > 0 ? runtime.options.chunk : options.chunk;
+  if (chunk == 0) {
+    chunk = std::min(largest, std::bit_floor(items / (chunks_per_worker * runtime.workers)));
+  }
+  return round_up(std::clamp<std::size_t>(chunk, 1, std::max<std::size_t>(1, items)),
+                  options.grain);
+}
+
+}  // namespace
+
+LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, CpuBody cpu,
+                     DeviceBody device, LoopOptions options)
+    : runtime_(std::move(runtime)),
+      items_(items),
+      cpu_(std::move(cpu)),
+      body_(validated(std::move(device), *runtime_)),
+      options_(validated(std::move(options), items, *body_, *runtime_)),
+      chunk_(choose_chunk(*runtime_, items, options_)),
+      caches_(with_role(Role::cache)),
+      partials_(with_role(Role::partial)),
+      mirrors_(options_.arrays),
+      repeatable_(with_role(Role::inout).empty()),
+      has_device_body_(has_body(*body_)),
+      policy_(make_policy(runtime_->options.split)) {
+  if (!cpu_) throw Error(options_.name + " has no CPU body");
+}
+
+Arrays LoopState::with_role(Role role) const {
+  Arrays found;
+  for (const Array& array : options_.arrays) {
+    if (array.state()->role() == role) found.push_back(array.state());
+  }
+  return found;
+}
+
+void LoopState::drop_caches() const {
+  for (const auto& cache : caches_) cache->drop();
+}
+
+/// Whether the caches have all of `items`, and nothing of theirs is out of reach.
+bool LoopState::warm(Range items) const {
+  const auto reachable = [this](Location holder) {
+    const auto device = in_forked_child() ? nullptr : runtime_->devices->list()->at(holder);
+    return device && !device->lost();
+  };
+  return std::ranges::all_of(caches_, [&](const auto& cache) {
+    return cache->filled(items) &&
+           std::ranges::all_of(cache->directory().holders({0, cache->items()}), reachable);
+  });
+}
+
+bool LoopState::waits_for_devices() const {
+  const Options& options = runtime_->options;
+  return options.split.policy != Split::Policy::automatic || options.wait_for_devices;
+}
+
+/// Starts preparing on devices that the runtime has gained. They join `running` when they are
+/// ready.
+void LoopState::bind_new_devices(const std::shared_ptr<Pass>& running) {
+  if (!has_device_body_ || bindings_.size() == runtime_->devices->list()->size()) return;
+  const Devices devices = runtime_->devices->list()->all();
+  while (bindings_.size() < devices.size()) {
+    const auto binding = std::make_shared<Binding>();
+    binding->device = devices[bindings_.size()];
+    binding->body = body_;
+    binding->grain = options_.grain;
+    binding->mirrored = mirrors_.needing_room();
+    bindings_.push_back(binding);
+    // Weakly, so that a loop that has come and gone is not built for.
+    binding->device->feed(
+        [weak = std::weak_ptr(binding)](Session& session) {
+          if (const auto alive = weak.lock()) prepare(alive, session);
+        },
+        [prepared = prepared_] { prepared->notify(); });
+    if (running) invite(running, bindings_.size());
+  }
+}
+
+void LoopState::await_devices() {
+  for (const auto& binding : bindings_) {
+    for (;;) {
+      const unsigned seen = prepared_->epoch();
+      if (binding->status != Binding::Status::preparing || binding->device->check_lost()) break;
+      runtime_->throw_if_cancelled();
+      runtime_->deliver_log();
+      prepared_->wait(seen, watch_seconds);
+    }
+  }
+}
+
+void LoopState::consider_opening(double seconds_left) {
+  // A program that has been busy this long is likely to be busy as long again.
+  if (!has_device_body_) return;
+  runtime_->devices->consider_opening(std::max(seconds_left, runtime_->seconds_in_passes.load()));
+}
+
+void LoopState::invite(const std::shared_ptr<Pass>& pass, std::size_t side) {
+  const auto& binding = bindings_[side - 1];
+  binding->device->feed(
+      [weak_binding = std::weak_ptr(binding), weak_pass = std::weak_ptr(pass), side](Session& on) {
+        const auto binding = weak_binding.lock();
+        const auto pass = weak_pass.lock();
+        if (binding && pass && binding->ready()) feed(binding, on, *pass, side);
+      },
+      [weak_pass = std::weak_ptr(pass), device = binding->device.get()] {
+        const auto pass = weak_pass.lock();
+        if (pass && device->lost()) pass->changed().notify();
+      });
+}
+
+PassStats LoopState::run(Range items) {
+  if (pending_ > 0) throw Error(options_.name + " has enqueued passes. Call Loop::wait() first.");
+  await_callers_queue();
+  return run_now(items);
+}
+
+PassStats LoopState::run_now(Range items) {
+  if (items.begin > items.end || items.end > items_ || items.begin % options_.grain != 0) {
+    throw Error(options_.name + ": a pass must lie within the loop's " + std::to_string(items_) +
+                " items and start at a multiple of its grain");
+  }
+  if (running_.test_and_set()) throw Error(options_.name + " is already running");
+  PassStats stats{.loop = options_.name, .items = items.size()};
+  try {
+    runtime_->throw_if_cancelled();
+    if (in_forked_child()) {
+      has_device_body_ = false;
+      if (!bindings_.empty()) policy_ = make_policy(runtime_->options.split);
+      bindings_.clear();
+    }
+    runtime_->deliver_log();
+    const double called = runtime_->now();
+    bind_new_devices(nullptr);
+    if (waits_for_devices()) await_devices();
+    stats.start = runtime_->now();
+    stats.startup_seconds = stats.start - called;
+    const Mirrors::Use use(mirrors_);
+    mirrors_.begin_pass();
+    while (!attempt(items, stats)) drop_caches();
+    stats.seconds = runtime_->now() - stats.start;
+  } catch (...) {
+    drop_caches();
+    running_.clear();
+    throw;
+  }
+  running_.clear();
+
+  runtime_->seconds_in_passes += stats.seconds;
+  expected_passes_ -= expected_passes_ > 0 ? 1 : 0;
+  consider_opening(stats.seconds * static_cast<double>(expected_passes_));
+  for (const auto& binding : bindings_) {
+    if (binding->status != Binding::Status::unfit) continue;
+    runtime_->log->write(Severity::warning,
+                         binding->device->info().name + " sits out: " + binding->unfit_because);
+  }
+  if (has_body(*body_)) log_split(stats);
+  runtime_->deliver_log();
+  if (runtime_->options.on_pass && has_body(*body_)) runtime_->options.on_pass(stats);
+  return stats;
+}
+
+bool LoopState::attempt(Range items, PassStats& stats) {
+  // Decided before the caches are judged: a device that is lost after this counts as lost in this
+  // pass.
+  std::vector<bool> alive{true};
+  std::vector<Offer> offers(1);
+  for (const auto& binding : bindings_) {
+    alive.push_back(!binding->device->check_lost());
+    offers.push_back({binding->ready(), binding->device->spins() && runtime_->workers > 1 &&
+                                            runtime_->workers >= runtime_->cores});
+  }
+  stats.cold = !warm(items);
+  if (!warm({})) drop_caches();
+  for (const auto& cache : caches_) {
+    if (stats.cold) cache->directory().written_at(host_location, items);
+  }
+  for (const auto& partial : partials_) partial->reset_accumulators();
+  if (options_.begin) options_.begin(stats.cold);
+
+  PassSetup setup{items,
+                  chunk_,
+                  stats.cold,
+                  runtime_->options.trace,
+                  runtime_->now(),
+                  caches_,
+                  runtime_->devices->list()};
+  if (items.empty()) setup.items = {};
+  const Plan plan = policy_->plan(setup.chunks(), offers, runtime_->workers);
+  const auto pass = std::make_shared<Pass>(std::move(setup), *policy_, plan);
+  try {
+    const Range cpu_range = pass->setup().items_of(pass->queue().range(cpu_side));
+    // Under the queue policy the CPU's range is everything, and says nothing of who will run it.
+    const bool planned = runtime_->options.split.policy != Split::Policy::queue;
+    // Before the devices start, since some cannot transfer while they compute.
+    if (planned) mirrors_.fetch(cpu_range, *pass);
+    for (std::size_t side = 1; side < offers.size(); ++side) {
+      if (plan.invited[side] && !bindings_[side - 1]->out()) invite(pass, side);
+    }
+    if (planned) pass->recall(cpu_range, host_location);
+    if (plan.invited[cpu_side]) {
+      const auto workers = std::min<std::size_t>(plan.workers, pass->setup().chunks().size());
+      executor(runtime_->options.executor).run(workers, [&](unsigned worker) {
+        work(pass, worker);
+      });
+    }
+  } catch (...) {
+    pass->stop(std::current_exception());
+  }
+  const std::vector<std::size_t> lost = watch(*pass, alive);
+  if (pass->failure()) std::rethrow_exception(pass->failure());
+
+  const std::vector<Range> undone = pass->committed().missing(items);
+  const bool caches_lost = !caches_.empty() && (!undone.empty() || !warm({}));
+  describe(*pass, plan, lost, stats);
+  if (caches_lost && repeatable_) return false;
+
+  if (caches_lost) drop_caches();
+  stats.cold |= caches_lost;
+  for (const Range range : undone) mirrors_.claim(range, *pass);
+  runtime_->run_on_cpu(undone, chunk_, stats.cold, cpu_);
+  mirrors_.end_pass(*pass);
+  for (const Range range : undone) stats.sides[cpu_side].items += range.size();
+  for (const auto& partial : partials_) partial->merge_workers();
+  for (const auto& cache : caches_) {
+    if (!caches_lost) cache->fill(items);
+  }
+  if (lost.empty() && undone.empty() && !items.empty()) policy_->learn(pass->now());
+  return true;
+}
+
+void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
+  const PassSetup& setup = pass->setup();
+  SideStats stats;
+  std::vector<Span> spans;
+  std::vector<Range> done;
+  try {
+    std::optional<Claim> claim;
+    while ((claim = pass->queue().next(cpu_side, claim, pass->now()))) {
+      const Range items = setup.items_of(claim->chunks);
+      runtime_->throw_if_cancelled();
+      if (!pass->recall(claim->stolen.empty() ? items : setup.items_of(claim->stolen),
+                        host_location)) {
+        break;
+      }
+      if (!claim->stolen.empty()) mirrors_.fetch(setup.items_of(claim->stolen), *pass);
+      mirrors_.claim(items, *pass);
+      claim->started = pass->now();
+      for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk) {
+        cpu_({setup.items_of({chunk, chunk + 1}), worker, setup.cold});
+      }
+      runtime_->budget.tend();
+      const double now = pass->now();
+      done.push_back(items);
+      stats.items += items.size();
+      stats.launches += claim->chunks.size();
+      stats.busy_seconds += now - claim->started;
+      if (setup.trace) {
+        spans.push_back(
+            {Span::Kind::compute, cpu_side, worker, items, claim->started, now - claim->started});
+      }
+      if (worker == 0) look_for_help(pass, now);
+    }
+    for (const Range items : done) pass->commit(items);
+    pass->record(cpu_side, stats, spans);
+    pass->queue().retire(cpu_side, pass->now());
+  } catch (...) {
+    pass->stop(std::current_exception());
+  }
+}
+
+void LoopState::look_for_help(const std::shared_ptr<Pass>& pass, double now) {
+  // The first chunks include waking the workers and touching memory.
+  constexpr double telling_seconds = 0.02;
+  if (now < telling_seconds || !has_device_body_) return;
+  if (runtime_->devices->dormant()) {
+    const auto chunks = static_cast<double>(pass->setup().chunks().size());
+    const double whole = now * chunks / (chunks - static_cast<double>(pass->queue().unclaimed()));
+    consider_opening(whole * static_cast<double>(std::max<std::size_t>(1, expected_passes_)) - now);
+  }
+  bind_new_devices(pass);
+}
+
+std::vector<std::size_t> LoopState::watch(Pass& pass, const std::vector<bool>& alive) {
+  std::vector<std::size_t> lost;
+  for (;;) {
+    const unsigned seen = pass.changed().epoch();
+    if (runtime_->cancelled.exchange(false)) pass.stop(std::make_exception_ptr(Cancelled()));
+    for (std::size_t side = 1; side <= bindings_.size(); ++side) {
+      Device& device = *bindings_[side - 1]->device;
+      if (pass.out_of_grace() && pass.present(side)) device.abandon("did not stop when asked");
+      if (!device.check_lost()) continue;
+      pass.queue().withdraw(side);
+      pass.leave(side);
+      const bool news = side >= alive.size() || alive[side];
+      if (news && std::ranges::count(lost, side) == 0) lost.push_back(side);
+    }
+    if (pass.try_to_end()) return lost;
+    pass.changed().wait(seen, watch_seconds);
+  }
+}
+
+void LoopState::describe(Pass& pass, const Plan& plan, std::span<const std::size_t> lost,
+                         PassStats& stats) const {
+  const std::vector<SideStats> earlier = std::move(stats.sides);
+  pass.report(stats);
+  stats.sides.resize(bindings_.size() + 1);
+  stats.sides[cpu_side].name = "CPU";
+  stats.sides[cpu_side].busy_seconds /= plan.workers;
+  std::size_t on_devices = 0;
+  for (std::size_t side = 1; side < stats.sides.size(); ++side) {
+    stats.sides[side].name = bindings_[side - 1]->device->info().name;
+    stats.sides[side].lost =
+        std::ranges::count(lost, side) > 0 || (side < earlier.size() && earlier[side].lost);
+    on_devices += stats.sides[side].items;
+  }
+  if (stats.items == 0) return;
+  const auto chunks = static_cast<double>(pass.setup().chunks().size());
+  stats.planned_share = 100 * (chunks - static_cast<double>(plan.shares[cpu_side])) / chunks;
+  stats.device_share = 100 * static_cast<double>(on_devices) / static_cast<double>(stats.items);
+}
+
+/// At a verbosity of 1, only the first split and those that differ plainly from the last one told.
+void LoopState::log_split(const PassStats& stats) {
+  constexpr double plain_change = 10;
+  const bool news = !logged_share_ || std::abs(stats.device_share - *logged_share_) >= plain_change;
+  if (news) logged_share_ = stats.device_share;
+  Log& log = *runtime_->log;
+  log.log(news ? spdlog::level::info : spdlog::level::debug,
+          "{}: {} items in {:.3f} ms, {:.0f}% on devices, planned {:.0f}%", stats.loop, stats.items,
+          1e3 * stats.seconds, stats.device_share, stats.planned_share);
+  for (const SideStats& side : stats.sides) {
+    log.debug("  {}: {} items in {} launches, busy {:.3f} ms, {} bytes up, {} down", side.name,
+              side.items, side.launches, 1e3 * side.busy_seconds, side.bytes_to_device,
+              side.bytes_to_host);
+  }
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,78 @@
+#include "runtime/loop/prepare.hpp"
+
+#include "runtime/loop/launcher.hpp"
+
+namespace coexec::detail {
+namespace {
+
+void warm_up(const std::shared_ptr<Binding>& binding, Session& session) {
+  std::vector<cl_mem> buffers;
+  std::vector<std::vector<std::byte>> scalars;
+  // The host may be changing its arrays meanwhile, so the kernel sees zeros.
+  for (const Array& argument : binding->body->arguments) {
+    const auto& array = argument.state();
+    scalars.emplace_back(array->role() == Role::scalar ? array->bytes() : 0);
+    if (array->role() == Role::scalar) {
+      buffers.push_back(nullptr);
+    } else if (array->per_item()) {
+      buffers.push_back(session.slot(0).buffer.get());
+    } else {
+      Replica& replica = session.replica(array);
+      const Block& block = replica.segments[0];
+      if (replica.version == 0) {
+        const cl_uchar zero = 0;
+        enqueue("clearing memory", nullptr, clEnqueueFillBuffer, session.queue(),
+                block.buffer.get(), &zero, sizeof zero, 0, block.bytes);
+      }
+      buffers.push_back(block.buffer.get());
+    }
+  }
+  wait_for(Launcher(binding, session, {}, buffers, scalars).launch());
+}
+
+/// The most that a launch of `items` items can need of a slot.
+std::size_t slot_need(const Binding& binding, std::size_t items) {
+  std::size_t bytes = 0;
+  for (const Array& argument : binding.body->arguments) {
+    const ArrayState& array = *argument.state();
+    if (!array.per_item()) continue;
+    bytes += round_up(std::min(array.items(), items + 2 * array.halo()) * array.item_bytes(),
+                      binding.device->info().alignment);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
+  const DeviceBody& body = *binding->body;
+  binding->device->set_deadline(startup_patience * binding->device->patience());
+  try {
+    if (body.tune) binding->tuning = body.tune(session.device().info);
+    if (!binding->tuning.unsuitable.empty()) throw Unfit(binding->tuning.unsuitable);
+    session.sweep();
+    for (const Array& argument : body.arguments) {
+      const auto& array = argument.state();
+      if (array->mirror()) continue;
+      if (array->role() == Role::broadcast || array->role() == Role::partial) {
+        session.replica(array);
+      } else if (body.whole_arrays && array->per_item()) {
+        session.replica(array->whole());
+      }
+    }
+    if (body.whole_arrays) {
+      for (const auto& storage : binding->mirrored) session.replica(storage);
+      binding->mirrored.clear();
+      if (!body.enqueue) Launcher(binding, session, {}, {}, {}).existing_kernel();
+    } else {
+      session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));
+      if (!body.enqueue) warm_up(binding, session);
+    }
+    binding->status = Binding::Status::ready;
+  } catch (const Unfit& unfit) {
+    binding->unfit_because = unfit.what();
+    binding->status = Binding::Status::unfit;
+  }
+}
+
+}  // namespace coexec::detail

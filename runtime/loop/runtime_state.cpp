@@ -1,0 +1,67 @@
+#include "runtime/loop/runtime_state.hpp"
+
+namespace coexec::detail {
+namespace {
+
+constexpr unsigned most_threads = 4096;
+
+Options validated(Options options) {
+  if (!(options.split.percent >= 0 && options.split.percent <= 100)) {
+    throw Error("the device share must be from 0 to 100");
+  }
+  if (options.threads > most_threads) {
+    throw Error("there can be at most " + std::to_string(most_threads) + " threads");
+  }
+  if (!(options.patience > 0 && options.patience <= 1e6)) {
+    throw Error("patience must be above 0 and at most a million seconds");
+  }
+  if (options.process >= options.processes) throw Error("the process must be one of the processes");
+  return options;
+}
+
+}  // namespace
+
+RuntimeState::RuntimeState(Options given, cl_command_queue adopted)
+    : options(validated(std::move(given))),
+      cores(usable_cores()),
+      workers(options.threads > 0 ? options.threads : executor(options.executor).concurrency()),
+      budget(options.host_memory, options.processes),
+      log(std::make_shared<Log>(options)),
+      devices(std::make_unique<DeviceSet>(options, adopted, log)) {}
+
+RuntimeState::~RuntimeState() {
+  if (in_forked_child() && devices->has_threads()) std::ignore = devices.release();
+}
+
+void RuntimeState::throw_if_cancelled() {
+  if (cancelled.load() && cancelled.exchange(false)) throw Cancelled();
+}
+
+void RuntimeState::run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold,
+                              const CpuBody& body) {
+  for (const Range range : ranges) {
+    const std::size_t chunks = divide_up(range.size(), chunk);
+    std::atomic<std::size_t> next = 0;
+    std::atomic_flag failed;
+    std::exception_ptr failure;
+    const auto work = [&](unsigned worker) {
+      try {
+        for (std::size_t index = 0; !cancelled && !failed.test() && (index = next++) < chunks;) {
+          const std::size_t begin = range.begin + index * chunk;
+          body({{begin, begin + std::min(chunk, range.end - begin)}, worker, cold});
+          budget.tend();
+        }
+      } catch (...) {
+        if (!failed.test_and_set()) failure = std::current_exception();
+      }
+    };
+    executor(options.executor).run(std::min<std::size_t>(workers, chunks), work);
+    if (failure) std::rethrow_exception(failure);
+    if (next < chunks + 1) {
+      cancelled = false;
+      throw Cancelled();
+    }
+  }
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,77 @@
+#include "runtime/schedule/policies.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/schedule/auto_policy.hpp"
+
+namespace coexec::detail {
+namespace {
+
+/// Gives the devices exactly their share, in equal parts.
+class FixedPolicy final : public Policy {
+ public:
+  explicit FixedPolicy(double percent) : percent_(percent) {}
+
+  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override {
+    Plan plan{std::vector<std::size_t>(sides.size()), std::vector<bool>(sides.size()), workers};
+    auto devices =
+        static_cast<std::size_t>(std::ranges::count(sides.subspan(1), true, &Offer::ready));
+    auto share = static_cast<std::size_t>(std::llround(chunks.size() * percent_ / 100));
+    plan.shares[cpu_side] = chunks.size();
+    for (std::size_t side = 1; side < sides.size(); ++side) {
+      if (!sides[side].ready) continue;
+      plan.shares[side] = share / devices--;
+      share -= plan.shares[side];
+      plan.shares[cpu_side] -= plan.shares[side];
+    }
+    for (std::size_t side = 0; side < sides.size(); ++side) {
+      plan.invited[side] = plan.shares[side] > 0;
+    }
+    return plan;
+  }
+
+  std::size_t claim_size(std::size_t side, Ranges left, double /*now*/) override {
+    return side == cpu_side ? 1 : left[side].size();
+  }
+
+  Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
+
+ private:
+  double percent_;
+};
+
+/// First come, first served, one chunk at a time.
+class QueuePolicy final : public Policy {
+ public:
+  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override {
+    Plan plan{std::vector<std::size_t>(sides.size()), {}, workers};
+    plan.shares[cpu_side] = chunks.size();
+    for (const Offer& side : sides) plan.invited.push_back(side.ready);
+    return plan;
+  }
+
+  std::size_t claim_size(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override {
+    return 1;
+  }
+
+  Steal steal(std::size_t /*side*/, Ranges left, double /*now*/) override {
+    return {cpu_side, std::min<std::size_t>(1, left[cpu_side].size())};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_policy(Split split) {
+  switch (split.policy) {
+    case Split::Policy::fixed:
+      return std::make_unique<FixedPolicy>(split.percent);
+    case Split::Policy::queue:
+      return std::make_unique<QueuePolicy>();
+    case Split::Policy::automatic:
+      break;
+  }
+  return std::make_unique<AutoPolicy>();
+}
+
+}  // namespace coexec::detail
