@@ -144,7 +144,9 @@ void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards,
       witness.expect_devices_in([&] { job.expect_on(runtime, kernel); });
     };
     expect_shared(KnnCase<T>(hazard, 1500, 290, 5, 7));
-    expect_shared(KnnCase<T>(hazard, 3000, 2, 5, 140));
+    // These split the base, unless memory is short: then the two queries are one chunk.
+    const KnnCase<T> few(hazard, 3000, 2, 5, 140);
+    schedule.device_memory == 0 ? expect_shared(few) : few.expect_on(runtime, kernel);
     expect_shared(
         OutlierCase<T>(hazard, 1300, 5, {4, 3, turn % 2 == 0 ? Score::mean : Score::kth}));
     EXPECT_THAT(witness.warnings, ElementsAre());

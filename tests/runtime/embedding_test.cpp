@@ -264,7 +264,8 @@ TEST(Mirror, ALostDeviceGivesTheRightResultOrAnError) {
   std::size_t errors = 0;
   std::size_t recoveries = 0;
   for (std::size_t position = 0; position < 45; ++position) {
-    Stencil stencil{Runtime(on_device(Split::fixed(50), MemoryKind::copy))};
+    Log log;
+    Stencil stencil{Runtime(log.listen(on_device(Split::fixed(50), MemoryKind::copy)))};
     stencil.now.hold();
     stencil.next.hold();
     const Fault fault(Fault::Kind::error, position);

@@ -82,7 +82,8 @@ TEST(Loop, CancellingStopsOnePassBetweenChunks) {
 }
 
 TEST(Loop, CancellingDoesNotWaitForAHungDevice) {
-  Options options = on_device(Split::fixed(100));
+  Log log;
+  Options options = log.listen(on_device(Split::fixed(100)));
   options.patience = 1e5;
   const Runtime runtime(options);
   Loop loop = runtime.loop(
