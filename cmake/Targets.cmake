@@ -1,7 +1,8 @@
 # Settings that every target of the project shares.
 function(coexec_defaults target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${COEXEC_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${COEXEC_UNITY} UNITY_BUILD_BATCH_SIZE 0
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   # Results are defined to the bit, so the compiler may fuse nothing by itself.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
                          -Wall -Wextra -Wno-missing-field-initializers

@@ -55,7 +55,7 @@ MPI_USER = "apps/distributed/mpi.cpp"
 
 SOURCES = ("*.c", "*.cl", "*.cpp", "*.h", "*.hpp")
 # A change to any of these can change what clang-tidy says of every file.
-SETTINGS = (".clang-tidy", "*CMakeLists.txt", "cmake/*", "scripts/lint", "scripts/packages")
+SETTINGS = (".clang-tidy", "CMakeLists.txt", "cmake/*", "scripts/lint", "scripts/packages")
 
 Graph = Mapping[str, set[str]]
 

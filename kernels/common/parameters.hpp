@@ -84,7 +84,7 @@ class KernelLauncher {
   template <class Signature>
   KernelCall bind(const Signature& kernel) const {
     const auto values = [this](const auto&... each) {
-      return std::vector<Argument>{value(each)...};
+      return std::vector<Argument>{this->value(each)...};
     };
     return {Signature::name, std::apply(values, kernel.in_order())};
   }

@@ -54,7 +54,6 @@ void wait_for(const Event& event);
 template <class T, class Function, class... Arguments>
 T query(Function function, Arguments... arguments) {
   T value{};
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
   check(function(arguments..., sizeof(T), &value, nullptr), "answering a query");
   return value;
 }

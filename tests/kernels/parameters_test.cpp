@@ -31,7 +31,7 @@ TEST(Parameters, FindTheBodysArraysInAnyOrder) {
   std::vector<std::uint32_t> to(3);
   const Array in = runtime.input(from);
   const Array out = runtime.output(to);
-  const auto copy = [=](const KernelLauncher& launcher) {
+  auto copy = [=](const KernelLauncher& launcher) {
     const auto count = static_cast<std::uint32_t>(launcher->items.size());
     launcher.run(
         CopyRecords{.records = in, .count = count, .out = out},

@@ -158,11 +158,16 @@ COMMAND(clEnqueueCopyBuffer,
 COMMAND(clEnqueueFillBuffer,
         (cl_command_queue q, cl_mem b, const void* p, size_t step, size_t at, size_t size, EVENTS),
         (q, b, p, step, at, size, PASS_EVENTS))
-COMMAND(clEnqueueUnmapMemObject, (cl_command_queue q, cl_mem b, void* mapped, EVENTS),
-        (q, b, mapped, PASS_EVENTS))
 COMMAND(clEnqueueBarrierWithWaitList, (cl_command_queue q, EVENTS), (q, PASS_EVENTS))
 COMMAND(clWaitForEvents, (cl_uint n, const cl_event* events), (n, events))
 COMMAND(clFlush, (cl_command_queue q), (q))
+
+// It takes effect even when it fails: nobody could free a buffer that stayed mapped.
+cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* mapped, EVENTS) {
+  const bool failing = fails("clEnqueueUnmapMemObject");
+  const cl_int status = REAL(clEnqueueUnmapMemObject)(queue, buffer, mapped, PASS_EVENTS);
+  return failing ? CL_OUT_OF_RESOURCES : status;
+}
 
 void* clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) {
   if (fails("clSVMAlloc") || state.modest) return nullptr;

@@ -30,7 +30,6 @@ struct Tuning {
 struct Argument {
   template <Element T>
   Argument(const T& value)  // NOLINT(google-explicit-constructor)
-                            // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
       : bytes(reinterpret_cast<const char*>(&value), sizeof value) {}
 
   template <Element T>
