@@ -23,7 +23,8 @@ function(coexec_shared name)
   add_library(coexec::${name} ALIAS coexec_${name})
   coexec_defaults(coexec_${name})
   if(name STREQUAL "runtime")
-    # It has the C API, whose programs are never relinked: this stays whatever the version.
+    # It has the C API, whose programs are never relinked: this stays whatever the version. Its C++
+    # API is guarded by the tag on Runtime's constructors.
     set(soversion 0.1)
   else()
     # C++ is compatible only from source, so an old program must not load a newer library.

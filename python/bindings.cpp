@@ -56,8 +56,7 @@ class Engine {
                   .on_pass = [this](const PassStats& pass) { passes.push_back(pass); }}) {}
 
   /// Without the GIL. A long job runs on another thread, so that this one can hear Ctrl-C.
-  template <class Job>
-  auto run(double work, Job job) {
+  auto run(double work, const auto& job) {
     constexpr double quick = 1e7;
     const nb::gil_scoped_release release;
     if (work < quick) return job(runtime_);

@@ -52,7 +52,7 @@ set_tests_properties(Kernels.UnderOclgrind PROPERTIES
 if(COEXEC_COMMAND)
   add_subdirectory(fuzz)
   find_package(Python3 3.11 REQUIRED)
-  foreach(suite cluster command neighbours public_data sort sweep tables)
+  foreach(suite command distributed neighbours public_data sort sweep tables)
     add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
     set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)
@@ -66,6 +66,8 @@ if(COEXEC_COMMAND)
   add_test(NAME Scripts.includes COMMAND Python3::Interpreter -B -m unittest -v test_includes
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/scripts)
   add_test(NAME Installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check ${PROJECT_BINARY_DIR})
+  # The longest start first.
+  set_tests_properties(Kernels.UnderOclgrind Installed Command.distributed PROPERTIES COST 100)
   set_tests_properties(Command.public_data PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 endif()
 

@@ -87,6 +87,8 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny) {
     if (width > widest) culprit = column;
     widest = std::max(widest, width);
   }
+  // A defined distance rounds each difference, which counts twice, and each of its d sums. A
+  // rounding is half an epsilon, and the other half covers the terms of higher order.
   const long double rounding = (extent.least.size() + 2.0L) * std::numeric_limits<T>::epsilon();
   if (diagonal * (1 + rounding) > std::numeric_limits<T>::max()) {
     throw BadData({}, culprit,

@@ -13,7 +13,7 @@ template <Real T>
 class Dataset {
  public:
   /// Throws BadData, or Error for bad weights. Under the cosine metric it keeps a copy of the rows
-  /// at unit length. Unless `shared`, its loops run on the CPU alone.
+  /// at unit length. Unless `shared`, it is seeded on the CPU alone.
   Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
           const Collective& ranks = alone(), bool shared = true);
   /// Other rows of the same data, already scaled.

@@ -11,7 +11,7 @@ Labeller<T>::Labeller(Dataset<T>& data, std::size_t k, const Options& options, b
     : data_(data), k_(k) {
   choose_path(options, repeated);
   data.runtime().log(Severity::info, "the CPU labels rows, for k = " + std::to_string(k) +
-                                         ", through " +
+                                         ", with " + instruction_set() + ", through " +
                                          (!panel_    ? "the definition alone"
                                           : !bounds_ ? "the 16-bit filter"
                                                      : "the 16-bit filter and Yinyang bounds"));

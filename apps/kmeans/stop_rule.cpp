@@ -32,8 +32,14 @@ bool StopRule<T>::settled(double movement) {
   }
 }
 
-// Sums about the first row in ordinary doubles. A sum of n terms errs by at most n roundings of the
-// sum of their sizes, and the definition's rounded mean adds at most the square of its ulp.
+// Sums about the first row in ordinary doubles. With n rows, and in roundings (ε / 2) of a column's
+// mean squared offset, which is no less than its variance or its squared shift:
+//  - The mean squared offset errs by n + 3, and the squared shift by 2n + 5.
+//  - Their difference, and its mean over the d columns, add d + 1.
+//  - The definition's own differences, squares and quotient add 4.
+// That is under 2(n + d + 8)ε, which is doubled for the terms of higher order. The definition also
+// rounds the mean, which adds the square of that error: `ulp` is four times as much, and so covers
+// the error of the shift that it is made from.
 template <Real T>
 void StopRule<T>::estimate() {
   const Rows<T> rows = data_.rows();

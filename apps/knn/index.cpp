@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "kernels/common/float_mode.hpp"
+#include "kernels/distance/distance.hpp"
 #include "kernels/scorers/gpu/frame.hpp"
 
 namespace coexec::knn {
@@ -29,7 +30,8 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
       staging_(tile_rows_ < base.count && runtime.may_use_devices() ? tile_rows_ * base.dims : 0),
       tile_array_(
           runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {
-  runtime.log(Severity::info, std::string("the CPU searches through ") +
+  runtime.log(Severity::info, std::string("the CPU searches with ") + instruction_set() +
+                                  ", through " +
                                   (quantiser_ ? "the 16-bit filter" : "the definition alone"));
 }
 

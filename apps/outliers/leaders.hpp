@@ -25,7 +25,8 @@ class Leaders {
   /// Whether a row with k neighbours as near as these could still be a leader.
   bool threatened_by(std::size_t row, std::span<const Neighbour<T>> neighbours) const {
     if (std::isinf(neighbours.back().distance)) return true;
-    // The exact mean is slow, and seldom needed.
+    // The exact mean is slow, and seldom needed. This one is k + 1 roundings from it, which with
+    // fewer than 2^31 rows is under 2.4e-7 of its value.
     double rough = 0;
     for (std::size_t i = 0; mean_ && i < k_; ++i)
       rough += std::sqrt(neighbours[i].distance) / static_cast<double>(k_);
@@ -52,6 +53,7 @@ class Leaders {
     const Entry& weakest = heap_.front();
     const auto [near, middle, far] = weakest.quantiles;
     if (!mean_) return {std::nextafter(far, T{-1}), far, -1, -1};
+    // Any levels are sound. One just under the mean rules out a row with k neighbours within it.
     Levels levels{near, middle, far, static_cast<T>(weakest.key * weakest.key) * T(0.9999)};
     std::ranges::sort(levels);
     return levels;
@@ -68,6 +70,7 @@ class Leaders {
       sum += static_cast<double>(within - counted) * std::sqrt(levels[level]);
       counted = within;
     }
+    // Whatever k is, the sum, the quotient and the row's own key take under ten roundings: 1e-15.
     return counted == k_ && sum / static_cast<double>(k_) * (1 + 1e-12) < heap_.front().key;
   }
 

@@ -35,23 +35,23 @@ HWY_INLINE Vector<T> add_square(Vector<T> x, Vector<T> c, Vector<T> sum) {
 #endif
 }
 
-/// Calls `take(centroid, distances of the low rows, of the high rows)` for each centroid in order.
+/// Calls `take(base row, distances of the low rows, of the high rows)` for each base row in order.
 template <class T, class Take>
-HWY_INLINE void measure(const Tile<T>& tile, Rows<T> centroids, Take take) {
+HWY_INLINE void measure(const Tile<T>& tile, Rows<T> base, Take take) {
   const hn::ScalableTag<T> d;
-  const std::size_t dims = centroids.dims;
-  in_register_steps(centroids.count,
+  const std::size_t dims = base.dims;
+  in_register_steps(base.count,
                     [&]<std::size_t width>(std::size_t first, hwy::SizeTag<width>) HWY_ATTR {
                       std::array<Vector<T>, width> low;
                       std::array<Vector<T>, width> high;
                       for (std::size_t c = 0; c < width; ++c) low[c] = high[c] = hn::Zero(d);
-                      const T* centroid = centroids[first].data();
+                      const T* base_row = base[first].data();
                       const T* column = tile.column(0);
                       for (std::size_t j = 0; j < dims; ++j, column += Tile<T>::rows) {
                         const auto x_low = hn::Load(d, column);
                         const auto x_high = hn::Load(d, column + Tile<T>::lanes);
                         for (std::size_t c = 0; c < width; ++c) {
-                          const auto value = hn::Set(d, centroid[c * dims + j]);
+                          const auto value = hn::Set(d, base_row[c * dims + j]);
                           low[c] = add_square<T>(x_low, value, low[c]);
                           high[c] = add_square<T>(x_high, value, high[c]);
                         }
@@ -91,7 +91,7 @@ HWY_INLINE void for_tiles(Selection<T> rows, Use use) {
 }
 
 template <class T>
-void nearest(Selection<T> rows, Rows<T> centroids, Label* labels, T* distances) {
+void nearest(Selection<T> rows, Rows<T> base, Label* labels, T* distances) {
   const hn::ScalableTag<T> d;
   const hn::RebindToSigned<decltype(d)> di;
   for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
@@ -99,8 +99,8 @@ void nearest(Selection<T> rows, Rows<T> centroids, Label* labels, T* distances) 
     auto best_high = best_low;
     auto label_low = hn::Zero(di);
     auto label_high = label_low;
-    measure(tile, centroids, [&](std::size_t centroid, Vector<T> low, Vector<T> high) HWY_ATTR {
-      const auto label = hn::Set(di, static_cast<Label>(centroid));
+    measure(tile, base, [&](std::size_t base_row, Vector<T> low, Vector<T> high) HWY_ATTR {
+      const auto label = hn::Set(di, static_cast<Label>(base_row));
       label_low = hn::IfThenElse(hn::RebindMask(di, hn::Lt(low, best_low)), label, label_low);
       label_high = hn::IfThenElse(hn::RebindMask(di, hn::Lt(high, best_high)), label, label_high);
       best_low = hn::Min(low, best_low);
@@ -112,23 +112,23 @@ void nearest(Selection<T> rows, Rows<T> centroids, Label* labels, T* distances) 
 }
 
 template <class T>
-void all_pairs(Selection<T> rows, Rows<T> centroids, T* distances) {
+void all_pairs(Selection<T> rows, Rows<T> base, T* distances) {
   for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
-    measure(tile, centroids, [&](std::size_t centroid, Vector<T> low, Vector<T> high) HWY_ATTR {
-      store_pair(hn::ScalableTag<T>(), low, high, count, distances + centroid * rows.count + first);
+    measure(tile, base, [&](std::size_t base_row, Vector<T> low, Vector<T> high) HWY_ATTR {
+      store_pair(hn::ScalableTag<T>(), low, high, count, distances + base_row * rows.count + first);
     });
   });
 }
 
 template <class T>
-void paired(Selection<T> rows, Rows<T> centroids, const Label* labels, T* distances) {
+void paired(Selection<T> rows, Rows<T> base, const Label* labels, T* distances) {
   const hn::ScalableTag<T> d;
-  Tile<T> partners(centroids.dims);
+  Tile<T> partners(base.dims);
   for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
-    partners.load(count, [&](std::size_t i) { return centroids[labels[first + i]].data(); });
+    partners.load(count, [&](std::size_t i) { return base[labels[first + i]].data(); });
     auto low = hn::Zero(d);
     auto high = low;
-    for (std::size_t j = 0; j < centroids.dims; ++j) {
+    for (std::size_t j = 0; j < base.dims; ++j) {
       const T* x = tile.column(j);
       const T* c = partners.column(j);
       low = add_square<T>(hn::Load(d, x), hn::Load(d, c), low);
@@ -147,6 +147,8 @@ const std::tuple<DistanceKernels<float>, DistanceKernels<double>>& distance_tabl
   return tables;
 }
 
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
 }  // namespace coexec::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -154,11 +156,14 @@ HWY_AFTER_NAMESPACE();
 namespace coexec {
 
 HWY_EXPORT(distance_tables);
+HWY_EXPORT(target_name);
 
 template <Real T>
 const DistanceKernels<T>& distance_kernels() {
   return std::get<DistanceKernels<T>>(HWY_DYNAMIC_DISPATCH(distance_tables)());
 }
+
+const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
 template const DistanceKernels<float>& distance_kernels();
 template const DistanceKernels<double>& distance_kernels();

@@ -24,16 +24,19 @@ struct Selection {
 /// Results are indexed by position in the selection.
 template <Real T>
 struct DistanceKernels {
-  /// Each row's nearest centroid, ties to the lowest. `distances` may be null.
-  void (*nearest)(Selection<T> rows, Rows<T> centroids, Label* labels, T* distances);
-  /// Row i's distance to centroid c, in `distances[c × rows.count + i]`.
-  void (*all_pairs)(Selection<T> rows, Rows<T> centroids, T* distances);
-  /// Row i's distance to centroid `labels[i]`.
-  void (*paired)(Selection<T> rows, Rows<T> centroids, const Label* labels, T* distances);
+  /// Each row's nearest base row, ties to the lowest. `distances` may be null.
+  void (*nearest)(Selection<T> rows, Rows<T> base, Label* labels, T* distances);
+  /// Row i's distance to base row c, in `distances[c × rows.count + i]`.
+  void (*all_pairs)(Selection<T> rows, Rows<T> base, T* distances);
+  /// Row i's distance to base row `labels[i]`.
+  void (*paired)(Selection<T> rows, Rows<T> base, const Label* labels, T* distances);
 };
 
 /// For the best instruction set that the machine has.
 template <Real T>
 const DistanceKernels<T>& distance_kernels();
+
+/// Its name.
+const char* instruction_set();
 
 }  // namespace coexec

@@ -107,8 +107,10 @@ void mean(const SumLayout& layout, std::span<const Word> cluster, std::span<T> c
                      layout.units.back()};
   const auto radix = static_cast<Wide>(Word{1} << layout.bits);
   const Wide reciprocal = 1 / weight.estimate(radix);
-  const Wide doubt = static_cast<Wide>(2 * (layout.limbs + weight.count) + 2) *
-                     std::numeric_limits<Wide>::epsilon();
+  // A rounding is half an epsilon. Each estimate makes 4 for a limb, and the reciprocal, the
+  // product and the widening below make 3 more.
+  const Wide relative_error = static_cast<Wide>(2 * (layout.limbs + weight.count) + 2) *
+                              std::numeric_limits<Wide>::epsilon();
 
   for (std::size_t column = 0; column < layout.dims; ++column) {
     const Limbs sum{&cluster[column], layout.dims, layout.limbs, layout.units[column]};
@@ -117,8 +119,8 @@ void mean(const SumLayout& layout, std::span<const Word> cluster, std::span<T> c
     const Wide estimate = sum.estimate(radix) * reciprocal * power_of_two(shift / 2) *
                           power_of_two(shift - shift / 2);
     // Where both ends of the estimate's error round alike, so does the exact quotient.
-    centroid[column] = static_cast<T>(estimate * (1 - doubt));
-    if (centroid[column] != static_cast<T>(estimate * (1 + doubt))) {
+    centroid[column] = static_cast<T>(estimate * (1 - relative_error));
+    if (centroid[column] != static_cast<T>(estimate * (1 + relative_error))) {
       centroid[column] = sum.exact(layout.bits).template over<T>(weight.exact(layout.bits));
     }
   }

@@ -16,7 +16,7 @@ kernel IN_GROUPS void assign(SCORER_PARAMETERS, int base_may_underflow, int cold
                              global const real* drift) {
   local Shared shared;
   OPEN_WORDS(words, changes);
-  const Assignment job = {.in = OPERANDS,
+  const Arguments args = {.in = OPERANDS,
                           .base_may_underflow = base_may_underflow,
                           .cold = cold,
                           .labels = labels,
@@ -25,7 +25,7 @@ kernel IN_GROUPS void assign(SCORER_PARAMETERS, int base_may_underflow, int cold
                           .units = units,
                           .bounds = bounds,
                           .drift = drift};
-  label_rows(&shared, &job, words);
+  label_rows(&shared, &args, words);
   CLOSE_WORDS(words, changes);
 }
 #endif
@@ -34,13 +34,13 @@ kernel IN_GROUPS void assign(SCORER_PARAMETERS, int base_may_underflow, int cold
 kernel IN_GROUPS void measure(SCORER_PARAMETERS, int base_may_underflow, int cold,
                               global int* labels, global int* labels_out, global real* distances) {
   local Shared shared;
-  Assignment job = {.in = OPERANDS,
+  Arguments args = {.in = OPERANDS,
                     .base_may_underflow = base_may_underflow,
                     .cold = true,
                     .labels = labels,
                     .labels_out = labels_out,
                     .distances = distances};
-  if (!cold) write_distances(&job);
-  if (!cold) job.in.end = begin;
-  label_rows(&shared, &job, 0);
+  if (!cold) write_distances(&args);
+  if (!cold) args.in.end = begin;
+  label_rows(&shared, &args, 0);
 }

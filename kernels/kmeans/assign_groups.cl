@@ -6,7 +6,7 @@
 //                                                  -> doubtful -> candidates -> definition -^
 //
 // It has no build options of its own.
-#include "kernels/kmeans/assignment.cl"
+#include "kernels/kmeans/arguments.cl"
 #include "kernels/kmeans/best_two.cl"
 
 #if SCORER
@@ -24,23 +24,24 @@ typedef struct {
   uint move_count;
 } Shared;
 
-INLINE void write_distances(const Assignment* job) {
-  for (uint row = job->in.begin + get_global_id(0); row < job->in.end; row += get_global_size(0)) {
-    write_distance(job, row, job->labels[row]);
+INLINE void write_distances(const Arguments* args) {
+  for (uint row = args->in.begin + get_global_id(0); row < args->in.end;
+       row += get_global_size(0)) {
+    write_distance(args, row, args->labels[row]);
   }
 }
 
 // `margin` is how much nearer the row's centroid is than any other, at least.
-INLINE void settle(local Shared* shared, const Assignment* job, uint row, uint label, real margin) {
-  const int before = job->cold ? -1 : job->labels[row];
-  if (before != label) job->labels[row] = label;
-  if (!job->summing) {
-    write_distance(job, row, label);
+INLINE void settle(local Shared* shared, const Arguments* args, uint row, uint label, real margin) {
+  const int before = args->cold ? -1 : args->labels[row];
+  if (before != label) args->labels[row] = label;
+  if (!args->summing) {
+    write_distance(args, row, label);
     return;
   }
   if (BOUNDS) {
     // The sum and the product round by half an epsilon each, so this is never too high.
-    job->bounds[row] = margin > 0 ? (margin + job->drift[label]) * (1 - 4 * REAL_EPSILON) : 0;
+    args->bounds[row] = margin > 0 ? (margin + args->drift[label]) * (1 - 4 * REAL_EPSILON) : 0;
   }
   if (before == label) return;
   const uint at = atomic_inc(&shared->move_count);
@@ -50,28 +51,28 @@ INLINE void settle(local Shared* shared, const Assignment* job, uint row, uint l
 }
 
 // A work-item to a column, so that reads are coalesced and no two atomics of a row collide.
-INLINE void sum_moves(local Shared* shared, const Assignment* job, Words words) {
+INLINE void sum_moves(local Shared* shared, const Arguments* args, Words words) {
 #ifdef LIMBS
   for (uint at = ME; at < shared->move_count * (DIMS + 1); at += GROUP) {
     const uint move = at / (DIMS + 1), row = shared->moved[move];
-    move_column(words, job->in.rows + (size_t)row * DIMS, at % (DIMS + 1),
-                weight_of(job->weights, row), job->units, shared->from[move], shared->to[move]);
+    move_column(words, args->in.rows + (size_t)row * DIMS, at % (DIMS + 1),
+                weight_of(args->weights, row), args->units, shared->from[move], shared->to[move]);
   }
 #endif
 }
 
 #if FILTERED
-INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool live, bool listing) {
+INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool live, bool listing) {
   local TileSearch* search = &shared->search;
   if (!live) return;
   const ErrorBound bound =
-      error_bound(&job->in, size_of_row(search->sizes, ME), as_float(shared->base_error));
+      error_bound(&args->in, size_of_row(search->sizes, ME), as_float(shared->base_error));
   const float upper = upper_bound(bound, top.best);
   const float margin = listing ? 0 : lower_bound(bound, top.second) - upper;
   if (listing || margin > 0) {
     // The subtraction and the division err by a few epsilons of the margin, far under 0.1%.
-    settle(shared, job, search->rows[ME], listing ? recheck(search, &job->in) : top.label,
-           0.999f * margin / scale_of(job->in.frame));
+    settle(shared, args, search->rows[ME], listing ? recheck(search, &args->in) : top.label,
+           0.999f * margin / scale_of(args->in.frame));
   } else {
     const uint at = atomic_inc(&shared->doubtful_count);
     shared->doubtful[at] = search->rows[ME];
@@ -79,7 +80,7 @@ INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool liv
   }
 }
 #else
-INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool live, bool listing) {
+INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool live, bool listing) {
   if (!live) return;
   const uint row = shared->search.rows[ME];
   // The definition errs by ROOT_ERROR now, and again in the passes that skip the row; a third
@@ -90,12 +91,12 @@ INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool liv
   const real margin = sqrt(top.second) * (1 - error) - sqrt(top.best) * (1 + error) -
                       8 * sqrt((real)DIMS * REAL_MIN);
   if (!DENORMALS && !(margin > 0) &&
-      (job->base_may_underflow || may_underflow(job->in.rows + (size_t)row * DIMS))) {
+      (args->base_may_underflow || may_underflow(args->in.rows + (size_t)row * DIMS))) {
     Nearest nearest = {ULONG_MAX, 0};
-    for (uint c = 0; c < job->in.base_count; ++c) try_centroid(&nearest, &job->in, row, c);
+    for (uint c = 0; c < args->in.base_count; ++c) try_centroid(&nearest, &args->in, row, c);
     top.label = nearest.label;
   }
-  settle(shared, job, row, top.label, margin);
+  settle(shared, args, row, top.label, margin);
 }
 #endif
 
@@ -103,37 +104,37 @@ INLINE void judge(local Shared* shared, const Assignment* job, Top top, bool liv
 
 // A bit for each of a work-item's next rows that needs a search, and then a one to mark the end.
 // They are tested together, since each takes two trips to memory.
-INLINE uint open_rows(const Assignment* job, uint first) {
-  const bool bounded = BOUNDS && !job->cold;
+INLINE uint open_rows(const Arguments* args, uint first) {
+  const bool bounded = BOUNDS && !args->cold;
   real bounds[LOOK_AHEAD];
   int labels[LOOK_AHEAD];
 #pragma unroll
   for (uint i = 0; i < LOOK_AHEAD; ++i) {
     const uint row = first + i * (uint)get_global_size(0);
-    bounds[i] = bounded && row < job->in.end ? job->bounds[row] : 0;
-    labels[i] = bounded && row < job->in.end ? job->labels[row] : 0;
+    bounds[i] = bounded && row < args->in.end ? args->bounds[row] : 0;
+    labels[i] = bounded && row < args->in.end ? args->labels[row] : 0;
   }
   uint open = 1u << LOOK_AHEAD;
 #pragma unroll
   for (uint i = 0; i < LOOK_AHEAD; ++i) {
-    const bool skips = bounded && bounds[i] > job->drift[labels[i]];
-    open |= (uint)(first + i * (uint)get_global_size(0) < job->in.end && !skips) << i;
+    const bool skips = bounded && bounds[i] > args->drift[labels[i]];
+    open |= (uint)(first + i * (uint)get_global_size(0) < args->in.end && !skips) << i;
   }
   return open;
 }
 
-INLINE void label_rows(local Shared* shared, const Assignment* job, Words words) {
+INLINE void label_rows(local Shared* shared, const Arguments* args, Words words) {
   local TileSearch* search = &shared->search;
   if (ME == 0) shared->waiting_count = shared->doubtful_count = shared->base_error = 0;
   SYNC;
 #if FILTERED
-  base_error(&job->in, &shared->base_error);
+  base_error(&args->in, &shared->base_error);
 #endif
-  uint next = job->in.begin + get_group_id(0) * GROUP;
+  uint next = args->in.begin + get_group_id(0) * GROUP;
   uint waiting = 0, doubtful = 0, open = 1;
   for (;;) {
-    for (; waiting < GROUP && next < job->in.end; next += get_global_size(0)) {
-      if (open == 1) open = open_rows(job, next + ME);
+    for (; waiting < GROUP && next < args->in.end; next += get_global_size(0)) {
+      if (open == 1) open = open_rows(args, next + ME);
       if (open & 1) shared->waiting[atomic_inc(&shared->waiting_count)] = next + ME;
       open >>= 1;
       // Another work-item may write the bound and the label that this one has read.
@@ -160,10 +161,10 @@ INLINE void label_rows(local Shared* shared, const Assignment* job, Words words)
       shared->move_count = 0;
     }
     SYNC;
-    judge(shared, job, sweep(search, &job->in, listing), ME < live, listing);
+    judge(shared, args, sweep(search, &args->in, listing), ME < live, listing);
     SYNC;
     doubtful = shared->doubtful_count;
-    sum_moves(shared, job, words);
+    sum_moves(shared, args, words);
     SYNC;
   }
 }

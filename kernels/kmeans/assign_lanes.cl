@@ -2,7 +2,7 @@
 // takes a vector of rows through every centroid, and then sums those that moved.
 //
 // It has no build options of its own.
-#include "kernels/kmeans/assignment.cl"
+#include "kernels/kmeans/arguments.cl"
 
 #if !SCORER
 typedef uint Shared;
@@ -38,29 +38,29 @@ void find_nearest(const Rows* rows, global const real* centroids, uint k, bool b
 #endif
 }
 
-INLINE void write_distances(const Assignment* job) {
-  FOR_EACH_VECTOR(row, live, job->in.end) {
-    for (uint at = row; at < row + live; ++at) write_distance(job, at, job->labels[at]);
+INLINE void write_distances(const Arguments* args) {
+  FOR_EACH_VECTOR(row, live, args->in.end) {
+    for (uint at = row; at < row + live; ++at) write_distance(args, at, args->labels[at]);
   }
 }
 
-INLINE void label_rows(local Shared* shared, const Assignment* job, Words words) {
-  FOR_EACH_VECTOR(first, live, job->in.end) {
+INLINE void label_rows(local Shared* shared, const Arguments* args, Words words) {
+  FOR_EACH_VECTOR(first, live, args->in.end) {
     Rows rows;
     index nearest[LANES];
-    load_rows(&rows, job->in.rows + first * DIMS, live);
-    find_nearest(&rows, job->in.base, job->in.base_count, job->base_may_underflow, nearest);
+    load_rows(&rows, args->in.rows + first * DIMS, live);
+    find_nearest(&rows, args->in.base, args->in.base_count, args->base_may_underflow, nearest);
     for (uint lane = 0; lane < rows.live; ++lane) {
       const ulong row = first + lane;
-      const int before = job->cold ? -1 : job->labels[row];
-      if (!job->summing) write_distance(job, row, nearest[lane]);
+      const int before = args->cold ? -1 : args->labels[row];
+      if (!args->summing) write_distance(args, row, nearest[lane]);
       if (before == nearest[lane]) continue;
-      job->labels[row] = nearest[lane];
+      args->labels[row] = nearest[lane];
 #ifdef LIMBS
-      if (!job->summing) continue;
-      if (BOUNDS) job->bounds[row] = 0;
+      if (!args->summing) continue;
+      if (BOUNDS) args->bounds[row] = 0;
       for (uint j = 0; j <= DIMS; ++j) {
-        move_column(words, rows.first + lane * DIMS, j, weight_of(job->weights, row), job->units,
+        move_column(words, rows.first + lane * DIMS, j, weight_of(args->weights, row), args->units,
                     before, nearest[lane]);
       }
 #endif

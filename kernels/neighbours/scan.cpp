@@ -73,15 +73,15 @@ void shortlist(QuantisedRows queries, QuantisedRows base, Shortlists& lists) {
     std::size_t row;
   };
   // Limits fall fast at first, so they are read again after this many rows.
-  constexpr std::size_t stretch = 40;
-  std::array<Hit, stretch> hits;
+  constexpr std::size_t rows_per_limit = 40;
+  std::array<Hit, rows_per_limit> hits;
   for_blocks(queries, base, [&](const QuantisedTile& tile, Range some, Range rows) HWY_ATTR {
     const auto current = [&](std::size_t query) { return lists.limits[query]; };
     ScorePair limits = lane_limits(queries, some, current);
-    for (std::size_t begin = rows.begin; begin < rows.end; begin += stretch) {
+    for (std::size_t begin = rows.begin; begin < rows.end; begin += rows_per_limit) {
       std::size_t found = 0;
       score_points(tile, base.words + begin * base.width, base.half_norms + begin,
-                   std::min(stretch, rows.end - begin),
+                   std::min(rows_per_limit, rows.end - begin),
                    [&](std::size_t first, const auto& low, const auto& high) HWY_ATTR {
                      ScorePair least{low[0], high[0]};
                      for (std::size_t c = 1; c < low.size(); ++c)

@@ -29,9 +29,9 @@ class TbbExecutor final : public Executor {
     });
   }
 
-  std::function<void()> in_this_arena(std::function<void()> job) const override {
+  std::function<void()> in_this_arena(std::function<void()> task) const override {
     return [arena = std::make_shared<tbb::task_arena>(tbb::task_arena::attach()),
-            job = std::move(job)] { arena->execute(job); };
+            task = std::move(task)] { arena->execute(task); };
   }
 };
 

@@ -16,8 +16,8 @@ class Executor {
   /// Calls `work` once with each number below `workers`, and returns when all have. They need not
   /// run at the same time. `work` must not throw.
   virtual void run(unsigned workers, const std::function<void(unsigned)>& work) const = 0;
-  /// Wraps a job for another thread, so that it draws on the workers that the caller would.
-  virtual std::function<void()> in_this_arena(std::function<void()> job) const { return job; }
+  /// Wraps a task for another thread, so that it draws on the workers that the caller would.
+  virtual std::function<void()> in_this_arena(std::function<void()> task) const { return task; }
 };
 
 /// In a forked child this is plain threads, whatever was asked for.

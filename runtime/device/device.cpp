@@ -24,10 +24,10 @@ Device::Device(Found found, const Options& options, Queue adopted, std::shared_p
       adopted_(std::move(adopted)),
       spins_(found_.info.nvidia_generation > 0) {}
 
-void Device::guarded(const std::function<void()>& job) {
+void Device::guarded(const std::function<void()>& task) {
   std::string reason;
   try {
-    if (!lost()) job();
+    if (!lost()) task();
     return;
   } catch (const std::exception& error) {
     reason = error.what();
@@ -56,24 +56,24 @@ std::shared_ptr<Session> Device::open() {
   return session_ = std::move(session);
 }
 
-void Device::feed(std::function<void(Session&)> job, std::function<void()> after) {
-  feeder_.post([self = shared_from_this(), job = std::move(job), after = std::move(after)] {
+void Device::feed(std::function<void(Session&)> task, std::function<void()> after) {
+  feeder_.post([self = shared_from_this(), task = std::move(task), after = std::move(after)] {
     self->guarded([&] {
       self->set_deadline(startup_patience * self->patience());
       const std::shared_ptr<Session> session = self->open();
       self->set_deadline(self->patience());
-      job(*session);
+      task(*session);
     });
     self->feeding_.clear();
     after();
   });
 }
 
-bool Device::fetch(std::function<void(Session&)> job, const std::function<bool()>& cancelled) {
+bool Device::fetch(std::function<void(Session&)> task, const std::function<bool()>& cancelled) {
   const auto done = std::make_shared<EventCount>();
-  fetcher_.post([self = shared_from_this(), job = std::move(job), done] {
+  fetcher_.post([self = shared_from_this(), task = std::move(task), done] {
     self->fetching_.set(self->patience());
-    self->guarded([&] { job(*self->open()); });
+    self->guarded([&] { task(*self->open()); });
     self->fetching_.clear();
     done->notify();
   });

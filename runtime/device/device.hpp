@@ -37,12 +37,12 @@ class Device : public std::enable_shared_from_this<Device> {
   cl_command_queue adopted() const { return adopted_.get(); }
   double patience() const { return options_.patience; }
 
-  /// Runs `job` on the feeding thread, opening the device first, and then `after`, whatever has
-  /// happened. If `job` throws, the device is abandoned.
-  void feed(std::function<void(Session&)> job, std::function<void()> after);
-  /// Runs `job` on the second thread, so that it need not wait for a launch, and waits for it.
+  /// Runs `task` on the feeding thread, opening the device first, and then `after`, whatever has
+  /// happened. If `task` throws, the device is abandoned.
+  void feed(std::function<void(Session&)> task, std::function<void()> after);
+  /// Runs `task` on the second thread, so that it need not wait for a launch, and waits for it.
   /// False if the device is lost.
-  bool fetch(std::function<void(Session&)> job, const std::function<bool()>& cancelled);
+  bool fetch(std::function<void(Session&)> task, const std::function<bool()>& cancelled);
   /// As fetch(), to bring a cache's items to the host.
   bool recall(const std::shared_ptr<ArrayState>& cache, Range items,
               const std::function<bool()>& cancelled);
@@ -69,7 +69,7 @@ class Device : public std::enable_shared_from_this<Device> {
 
  private:
   std::shared_ptr<Session> open();
-  void guarded(const std::function<void()>& job);
+  void guarded(const std::function<void()>& task);
 
   Found found_;
   Location location_;

@@ -9,24 +9,28 @@ namespace {
 constexpr double seconds_worth_a_device = 2;
 
 Devices find_devices(const Options& options, bool required, const std::shared_ptr<Log>& log) {
-  const std::vector<Found> found = discover();
+  const std::vector<Found> found =
+      discover([&](const Error& error) { log->info("a device is not opened: {}", error.what()); });
   std::vector<DeviceInfo> infos;
   for (const Found& device : found) infos.push_back(device.info);
   const std::vector<std::size_t> chosen = select_devices(infos, options.device, required);
   if (found.empty()) log->info("no device is opened: there is no OpenCL driver, or it has none");
-  for (std::size_t i = 0; i < infos.size(); ++i) {
-    log->info("device {}, {}, is {}", i, infos[i].name,
-              std::ranges::count(chosen, i) > 0        ? "chosen"
-              : options.device != "auto"               ? "not opened: it was not named"
-              : infos[i].type == DeviceInfo::Type::cpu ? "not opened: a CPU driver must be named"
-                                                       : "not opened: another driver has it");
-  }
   Devices devices;
+  std::vector<bool> own(found.size());
   for (const auto [position, sharers] :
        deal_out(chosen.size(), options.process, options.processes)) {
+    own[chosen[position]] = true;
     Found device = found[chosen[position]];
     device.info.global_memory /= sharers;
     devices.push_back(std::make_shared<Device>(device, options, Queue(), log));
+  }
+  for (std::size_t i = 0; i < infos.size(); ++i) {
+    log->info("device {}, {}, is {}", i, infos[i].name,
+              own[i]                                   ? "chosen"
+              : std::ranges::count(chosen, i) > 0      ? "not opened: another process has it"
+              : options.device != "auto"               ? "not opened: it was not named"
+              : infos[i].type == DeviceInfo::Type::cpu ? "not opened: a CPU driver must be named"
+                                                       : "not opened: another driver has it");
   }
   return devices;
 }

@@ -159,6 +159,7 @@ PassStats LoopState::run_now(Range items) {
   } catch (...) {
     drop_caches();
     running_.clear();
+    runtime_->deliver_log();
     throw;
   }
   running_.clear();
@@ -346,6 +347,10 @@ void LoopState::log_split(const PassStats& stats) {
   log.log(news ? spdlog::level::info : spdlog::level::debug,
           "{}: {} items in {:.3f} ms, {:.0f}% on devices, planned {:.0f}%", stats.loop, stats.items,
           1e3 * stats.seconds, stats.device_share, stats.planned_share);
+  for (const auto& binding : bindings_) {
+    if (news && binding->status == Binding::Status::preparing)
+      log.info("  {} is still opening or building", binding->device->info().name);
+  }
   for (const SideStats& side : stats.sides) {
     log.debug("  {}: {} items in {} launches, busy {:.3f} ms, {} bytes up, {} down", side.name,
               side.items, side.launches, 1e3 * side.busy_seconds, side.bytes_to_device,

@@ -27,7 +27,9 @@ RuntimeState::RuntimeState(Options given, cl_command_queue adopted)
       workers(options.threads > 0 ? options.threads : executor(options.executor).concurrency()),
       budget(options.host_memory, options.processes),
       log(std::make_shared<Log>(options)),
-      devices(std::make_unique<DeviceSet>(options, adopted, log)) {}
+      devices(std::make_unique<DeviceSet>(options, adopted, log)) {
+  if (options.verbosity > 0) deliver_log();
+}
 
 RuntimeState::~RuntimeState() {
   if (in_forked_child() && devices->has_threads()) std::ignore = devices.release();

@@ -91,15 +91,15 @@ Found describe(cl_device_id id) {
            .nvidia_generation = nvidia ? word(nvidia_major) : 0}};
 }
 
-std::vector<Found> discover() {
+std::vector<Found> discover(const std::function<void(const Error&)>& on_skipping) {
   std::vector<Found> found;
   if (in_forked_child()) return found;
   for (cl_platform_id platform : list<cl_platform_id>(clGetPlatformIDs)) {
     for (cl_device_id id : list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {
       try {
         found.push_back(describe(id));
-      } catch (const Error&) {
-        continue;
+      } catch (const Error& error) {
+        if (on_skipping) on_skipping(error);
       }
     }
   }

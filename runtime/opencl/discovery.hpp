@@ -16,7 +16,7 @@ struct Found {
 Found describe(cl_device_id id);
 
 /// In the order of coexec::devices(). A platform that cannot answer is left out.
-std::vector<Found> discover();
+std::vector<Found> discover(const std::function<void(const Error&)>& on_skipping = {});
 
 /// The positions of the devices that Options::device asks for. Throws if it names one that is not
 /// there, or if `required` and there is none.

@@ -43,6 +43,11 @@ class InC(Programs):
         exported = re.findall(r" T (\w+)", self.call("nm", "-D", "--defined-only", LIBRARY))
         self.assertEqual(self.functions - set(exported), set())
 
+    def test_an_old_cxx_program_finds_no_constructor_for_its_shorter_options(self):
+        symbols = self.call("nm", "-DC", "--defined-only", LIBRARY)
+        tags = re.findall(r"coexec::Runtime::Runtime(.*?)\(", symbols)
+        self.assertEqual({tag.startswith("[abi:") for tag in tags}, {True})
+
     def test_the_prototypes_sizes_and_values(self):
         """C lets a function or a typedef be declared again only with the same type. So the
         release's header follows today's, with its enums renamed to be compared. Its structs are

@@ -43,6 +43,9 @@ TEST(Verbosity, TellsWhyNoDeviceIsOpened) {
   EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("share is 0")));
   options.split = Split::queue();
   EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("a CPU driver must be named")));
+  options.device = two_devices();
+  options.processes = 2;
+  EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("another process has it")).Times(1));
 }
 
 TEST(Verbosity, WithoutALogTheLibraryIsSilent) {

@@ -49,7 +49,7 @@ struct Witness : Log {
   Runtime watch(Options options) {
     options.verbosity = 1;
     options.on_pass = [this](const PassStats& pass) {
-      on_devices += pass.items - pass.sides[0].items;
+      if (loop.empty() || pass.loop == loop) on_devices += pass.items - pass.sides[0].items;
     };
     return Runtime(listen(std::move(options)));
   }
@@ -73,6 +73,7 @@ struct Witness : Log {
     return found;
   }
 
+  std::string loop;  ///< If given, only its passes count.
   std::size_t on_devices = 0;
 };
 

@@ -14,7 +14,11 @@ double bytes_in(Text text) {
   char* unit = nullptr;
   const double count = std::strtod(text.c_str(), &unit);
   std::string factor = "1 " + std::string(unit);
-  return CLI::AsSizeValue(false)(factor).empty() ? count * std::stod(factor) : 0;
+  try {
+    return CLI::AsSizeValue(false)(factor).empty() ? count * std::stod(factor) : 0;
+  } catch (const CLI::ValidationError&) {
+    return 0;
+  }
 }
 
 }  // namespace
@@ -42,24 +46,24 @@ CLI::Validator real_number(double least, double most) {
 }
 
 CLI::Option* Flags::text(Text name, Text type, Text help, std::string& target) const {
-  return value(name, type, help, [&target](Text given) { target = given; })->check([](Text given) {
-    return given.empty() ? "it cannot be empty" : "";
-  });
+  const auto filled = [](std::string& given) { return given.empty() ? "it cannot be empty" : ""; };
+  return value(name, type, help, [&target](Text given) { target = given; }, {filled, ""});
 }
 
 // CLI11 would round twice, and a checkpoint holds the tolerance to the bit.
 CLI::Option* Flags::real(Text name, Text type, Text help, double& target,
                          const CLI::Validator& range) const {
-  return value(name, type, help,
-               [&target](Text given) { target = std::strtod(given.c_str(), nullptr); })
-      ->check(range);
+  return value(
+      name, type, help, [&target](Text given) { target = std::strtod(given.c_str(), nullptr); },
+      range);
 }
 
 void Flags::size(Text name, Text help, std::size_t& target) const {
   const auto fits = [](Text text) { return bytes_in(text) >= 1 && bytes_in(text) < 0x1p60; };
-  value(name, "SIZE", help, [&target](Text given) {
-    target = static_cast<std::size_t>(bytes_in(given));
-  })->check(wanting("a size such as 512M or 2G", holds(fits)));
+  value(
+      name, "SIZE", help,
+      [&target](Text given) { target = static_cast<std::size_t>(bytes_in(given)); },
+      wanting("a size such as 512M or 2G", holds(fits)));
 }
 
 void Flags::seed(Text help, std::uint64_t& target) const {

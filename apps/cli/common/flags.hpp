@@ -18,25 +18,30 @@ class Flags {
  public:
   Flags(CLI::App& command, std::string heading) : command_(command), heading_(std::move(heading)) {}
 
+  /// Of a flag that is given twice, only the last is checked and taken.
   template <class Value = std::string>
   CLI::Option* value(Text name, Text type, Text help,
-                     const std::type_identity_t<std::function<void(const Value&)>>& take) const {
+                     const std::type_identity_t<std::function<void(const Value&)>>& take,
+                     const CLI::Validator& check = {}) const {
     return command_.add_option_function<Value>(name, take, help)
         ->type_name(type)
         ->group(heading_)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+        ->check(check.application_index(0));
   }
   template <class Target>
   CLI::Option* count(Text name, Text help, Target& target,
                      const CLI::Validator& range = whole_number(1)) const {
     const auto take = [&target](long double given) { target = static_cast<std::uint64_t>(given); };
-    return value<long double>(name, "N", help, take)->check(range);
+    return value<long double>(name, "N", help, take, range);
   }
   template <class Target>
   CLI::Option* choice(Text name, Text type, Text help, Target& target,
                       const std::type_identity_t<std::map<std::string, Target>>& choices) const {
-    return value(name, type, help, [&target, choices](Text given) { target = choices.at(given); })
-        ->check(CLI::IsMember(choices).description(""));
+    const auto take = [&target, choices](Text given) { target = choices.at(given); };
+    const bool listed = type.find('|') != std::string::npos;
+    const CLI::Validator member = CLI::IsMember(choices).description("");
+    return value(name, type, help, take, listed ? wanting("one of " + type, member) : member);
   }
   CLI::Option* text(Text name, Text type, Text help, std::string& target) const;
   CLI::Option* real(Text name, Text type, Text help, double& target,

@@ -39,7 +39,8 @@ Options Job::listening(Options options) {
   options.log = [this](Severity severity, std::string_view message) {
     // A shard may be read again in another precision.
     if (severity == Severity::notice && !said_.emplace(message).second) return;
-    if (!quiet()) say(severity, message);
+    const bool asked_for = severity == Severity::info || severity == Severity::debug;
+    if (asked_for ? leads() : !quiet()) say(severity, message);
     // Notices are the same on every rank, but the rest are one rank's own.
     if (!leads() && severity != Severity::notice)
       say(severity, fmt::format("rank {}: {}", world_.rank(), message));

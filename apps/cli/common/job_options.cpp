@@ -31,10 +31,9 @@ void add_runtime_flags(const Flags& flags, Options& runtime, Kernel& kernel) {
                     : text == "queue" ? Split::queue()
                                       : Split::fixed(std::strtod(text.c_str(), nullptr));
   };
-  flags
-      .value("--split", "auto|queue|0..100", "The policy, or the devices' share in percent",
-             take_split)
-      ->check(wanting("auto, queue, or a share from 0 to 100",
+  flags.value("--split", "auto|queue|0..100", "The policy, or the devices' share in percent",
+              take_split,
+              wanting("auto, queue, or a share from 0 to 100",
                       CLI::IsMember({"auto", "queue"}) | real_number(0, 100)));
   flags.text("--device", "auto|none|LIST", "Numbers from `coexec devices`, or parts of names",
              runtime.device);

@@ -117,7 +117,7 @@ double bulk(Rows<T> rows, std::vector<T>& centre) {
 }  // namespace
 
 // The slack, in steps, for d columns and T's unit roundoff u:
-//  - Rounding moves the row and the centroid by at most √d / 2 each.
+//  - Rounding moves the row and the base row by at most √d / 2 each.
 //  - Centring and scaling err by 2u of each coordinate, and a position is kept in float32: under
 //    0.02 in all at this reach.
 //  - The definition's d + 2 roundings make its square root err by at most (d + 2)u / 2 of a
@@ -134,7 +134,7 @@ std::optional<Quantiser<T>> Quantiser<T>::fit(Rows<T> rows) {
   const auto dims = static_cast<double>(rows.dims);
   const double drift = 1.01 * (dims + 2) * std::numeric_limits<T>::epsilon() / 2 * reach;
   // Rounding moves a row outwards by up to √d / 2. The test for its range sums in T too, and errs
-  // as the definition does. The last step keeps the rows' ball inside the centroids', in place().
+  // as the definition does. The last step keeps the rows' ball inside the base rows', in place().
   const double radius = reach - std::sqrt(dims) / 2 - drift - 1;
   const double scale = radius / spread;
   if (!(scale > std::numeric_limits<T>::min() && scale < std::numeric_limits<T>::max())) {
@@ -160,16 +160,16 @@ void Quantiser<T>::pack(Rows<T> rows, QuantisedWord* words,
 }
 
 template <Real T>
-bool Quantiser<T>::place(std::span<const T> centroid, std::span<float> position) const {
+bool Quantiser<T>::place(std::span<const T> base_row, std::span<float> position) const {
   const double squares =
-      std::transform_reduce(centroid.begin(), centroid.end(), centre_.begin(), 0.0, std::plus(),
+      std::transform_reduce(base_row.begin(), base_row.end(), centre_.begin(), 0.0, std::plus(),
                             [](double x, double c) { return (x - c) * (x - c); });
   // The ball is a little wider than the rows', since their test may have erred. Half a step covers
   // keeping the position in float32.
   const double rim = reach - std::sqrt(static_cast<double>(centre_.size())) / 2 - 0.5;
   const double scale = std::min<double>(scale_, rim / std::sqrt(squares));
   for (std::size_t j = 0; j < centre_.size(); ++j) {
-    position[j] = static_cast<float>((static_cast<double>(centroid[j]) - centre_[j]) * scale);
+    position[j] = static_cast<float>((static_cast<double>(base_row[j]) - centre_[j]) * scale);
   }
   return scale < scale_;
 }

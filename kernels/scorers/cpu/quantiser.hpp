@@ -32,12 +32,12 @@ class Quantiser {
   /// Writes each row's words. One that lies outside the quantiser's ball gets zeros, and its
   /// position in `rows` is appended to `out_of_range`.
   void pack(Rows<T> rows, QuantisedWord* words, std::vector<std::uint32_t>& out_of_range) const;
-  /// A centroid's position in steps, not rounded. One out of range, for which this returns true, is
+  /// A base row's position in steps, not rounded. One out of range, for which this returns true, is
   /// drawn in to the ball, which brings it no farther from any point inside.
-  bool place(std::span<const T> centroid, std::span<float> position) const;
+  bool place(std::span<const T> base_row, std::span<float> position) const;
 
   /// In steps, the most by which the distance between the rounded positions of a row and
-  /// a centroid, both in range, can differ from the square root of their defined distance.
+  /// a base row, both in range, can differ from the square root of their defined distance.
   float slack() const { return slack_; }
 
  private:

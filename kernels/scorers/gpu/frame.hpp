@@ -27,7 +27,7 @@ std::vector<T> make_frame(Rows<T> rows, const Extent<T>& extent) {
     frame.push_back(std::clamp(static_cast<T>(mean[j]), extent.least[j], extent.greatest[j]));
     widest = std::max(widest, extent.greatest[j] - extent.least[j]);
   }
-  // Rows stay below 2^10, which leaves float16 room for centroids well outside them.
+  // Rows stay below 2^10, which leaves float16 room for base rows well outside them.
   const T scale = std::ldexp(T{1}, 9 - std::ilogb(widest));
   // The floor is what underflow may move a scaled distance, in each column. narrow() makes values
   // below 2^-14 zero, in each of two points. The definition loses up to half the least denormal of

@@ -29,6 +29,7 @@ kernel IN_GROUPS void bound_pairs(SCORER_PARAMETERS, global float2* bounds) {
     for (uint first = 0; first < base_count; first += BLOCK) {
       score scores[4][SPAN];
       score_block(&stage, &tile, &in, first, scores);
+#pragma unroll 1  // It runs once, so the time to build it matters more.
       for (uint i = 0; i < 4 * SPAN; ++i) {
         const uint slot = QUAD + i / SPAN, c = base_of(first, i % SPAN);
         if (top + slot >= end || c >= base_count) continue;

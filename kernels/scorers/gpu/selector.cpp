@@ -9,21 +9,29 @@ constexpr std::size_t widest_for_tensor = 2048;
 constexpr std::size_t widest_for_clblast = 16384;
 constexpr std::size_t most_base_rows_for_clblast = std::size_t{1} << 20;
 
+void announce(const KernelLauncher& launcher, const KernelCall& call, const Scorer& scorer) {
+  launcher->inform("runs " + call.name + " through " + name_of(scorer.kind()));
+}
+
 }  // namespace
 
 KernelSelector::KernelSelector(ProgramShape shape, DeviceInfo device, double clblast_after)
     : shape_(std::move(shape)), device_(std::move(device)), clblast_after_(clblast_after) {}
 
-std::vector<ScorerKind> KernelSelector::preferences() const {
-  std::vector<ScorerKind> scorers;
+const char* KernelSelector::against_tensor() const {
+  if (shape_.kernel == Kernel::tensor) return nullptr;
+  if (shape_.kernel != Kernel::automatic) return "another kernel was asked for";
+  if (!has_tensor_cores(device_)) return "it has none that OpenCL reaches";
+  if (shape_.dims > widest_for_tensor) return "the rows are too wide";
   // With fewer terms than this in a row, the definition is as fast as memory.
   const bool heavy =
       shape_.dims >= 4 && shape_.base_rows >= 16 && shape_.dims * shape_.base_rows >= 2048;
-  if (shape_.kernel == Kernel::tensor ||
-      (shape_.kernel == Kernel::automatic && has_tensor_cores(device_) && heavy &&
-       shape_.dims <= widest_for_tensor)) {
-    scorers.push_back(ScorerKind::tensor);
-  }
+  return heavy ? nullptr : "a row has too little arithmetic";
+}
+
+std::vector<ScorerKind> KernelSelector::preferences() const {
+  std::vector<ScorerKind> scorers;
+  if (against_tensor() == nullptr) scorers.push_back(ScorerKind::tensor);
   if (shape_.kernel == Kernel::clblast) scorers.push_back(ScorerKind::clblast);
   if (device_.type != DeviceInfo::Type::cpu && runs_groups(device_))
     scorers.push_back(ScorerKind::tiled);
@@ -43,6 +51,7 @@ std::optional<Scorer> KernelSelector::try_out(const KernelLauncher& launcher, co
         (shape_.dims > widest_for_clblast || shape_.base_rows > most_base_rows_for_clblast)) {
       throw Unfit("the matrices are too large");
     }
+    if (is_filter(kind)) launcher->inform(std::string("builds and checks ") + name_of(kind));
     if (is_filter(kind) && !keeps_its_bound(launcher, *scorer))
       throw Unfit("it broke its error bound in a test");
     scorer->run(launcher, in, call, {});
@@ -56,10 +65,6 @@ std::optional<Scorer> KernelSelector::try_out(const KernelLauncher& launcher, co
   return scorer;
 }
 
-void KernelSelector::announce(const KernelLauncher& launcher, const KernelCall& call) const {
-  launcher->inform("runs " + call.name + " through " + name_of(chosen_->kind()));
-}
-
 /// Each does half of the launch, and the faster stays.
 void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
                           const KernelCall& call, Range all) {
@@ -68,13 +73,16 @@ void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
     const Clock::time_point start = Clock::now();
     scorer.run(launcher, in, call, rows);
     launcher->wait();
-    return Clock::now() - start;
+    const Clock::duration took = Clock::now() - start;
+    launcher->inform(std::string("timed ") + name_of(scorer.kind()) + " at " +
+                     std::to_string(took / std::chrono::microseconds(1)) + " µs");
+    return took;
   };
   const std::size_t half = all.begin + all.size() / 2;
   const auto incumbent = time(*chosen_, {all.begin, half});
   if (time(*rival_, {half, all.end}) < incumbent) {
     std::swap(chosen_, rival_);
-    announce(launcher, call);
+    announce(launcher, call, *chosen_);
   }
   // Bounds speed up the tiled scorer as a fit settles, so the race is run again, ever more rarely.
   launches_to_race_ = std::size_t{1} << std::min<std::size_t>(2 * races_++, 8);
@@ -83,11 +91,13 @@ void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
 void KernelSelector::run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
                          Range rows) {
   if (!chosen_) {
+    if (const char* why = against_tensor())
+      launcher->inform(std::string("passes over tensor cores: ") + why);
     for (const ScorerKind kind : preferences()) {
       chosen_ = try_out(launcher, in, call, kind);
       if (chosen_) break;
     }
-    announce(launcher, call);
+    announce(launcher, call, *chosen_);
     const bool wide =
         shape_.dims >= 64 && shape_.dims <= widest_for_clblast && shape_.base_rows >= 64;
     if (shape_.kernel == Kernel::automatic && chosen_->kind() == ScorerKind::tiled && wide) {

@@ -28,10 +28,11 @@ class KernelSelector {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Null if tensor cores are worth trying.
+  const char* against_tensor() const;
   std::vector<ScorerKind> preferences() const;
   std::optional<Scorer> try_out(const KernelLauncher& launcher, const Operands& in,
                                 const KernelCall& call, ScorerKind kind) const;
-  void announce(const KernelLauncher& launcher, const KernelCall& call) const;
   void race(const KernelLauncher& launcher, const Operands& in, const KernelCall& call, Range rows);
 
   ProgramShape shape_;

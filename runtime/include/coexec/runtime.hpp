@@ -69,10 +69,11 @@ class Loop {
 
 class Runtime {
  public:
+  // The tag changes with the layout of a public type, so that the loader stops an older program.
   /// Throws if a device that `options` names or needs is not there.
-  explicit Runtime(Options options = {});
+  [[gnu::abi_tag("v0_2")]] explicit Runtime(Options options = {});
   /// Shares work with the device of the caller's queue, in order or not, which it retains.
-  explicit Runtime(_cl_command_queue* queue, Options options = {});
+  [[gnu::abi_tag("v0_2")]] explicit Runtime(_cl_command_queue* queue, Options options = {});
 
   /// Item i reads its `per_item` elements, and those of `halo` items on either side.
   template <HostData R>

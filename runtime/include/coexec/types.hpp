@@ -172,7 +172,8 @@ struct Options {
   std::optional<std::string> program_cache;
   /// Fills PassStats::spans.
   bool trace = false;
-  /// These two are called on the thread that runs the pass. Without `log` the library is silent.
+  /// These two are called on the caller's thread, or for an enqueued pass on the one that runs it.
+  /// Without `log` the library is silent.
   std::function<void(Severity, std::string_view)> log;
   std::function<void(const PassStats&)> on_pass;  ///< For loops that have a device body.
   /// At 1, `log` also hears why a device is or is not opened, each build, the kernel chosen and the

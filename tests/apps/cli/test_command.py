@@ -38,6 +38,17 @@ class Usage(CommandTest):
         ]:
             self.refuses("kmeans", "a.csv", "-k", 2, flag, value, saying=flag, status=2)
 
+    def test_a_bad_value_says_what_is_wanted_unless_a_later_one_overrides_it(self):
+        fit = ["kmeans", self.write("a.csv", POINTS), "-k", 2]
+        for flag, bad, good, wanted in [
+            ("--threads", "0", "1", "a whole number from 1"),
+            ("--metric", "x", "euclidean", "one of euclidean|cosine"),
+            ("--host-memory", "5x", "1G", "a size such as"),
+            ("--split", "all", "0", "auto, queue, or a share"),
+        ]:
+            self.refuses(*fit, flag, good, flag, bad, saying=f'"{bad}" is not {wanted}', status=2)
+            self.run_command(*fit, flag, bad, flag, good)
+
     def test_numbers_are_read_as_people_write_them(self):
         fit = ["kmeans", self.write("a.csv", POINTS), "-k", "2e0", "--checkpoint", "c.json"]
         # Read as a long double first, this tolerance would be rounded twice, and wrongly.
@@ -57,6 +68,8 @@ class Devices(CommandTest):
         self.run_command(*fit, "-v")
         self.assertRegex(self.stderr, "no device is opened until(.|\\n)*the 16-bit filter")
         self.assertNotIn("debug:", self.stderr)
+        self.run_command(*fit, "-v", "-k", 600, status=1)
+        self.assertIn("no device is opened", self.stderr)
         self.run_command(*fit, "-vv", "--device", DEVICE, "--split", 100)
         for news in ("opened", "built the program", "runs assign through", "100% on", "debug:"):
             self.assertIn(news, self.stderr)

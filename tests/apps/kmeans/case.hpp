@@ -26,9 +26,10 @@ struct Case {
     return expect_answer(answer, schedule, problem, options);
   }
 
-  /// With a device taking part.
+  /// With a device taking part in Lloyd's passes.
   Witness expect_shared(const Options& schedule) const {
     Witness witness;
+    witness.loop = "assign";
     const Runtime runtime = witness.watch(schedule);
     witness.expect_devices_in([&] { expect_answer(answer, runtime, problem, options); });
     return witness;

@@ -18,10 +18,10 @@ typedef struct {
   // and for `measure`.
   global int* labels_out;
   global real* distances;
-} Assignment;
+} Arguments;
 
-INLINE void write_distance(const Assignment* job, uint row, uint label) {
-  job->labels_out[row] = label;
-  job->distances[row] =
-      careful_distance(job->in.rows + (size_t)row * DIMS, job->in.base + (size_t)label * DIMS);
+INLINE void write_distance(const Arguments* args, uint row, uint label) {
+  args->labels_out[row] = label;
+  args->distances[row] =
+      careful_distance(args->in.rows + (size_t)row * DIMS, args->in.base + (size_t)label * DIMS);
 }
