@@ -128,7 +128,7 @@ def with_includers(changed: Iterable[str], graph: Graph) -> set[str]:
     return reached
 
 
-def affected(graph: Graph, commands: Path, base: str | None) -> list[str]:
+def affected(graph: Graph, commands: Path, base: str = "") -> list[str]:
     """The translation units that have in them a file that differs from `base`, largest first."""
     changed = list(graph)
     if base:
@@ -151,7 +151,7 @@ def main() -> None:
         case ["check"]:
             sys.exit("\n".join(check(read_graph())) or None)
         case ["affected", commands, *base] if len(base) <= 1:
-            for unit in affected(read_graph(), Path(commands), *base or [None]):
+            for unit in affected(read_graph(), Path(commands), *base):
                 print(unit)
         case _:
             sys.exit(__doc__)
