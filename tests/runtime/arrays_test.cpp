@@ -14,7 +14,7 @@ TEST(Arrays, EveryItemRunsOnceForAnySize) {
   for (const Split split : splits) {
     for (const MemoryKind memory : memory_kinds()) {
       Log log;
-      const Runtime runtime(log.listen(on_device(split, memory)));
+      const Runtime runtime(log.listen(caching(on_device(split, memory))));
       for (const std::size_t items : {0, 1, 2, 63, 1000, 20011}) {
         EveryRole loop(runtime, items, true);
         for (int pass = 0; pass < 3; ++pass) {
@@ -30,7 +30,7 @@ TEST(Arrays, AnyScheduleGivesTheSameResults) {
   std::mt19937 random(1);
   const auto any = [&](const auto& choices) { return choices[random() % choices.size()]; };
   for (int trial = 0; trial < 40; ++trial) {
-    Options options = on_device(any(splits), any(memory_kinds()));
+    Options options = caching(on_device(any(splits), any(memory_kinds())));
     options.threads = 1 + random() % 4;
     options.chunk = any(std::array{0, 7, 128, 1000});
     options.device_memory = any(std::array{0, 30000, 200000});

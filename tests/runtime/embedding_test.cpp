@@ -243,7 +243,7 @@ TEST(Mirror, OnlyTheBorderMovesWhileItIsHeld) {
   for (Options options : every_policy()) {
     for (const std::string& devices : {device(), two_devices()}) {
       options.device = devices;
-      Stencil stencil{Runtime(options)};
+      Stencil stencil{Runtime(caching(options))};
       stencil.now.hold();
       stencil.next.hold();
       for (int step = 0; step < 8; ++step) {
@@ -265,7 +265,7 @@ TEST(Mirror, ALostDeviceGivesTheRightResultOrAnError) {
   std::size_t recoveries = 0;
   for (std::size_t position = 0; position < 45; ++position) {
     Log log;
-    Stencil stencil{Runtime(log.listen(on_device(Split::fixed(50), MemoryKind::copy)))};
+    Stencil stencil{Runtime(log.listen(caching(on_device(Split::fixed(50), MemoryKind::copy))))};
     stencil.now.hold();
     stencil.next.hold();
     const Fault fault(Fault::Kind::error, position);

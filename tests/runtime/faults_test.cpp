@@ -15,8 +15,7 @@ namespace {
 
 /// Spoils each call in turn, until one is reached that a run no longer makes.
 void spoil_every_call(Fault::Kind kind, Options options, bool in_place) {
-  const TemporaryFolder programs;
-  options.program_cache = programs.path();
+  options = caching(options);
   options.chunk = 501;
   EveryRole(Runtime(options), 2000, in_place).run_and_check();
   if (kind == Fault::Kind::hang) options.patience = 0.05;
@@ -66,7 +65,7 @@ TEST(Faults, AHangAtAnyCallOfAnUpdateInPlace) {
 TEST(Faults, OneOfTwoDevicesFailsWhileCachesMove) {
   for (const Split split : {Split::queue(), Split::automatic()}) {
     for (std::size_t position = 0; position < 200; position += 7) {
-      Options options = on_device(split, MemoryKind::copy);
+      Options options = caching(on_device(split, MemoryKind::copy));
       options.device = two_devices();
       Log log;
       EveryRole loop(Runtime(log.listen(options)), 20000, position % 2 == 0);

@@ -42,6 +42,12 @@ Options on_device(Split split, MemoryKind memory) {
   return options;
 }
 
+Options caching(Options options) {
+  static const TemporaryFolder programs;
+  options.program_cache = programs.path();
+  return options;
+}
+
 std::vector<MemoryKind> memory_kinds() {
   std::vector kinds{MemoryKind::mapped, MemoryKind::copy};
   if (devices().at(std::stoul(device())).fine_grained_svm) kinds.push_back(MemoryKind::svm);

@@ -18,6 +18,9 @@ std::string two_devices();
 Options on_device(Split split, MemoryKind memory = MemoryKind::automatic);
 Options on_cpu(unsigned threads = 2);
 
+/// For a test that makes many runtimes: they share a program cache, which ends with the process.
+Options caching(Options options);
+
 /// The kinds that the test device can use.
 std::vector<MemoryKind> memory_kinds();
 

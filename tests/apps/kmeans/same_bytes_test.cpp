@@ -128,10 +128,8 @@ TEST(SameBytes, AGpuWithNoDoublesSitsOutOfFloat64AndSaysSo) {
 
 TEST(SameBytes, AfterADeviceFailsAtAnyCall) {
   const Case<float> job(Hazard::lattice, 300, 2, {.k = 3, .max_iterations = 3}, false);
-  const TemporaryFolder programs;
-  Options schedule = on_device(Split::fixed(60), MemoryKind::copy);
+  Options schedule = caching(on_device(Split::fixed(60), MemoryKind::copy));
   schedule.chunk = 32;
-  schedule.program_cache = programs.path();
   job.expect_on(schedule);
   for (std::size_t position = 0;; ++position) {
     const Fault fault(Fault::Kind::error, position);
