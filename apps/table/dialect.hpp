@@ -1,8 +1,11 @@
 // Works out from a text's first records how it is laid out.
 #pragma once
 
+#include <coexec/runtime.hpp>
+
 #include "apps/table/read_options.hpp"
 #include "apps/table/records.hpp"
+#include "apps/table/source.hpp"
 
 namespace coexec::table {
 

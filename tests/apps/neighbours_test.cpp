@@ -139,14 +139,14 @@ void on_devices(Kernel kernel, std::initializer_list<Hazard> hazards,
     // The base then takes several passes.
     if (turn == 2) schedule.device_memory = kernel == Kernel::automatic ? 200000 : 0;
     Witness witness;
-    const Runtime runtime = witness.watch(schedule);
     const auto expect_shared = [&](const auto& job) {
-      witness.expect_devices_in([&] { job.expect_on(runtime, kernel); });
+      witness.expect_devices_in(schedule,
+                                [&](const Runtime& runtime) { job.expect_on(runtime, kernel); });
     };
     expect_shared(KnnCase<T>(hazard, 1500, 290, 5, 7));
     // These split the base, unless memory is short: then the two queries are one chunk.
     const KnnCase<T> few(hazard, 3000, 2, 5, 140);
-    schedule.device_memory == 0 ? expect_shared(few) : few.expect_on(runtime, kernel);
+    schedule.device_memory == 0 ? expect_shared(few) : few.expect_on(Runtime(schedule), kernel);
     expect_shared(
         OutlierCase<T>(hazard, 1300, 5, {4, 3, turn % 2 == 0 ? Score::mean : Score::kth}));
     EXPECT_THAT(witness.warnings, ElementsAre());

@@ -92,8 +92,7 @@ void under_every_split() {
   for (unsigned turn = 0; Options schedule : every_policy()) {
     if (++turn == 1) schedule.device_memory = 300000;
     Witness witness;
-    const Runtime runtime = witness.watch(schedule);
-    witness.expect_devices_in([&] {
+    witness.expect_devices_in(schedule, [&](const Runtime& runtime) {
       for (unsigned shape = 0; shape < shapes; ++shape) {
         SCOPED_TRACE(testing::Message() << "shape " << shape << ", turn " << turn);
         expect_sorted(runtime,

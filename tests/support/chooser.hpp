@@ -54,12 +54,15 @@ struct Witness : Log {
     return Runtime(listen(std::move(options)));
   }
 
-  /// Unless the split is fixed, the CPU may finish a small job before a device wakes. So `job`,
-  /// which checks its own result, is run until a device has had a part in it.
-  void expect_devices_in(const std::function<void()>& job) {
+  /// `job` checks its own result. Unless the split is fixed, the CPU may finish it before a device
+  /// wakes, and then it is run again with a share that the device must take.
+  void expect_devices_in(Options schedule, const std::function<void(const Runtime&)>& job) {
     const std::size_t before = on_devices;
-    for (int run = 0; run < 2000 && on_devices == before && !testing::Test::HasFailure(); ++run)
-      job();
+    job(watch(schedule));
+    if (on_devices == before && schedule.split.policy != Split::Policy::fixed) {
+      schedule.split = Split::fixed(100);
+      job(watch(schedule));
+    }
     EXPECT_GT(on_devices, before) << "no device took part";
   }
 

@@ -30,8 +30,9 @@ struct Case {
   Witness expect_shared(const Options& schedule) const {
     Witness witness;
     witness.loop = "assign";
-    const Runtime runtime = witness.watch(schedule);
-    witness.expect_devices_in([&] { expect_answer(answer, runtime, problem, options); });
+    witness.expect_devices_in(schedule, [&](const Runtime& runtime) {
+      expect_answer(answer, runtime, problem, options);
+    });
     return witness;
   }
 
