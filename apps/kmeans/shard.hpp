@@ -39,8 +39,8 @@ class Shard {
   const Options& options_;
   std::function<void(std::size_t)> on_move_;
   Migration migration_;
-  std::vector<double> seconds_{
-      0};  ///< Of the last pass: this rank's, and after update(), each one's.
+  /// Of the last pass: this rank's, and after update(), each one's.
+  std::vector<double> seconds_{0};
   // This rank's rows, once they are no longer those that it read.
   SharedArray<T> values_;
   SharedArray<T> weights_;

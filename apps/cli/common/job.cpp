@@ -40,10 +40,12 @@ Options Job::listening(Options options) {
     // A shard may be read again in another precision.
     if (severity == Severity::notice && !said_.emplace(message).second) return;
     const bool asked_for = severity == Severity::info || severity == Severity::debug;
-    if (asked_for ? leads() : !quiet()) say(severity, message);
-    // Notices are the same on every rank, but the rest are one rank's own.
-    if (!leads() && severity != Severity::notice)
+    if (leads()) {
+      if (asked_for || !quiet_) say(severity, message);
+    } else if (severity != Severity::notice) {
+      // Notices are the same on every rank, but the rest are one rank's own.
       say(severity, fmt::format("rank {}: {}", world_.rank(), message));
+    }
   };
   options.on_pass = [this](const PassStats& pass) {
     passes_.push_back(pass);
