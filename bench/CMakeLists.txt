@@ -1,3 +1,4 @@
+find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(OpenCL REQUIRED)
 
@@ -10,4 +11,9 @@ coexec_defaults(bench_loops)
 target_compile_definitions(bench_loops PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
 target_link_libraries(bench_loops PRIVATE coexec_runtime_core OpenCL::OpenCL)
 
-add_custom_target(bench_programs DEPENDS bench_machine bench_loops nbody_before nbody_after mandelbrot heat)
+add_executable(bench_paced paced.cpp)
+coexec_defaults(bench_paced)
+target_link_libraries(bench_paced PRIVATE coexec_runtime_core fmt::fmt)
+
+add_custom_target(bench_programs DEPENDS
+  bench_machine bench_loops bench_paced nbody_before nbody_after mandelbrot heat)

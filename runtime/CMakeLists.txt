@@ -5,18 +5,19 @@ find_package(Threads REQUIRED)
 
 add_library(coexec_runtime_core STATIC
   arrays/array_state.cpp
-  base/copy_pool.cpp base/event_count.cpp base/log.cpp base/pages.cpp base/process.cpp
-  base/task_thread.cpp
+  base/cache_folder.cpp base/copy_pool.cpp base/event_count.cpp base/log.cpp base/pages.cpp
+  base/process.cpp base/task_thread.cpp
   c/api.cpp
   cpu/budget.cpp cpu/executor.cpp
-  device/device.cpp device/device_set.cpp device/mirror_memory.cpp device/session.cpp
+  device/device.cpp device/device_set.cpp device/hints.cpp device/mirror_memory.cpp
+  device/session.cpp
   loop/check.cpp loop/enqueue.cpp loop/feeder.cpp loop/launcher.cpp loop/loop_state.cpp
-  loop/mirror.cpp loop/pass.cpp loop/prepare.cpp loop/runtime.cpp loop/runtime_state.cpp
-  loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp
+  loop/mirror.cpp loop/offer.cpp loop/pass.cpp loop/prepare.cpp loop/runtime.cpp
+  loop/runtime_state.cpp loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
   opencl/programs.cpp
   schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp
-  schedule/policies.cpp schedule/side_model.cpp)
+  schedule/planner.cpp schedule/policies.cpp schedule/side_model.cpp schedule/stealing.cpp)
 coexec_defaults(coexec_runtime_core)
 # The hot loops are its callers'.
 target_compile_options(coexec_runtime_core PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -32,7 +32,8 @@ find_library(COEXEC_GMP gmp REQUIRED)
 find_library(COEXEC_MPFR mpfr REQUIRED)
 find_program(COEXEC_OCLGRIND oclgrind REQUIRED)
 
-coexec_test(policy_test runtime/policy_test.cpp runtime/simulation.cpp)
+coexec_test(policy_test
+  runtime/policy_test.cpp runtime/recorded_runs_test.cpp runtime/simulation.cpp)
 
 coexec_test(jobs_test
   kernels/exact_test.cpp kernels/parameters_test.cpp kernels/yinyang_test.cpp

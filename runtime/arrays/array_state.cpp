@@ -53,6 +53,17 @@ void ArrayState::changed() {
   drop();
 }
 
+double ArrayState::speed_of(Location device) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = speeds_.find(device);
+  return found != speeds_.end() ? found->second : 0;
+}
+
+void ArrayState::set_speed(Location device, double speed) {
+  const std::lock_guard lock(mutex_);
+  speeds_[device] = speed;
+}
+
 bool ArrayState::filled(Range items) const {
   const std::lock_guard lock(mutex_);
   return filled_.covers(items);

@@ -48,11 +48,16 @@ struct ArrayState {
   std::uint64_t version() const { return version_; }
   void changed();
 
+  /// An input: a device's speed against the CPU, in the last loop over it to time both. Or 0.
+  double speed_of(Location device) const;
+  void set_speed(Location device, double speed);
+
   // A cache. Each filled item is on the host or on exactly one device.
 
   bool filled(Range items) const;
   void fill(Range items);
   void drop();
+  /// For an input, it has the items that each device has been given since it last changed.
   CoherenceDirectory& directory() { return directory_; }
 
   // A partial. Accumulators are made and reset when first asked for, so unused ones cost nothing.
@@ -75,6 +80,7 @@ struct ArrayState {
   std::shared_ptr<ArrayState> whole_;
   std::atomic<std::uint64_t> version_ = 1;
   mutable std::mutex mutex_;
+  std::map<Location, double> speeds_;
   Intervals filled_;
   CoherenceDirectory directory_;
   std::vector<std::byte> identity_;

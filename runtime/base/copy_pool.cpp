@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "runtime/base/intervals.hpp"
+#include "runtime/base/process.hpp"
 
 namespace coexec::detail {
 
@@ -14,9 +15,9 @@ CopyPool::~CopyPool() {
 
 void CopyPool::share(std::size_t count, std::size_t element_bytes,
                      const std::function<void(Range)>& work) {
-  constexpr std::size_t slice_bytes = std::size_t{256} << 10;
+  constexpr std::size_t slice_bytes = std::size_t{128} << 10;
   const std::size_t slice = divide_up(slice_bytes, element_bytes);
-  if (count < 2 * slice) return work({0, count});
+  if (count < 4 * slice) return work({0, count});
 
   struct Progress {
     std::atomic<std::size_t> taken = 0;
@@ -30,8 +31,11 @@ void CopyPool::share(std::size_t count, std::size_t element_bytes,
       progress->done += slice;
     }
   };
+  const Clock::time_point began = Clock::now();
+  const std::size_t threads = std::min<std::size_t>(threads_, count / slice / 2);
   try {
-    for (std::size_t i = 0; i < std::min(helpers_.size(), count / slice - 1); ++i) {
+    for (std::size_t i = 0; i + 1 < threads; ++i) {
+      if (i == helpers_.size()) helpers_.emplace_back(TaskThread::Priority::urgent);
       helpers_[i].post(help);
     }
   } catch (const std::system_error&) {
@@ -39,6 +43,7 @@ void CopyPool::share(std::size_t count, std::size_t element_bytes,
   }
   help();
   while (progress->done < count) std::this_thread::yield();
+  thread_seconds_ += static_cast<double>(threads) * seconds_since(began);
 }
 
 void CopyPool::copy(std::byte* to, const std::byte* from, std::size_t bytes) {

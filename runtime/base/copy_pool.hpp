@@ -1,4 +1,4 @@
-// A few threads that help a device's feeder to copy. One core cannot fill a bus.
+// Threads that help a device's feeder to copy. One core cannot fill a bus.
 #pragma once
 
 #include <deque>
@@ -12,10 +12,15 @@ namespace coexec::detail {
 class CopyPool {
  public:
   /// Threads start when they are first needed.
-  explicit CopyPool(unsigned helpers) : helpers_(helpers) {}
+  CopyPool() = default;
   CopyPool(const CopyPool&) = delete;
   CopyPool& operator=(const CopyPool&) = delete;
   ~CopyPool();
+
+  /// How many threads work from now on, with the caller.
+  void use_threads(unsigned threads) { threads_ = threads; }
+  /// What they have spent so far, together.
+  double thread_seconds() const { return thread_seconds_; }
 
   /// Calls `work`, which must not throw, on slices of `count` elements, and returns when all are
   /// done. The caller works too, and never waits for a helper that has not started.
@@ -24,6 +29,8 @@ class CopyPool {
 
  private:
   std::deque<TaskThread> helpers_;
+  unsigned threads_ = 1;
+  double thread_seconds_ = 0;
 };
 
 }  // namespace coexec::detail

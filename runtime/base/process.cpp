@@ -1,6 +1,7 @@
 #include "runtime/base/process.hpp"
 
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -73,6 +74,20 @@ std::size_t usable_memory() {
     allow(group / "memory.max");
     if (group.empty()) return least;
   }
+}
+
+void ask_for_short_slices() {
+  // The kernel's sched_attr, which glibc has declared only since 2.41.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t slice_nanoseconds, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.slice_nanoseconds = 100'000;
+  if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 double thread_cpu_seconds() {

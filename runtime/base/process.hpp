@@ -31,6 +31,10 @@ unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::pat
 /// The bytes that the machine has, or the container allows.
 std::size_t usable_memory();
 
+/// Lets the calling thread, and those that it starts, take a core as soon as they wake. It gets no
+/// more time than others, and so needs no privilege. Linux ignores it before 6.12.
+void ask_for_short_slices();
+
 /// The CPU time that the calling thread has used.
 double thread_cpu_seconds();
 

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "runtime/base/event_count.hpp"
+#include "runtime/base/process.hpp"
 
 namespace coexec::detail {
 
@@ -36,7 +37,8 @@ struct TaskThread::Inbox {
   }
 };
 
-TaskThread::TaskThread() : inbox_(std::make_shared<Inbox>()) {}
+TaskThread::TaskThread(Priority priority)
+    : inbox_(std::make_shared<Inbox>()), priority_(priority) {}
 
 TaskThread::~TaskThread() {
   stop([] { return true; });
@@ -46,7 +48,12 @@ void TaskThread::post(std::function<void()> task) {
   {
     const std::lock_guard lock(inbox_->mutex);
     if (inbox_->closed) return;
-    if (!thread_.joinable()) thread_ = std::thread([inbox = inbox_] { inbox->serve(); });
+    if (!thread_.joinable()) {
+      thread_ = std::thread([inbox = inbox_, priority = priority_] {
+        if (priority == Priority::urgent) ask_for_short_slices();
+        inbox->serve();
+      });
+    }
     inbox_->tasks.push_back(std::move(task));
   }
   inbox_->posted.notify();

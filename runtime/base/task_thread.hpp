@@ -9,7 +9,10 @@ namespace coexec::detail {
 
 class TaskThread {
  public:
-  TaskThread();
+  /// A device waits for what an `urgent` one does.
+  enum class Priority { usual, urgent };
+
+  explicit TaskThread(Priority priority = Priority::usual);
   TaskThread(const TaskThread&) = delete;
   TaskThread& operator=(const TaskThread&) = delete;
   ~TaskThread();
@@ -23,6 +26,7 @@ class TaskThread {
   struct Inbox;
 
   std::shared_ptr<Inbox> inbox_;
+  Priority priority_;
   std::thread thread_;
 };
 

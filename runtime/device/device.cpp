@@ -1,9 +1,14 @@
 #include "runtime/device/device.hpp"
 
+#include <cmath>
 #include <utility>
 
 namespace coexec::detail {
 namespace {
+
+/// What one core copies in a second, while others do too.
+constexpr double core_copy_rate = 3e9;
+constexpr unsigned most_upload_cores = 32;
 
 /// A cache may outlive a runtime, and must not take a later device for the one that held it.
 Location new_location() {
@@ -13,7 +18,8 @@ Location new_location() {
 
 }  // namespace
 
-Device::Device(Found found, const Options& options, Queue adopted, std::shared_ptr<Log> log)
+Device::Device(Found found, const Options& options, Queue adopted, std::shared_ptr<Log> log,
+               double listing_seconds, const DeviceHint& hint)
     : found_(std::move(found)),
       location_(new_location()),
       log_(std::move(log)),
@@ -22,7 +28,11 @@ Device::Device(Found found, const Options& options, Queue adopted, std::shared_p
                .patience = options.patience,
                .program_cache = options.program_cache},
       adopted_(std::move(adopted)),
-      spins_(found_.info.nvidia_generation > 0) {}
+      spins_(found_.info.nvidia_generation > 0),
+      listing_seconds_(listing_seconds),
+      hinted_bus_rate_(hint.bus_rate),
+      upload_cores_(std::min(cores_, most_upload_cores / 4)),
+      bus_rate_(upload_cores_ * core_copy_rate) {}
 
 void Device::guarded(const std::function<void()>& task) {
   std::string reason;
@@ -52,8 +62,33 @@ std::shared_ptr<Session> Device::open() {
   constexpr std::array kinds{"", "svm", "mapped", "copy"};
   log_->info("opened {} in {:.3f} s, with {} memory", info().name, seconds_since(began),
              kinds.at(static_cast<std::size_t>(options_.memory)));
+  opening_seconds_ = listing_seconds_ + seconds_since(began);
   lock.lock();
   return session_ = std::move(session);
+}
+
+void Device::prepare_to_upload(Session& session, std::size_t bytes) {
+  // A busy host can make the bus look slow, and then no upload would ever show better. A rate that
+  // is too high is corrected by the first.
+  const double timed = session.time_bus(bytes);
+  if (timed == 0) return;
+  const double rate = std::max(timed, hinted_bus_rate_);
+  // One more for the driver.
+  upload_cores_ = static_cast<unsigned>(
+      std::min<double>(std::ceil(rate / core_copy_rate) + 1, std::min(cores_, most_upload_cores)));
+  bus_rate_ = std::min(rate, upload_cores_ * core_copy_rate);
+  log_->info("{} is sent {:.1f} GB/s, from {} cores", info().name, 1e-9 * bus_rate_,
+             upload_cores_.load());
+}
+
+void Device::uploaded(std::size_t bytes, double seconds) {
+  constexpr std::size_t telling_bytes = std::size_t{32} << 20;
+  if (bytes >= telling_bytes) measured_bus_rate_ = bus_rate_ = static_cast<double>(bytes) / seconds;
+}
+
+bool Device::building_again() {
+  const std::lock_guard lock(session_mutex_);
+  return session_ && session_->programs().building_again();
 }
 
 void Device::feed(std::function<void(Session&)> task, std::function<void()> after) {

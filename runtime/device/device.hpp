@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/base/event_count.hpp"
+#include "runtime/device/hints.hpp"
 #include "runtime/device/session.hpp"
 
 namespace coexec::detail {
@@ -26,8 +27,9 @@ constexpr double startup_patience = 6;
 
 class Device : public std::enable_shared_from_this<Device> {
  public:
-  /// Opens nothing yet. `adopted` may be null.
-  Device(Found found, const Options& options, Queue adopted, std::shared_ptr<Log> log);
+  /// Opens nothing yet. `adopted` may be null. Finding it has taken `listing_seconds`.
+  Device(Found found, const Options& options, Queue adopted, std::shared_ptr<Log> log,
+         double listing_seconds = 0, const DeviceHint& hint = {});
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
@@ -64,6 +66,21 @@ class Device : public std::enable_shared_from_this<Device> {
   bool spins() const { return spins_; }
   void set_spins(bool spins) { spins_ = spins; }
 
+  /// Whether it reads inputs where they lie.
+  bool shares_host() const { return options_.memory != MemoryKind::copy; }
+  /// For the feeding thread, before data of this size is first needed.
+  void prepare_to_upload(Session& session, std::size_t bytes);
+  /// The cores that it takes to fill the bus.
+  unsigned upload_cores() const { return upload_cores_; }
+  /// In bytes a second, with those cores.
+  double bus_rate() const { return bus_rate_; }
+  void uploaded(std::size_t bytes, double seconds);
+  void set_speed(double speed) { speed_ = speed; }
+  /// What this run has found.
+  DeviceHint measured() const { return {opening_seconds_, measured_bus_rate_, speed_}; }
+  /// Whether it is building a program that earlier runs began, and ended without.
+  bool building_again();
+
   /// Releases everything and ends the threads, unless they are stuck in the driver.
   void close();
 
@@ -83,11 +100,19 @@ class Device : public std::enable_shared_from_this<Device> {
   std::atomic<bool> lost_ = false;
   std::atomic<bool> stuck_ = false;
   std::atomic<bool> spins_;  ///< NVIDIA's is known to, and its launches may be too short to tell.
+  const unsigned cores_ = usable_cores();
+  const double listing_seconds_;
+  const double hinted_bus_rate_;
+  std::atomic<unsigned> upload_cores_;
+  std::atomic<double> bus_rate_;
+  std::atomic<double> opening_seconds_ = 0;
+  std::atomic<double> measured_bus_rate_ = 0;
+  std::atomic<double> speed_ = 0;
   std::string reason_;
   Deadline feeding_;
   Deadline fetching_;
-  TaskThread feeder_;
-  TaskThread fetcher_;
+  TaskThread feeder_{TaskThread::Priority::urgent};
+  TaskThread fetcher_{TaskThread::Priority::urgent};
 };
 
 }  // namespace coexec::detail

@@ -5,14 +5,15 @@
 namespace coexec::detail {
 namespace {
 
-/// A driver takes about a second to open and build, so less work than this cannot repay it.
-constexpr double seconds_worth_a_device = 2;
-
-Devices find_devices(const Options& options, bool required, const std::shared_ptr<Log>& log) {
+Devices find_devices(const Options& options, bool required, const std::shared_ptr<Log>& log,
+                     Hints& hints) {
+  const Clock::time_point began = Clock::now();
   const std::vector<Found> found =
       discover([&](const Error& error) { log->info("a device is not opened: {}", error.what()); });
   std::vector<DeviceInfo> infos;
   for (const Found& device : found) infos.push_back(device.info);
+  const double seconds = seconds_since(began);
+  hints.listed(infos);
   const std::vector<std::size_t> chosen = select_devices(infos, options.device, required);
   if (found.empty()) log->info("no device is opened: there is no OpenCL driver, or it has none");
   Devices devices;
@@ -22,7 +23,8 @@ Devices find_devices(const Options& options, bool required, const std::shared_pt
     own[chosen[position]] = true;
     Found device = found[chosen[position]];
     device.info.global_memory /= sharers;
-    devices.push_back(std::make_shared<Device>(device, options, Queue(), log));
+    devices.push_back(
+        std::make_shared<Device>(device, options, Queue(), log, seconds, hints.of(device.info)));
   }
   for (std::size_t i = 0; i < infos.size(); ++i) {
     log->info("device {}, {}, is {}", i, infos[i].name,
@@ -55,7 +57,9 @@ std::shared_ptr<Device> DeviceList::at(Location location) const {
 }
 
 DeviceSet::DeviceSet(const Options& options, cl_command_queue adopted, std::shared_ptr<Log> log)
-    : options_(options), log_(std::move(log)) {
+    : options_(options),
+      log_(std::move(log)),
+      hints_(std::make_shared<Hints>(CacheFolder(options.program_cache))) {
   options_.log = nullptr;
   options_.on_pass = nullptr;
   const Split& split = options.split;
@@ -79,7 +83,7 @@ DeviceSet::DeviceSet(const Options& options, cl_command_queue adopted, std::shar
   } else if (fixed) {
     log_->info("no device is opened: the devices' share is 0");
   } else {
-    log_->info("no device is opened until {} s of work are in sight", seconds_worth_a_device);
+    log_->info("no device is opened until enough work is in sight");
     dormant_ = true;
   }
 }
@@ -93,16 +97,16 @@ DeviceSet::~DeviceSet() {
 void DeviceSet::start_listing(bool required, bool awaited) {
   started_ = true;
   listing_->deadline.set(startup_patience * options_.patience);
-  opener_.post(
-      [listing = listing_, list = list_, log = log_, options = options_, required, awaited] {
-        try {
-          list->assign(find_devices(options, required, log));
-        } catch (const std::exception& error) {
-          listing->failure = std::current_exception();
-          if (!awaited) log->warn("{} Continuing on the CPU.", error.what());
-        }
-        listing->done.notify();
-      });
+  opener_.post([listing = listing_, list = list_, log = log_, hints = hints_, options = options_,
+                required, awaited] {
+    try {
+      list->assign(find_devices(options, required, log, *hints));
+    } catch (const std::exception& error) {
+      listing->failure = std::current_exception();
+      if (!awaited) log->warn("{} Continuing on the CPU.", error.what());
+    }
+    listing->done.notify();
+  });
 }
 
 void DeviceSet::await_listing(bool required) {
@@ -117,10 +121,30 @@ void DeviceSet::await_listing(bool required) {
   if (listing_->failure) std::rethrow_exception(listing_->failure);
 }
 
-void DeviceSet::consider_opening(double seconds_in_sight) {
-  if (!(seconds_in_sight > seconds_worth_a_device) || !dormant_.exchange(false)) return;
+void DeviceSet::consider_opening(double seconds_in_sight, std::size_t bytes) {
+  if (!dormant_ || !hints_->worth_opening(seconds_in_sight, bytes) || !dormant_.exchange(false))
+    return;
   log_->info("looking for devices: about {:.1f} s of work are in sight", seconds_in_sight);
   start_listing(false, false);
+}
+
+void DeviceSet::when_listed(std::function<void(const std::shared_ptr<Device>&)> visit) {
+  auto visit_all = [list = list_, visit = std::move(visit)] {
+    for (const auto& device : list->all()) visit(device);
+  };
+  list_->size() == 0 && started_ ? opener_.post(std::move(visit_all)) : visit_all();
+}
+
+void DeviceSet::remember() {
+  // A job that is shorter than its build would never get a program, however often it was run. So
+  // the second run waits, once.
+  constexpr double longest_wait = 5;
+  const Clock::time_point until = in_seconds(longest_wait);
+  for (const auto& device : list_->all()) {
+    while (device->building_again() && !device->check_lost() && Clock::now() < until)
+      std::this_thread::sleep_for(std::chrono::duration<double>(watch_seconds));
+    if (device->adopted() == nullptr) hints_->learn(device->info(), device->measured());
+  }
 }
 
 void DeviceSet::open_and_wait() {

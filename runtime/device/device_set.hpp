@@ -1,5 +1,5 @@
 // The devices of one runtime. Unless the options need them at once, they are not even listed until
-// a loop has enough work left to repay it: listing alone can take a driver a second.
+// enough work is in sight to repay it: listing alone can take a driver a second.
 #pragma once
 
 #include "runtime/device/device.hpp"
@@ -35,7 +35,12 @@ class DeviceSet {
   bool dormant() const { return dormant_; }
   bool has_threads() const { return started_ || list_->size() > 0; }
   /// Starts looking in the background, if this much work would repay it.
-  void consider_opening(double seconds_in_sight);
+  void consider_opening(double seconds_in_sight, std::size_t bytes);
+  /// Calls `visit` on each device, in the background, once those that are being looked for are
+  /// found.
+  void when_listed(std::function<void(const std::shared_ptr<Device>&)> visit);
+  /// When a loop ends: keeps for later runs what has been learnt, and built.
+  void remember();
   /// Looks, whatever the work, and waits for the answer.
   void open_and_wait();
   /// The device of the caller's queue, or null.
@@ -53,11 +58,13 @@ class DeviceSet {
 
   Options options_;
   std::shared_ptr<Log> log_;
+  std::shared_ptr<Hints> hints_;
   std::shared_ptr<DeviceList> list_ = std::make_shared<DeviceList>();
   std::shared_ptr<Listing> listing_ = std::make_shared<Listing>();
   std::atomic<bool> dormant_ = false;
   std::atomic<bool> started_ = false;
-  TaskThread opener_;
+  /// A driver's own threads start from this one, and inherit its priority.
+  TaskThread opener_{TaskThread::Priority::urgent};
 };
 
 }  // namespace coexec::detail

@@ -1,6 +1,7 @@
 #include "runtime/device/session.hpp"
 
 #include <bit>
+#include <utility>
 
 namespace coexec::detail {
 namespace {
@@ -8,7 +9,6 @@ namespace {
 /// A launch stays within a segment, so they are long; but a driver may pin all of a shared one.
 constexpr std::size_t largest_segment = std::size_t{2} << 30;
 constexpr std::size_t largest_shared_segment = std::size_t{256} << 20;
-constexpr unsigned most_helpers = 7;
 constexpr std::size_t usual_slot = std::size_t{16} << 20;
 /// A slot, a segment, and the room kept for the broadcasts and partials of later loops, are each
 /// at most this part of the budget.
@@ -45,12 +45,28 @@ Session::Session(const Found& device, const Options& options, cl_command_queue a
       queue_(open_queue(context(), device)),
       fetch_queue_(open_queue(context(), device)),
       memory_(make_memory(options.memory, context(), device.id, queue())),
-      programs_(context(), device, ProgramCache(options.program_cache), log),
+      programs_(context(), device, ProgramCache(CacheFolder(options.program_cache)), log),
       budget_(budget_for(device.info, options.device_memory)),
-      slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})),
-      copy_pool_(std::min(most_helpers, usable_cores() / 2)) {}
+      slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})) {}
 
 void Session::settle() const { clFinish(queue()); }
+
+double Session::time_bus(std::size_t bytes) {
+  constexpr std::size_t fewest_bytes = std::size_t{1} << 20;
+  constexpr std::size_t enough_bytes = std::size_t{8} << 20;
+  const std::size_t timed = std::min({bytes, enough_bytes, slot_bytes_});
+  if (memory_->shares_host() || timed < fewest_bytes || std::exchange(bus_timed_, true)) return 0;
+  memory_->prepare_to_write();
+  const auto seconds_for = [&](std::size_t size) {
+    const Clock::time_point began = Clock::now();
+    memory_->write(slot(1), 0, size, [](std::span<std::byte> /*stage*/, std::size_t /*done*/) {});
+    wait_for(memory_->publish());
+    return seconds_since(began);
+  };
+  // A driver allocates a buffer when it is first used.
+  seconds_for(fewest_bytes / 4);
+  return static_cast<double>(timed) / seconds_for(timed);
+}
 
 bool Session::spare(std::size_t bytes) const { return bytes + budget_ / budget_parts <= room(); }
 

@@ -45,6 +45,10 @@ class Session {
   /// Waits for whatever is running, and ignores how it ends.
   void settle() const;
 
+  /// Gets ready to upload this much, and returns the bytes that the bus moves in a second. That is
+  /// 0 if there is no bus, or too little to tell, or it has been timed before.
+  double time_bus(std::size_t bytes);
+
   /// Of the loop that `owner` stands for.
   KernelCache& kernel_cache(const std::shared_ptr<const void>& owner) {
     return kernel_caches_[owner];
@@ -92,6 +96,7 @@ class Session {
   std::array<Block, 2> slots_;
   ByOwner<const void, KernelCache> kernel_caches_;
   CopyPool copy_pool_;
+  bool bus_timed_ = false;
 
   std::mutex mutex_;  ///< For what follows, between the two threads.
   ByOwner<ArrayState, Replica> replicas_;

@@ -20,6 +20,8 @@ struct Binding {
   std::vector<std::shared_ptr<ArrayState>> mirrored;
   std::atomic<Status> status = Status::preparing;
   std::string unfit_because;
+  /// How many are busy, on average, with the copies that every pass needs.
+  std::atomic<double> copying_cores = 0;
 
   // The feeding thread's own.
   Tuning tuning;

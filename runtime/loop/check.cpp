@@ -12,7 +12,8 @@ class OneSide final : public Policy {
  public:
   explicit OneSide(std::size_t side) : side_(side) {}
 
-  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override {
+  Plan plan(const Outlook& outlook) override {
+    const auto& [chunks, sides, workers, passes] = outlook;
     Plan plan{std::vector<std::size_t>(sides.size()), std::vector<bool>(sides.size()), workers};
     plan.shares[side_] = chunks.size();
     plan.invited[side_] = true;
@@ -119,7 +120,7 @@ std::vector<Mismatch> LoopState::check_bodies(double tolerance, std::size_t samp
   await_callers_queue();
   runtime_->devices->open_and_wait();
   bind_new_devices(nullptr);
-  await_devices();
+  await_devices(true);
   if (bindings_.empty())
     throw Error(options_.name + ": there is no device, or no device body, to check");
   for (const auto& binding : bindings_) {

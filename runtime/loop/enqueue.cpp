@@ -8,6 +8,7 @@ namespace coexec::detail {
 LoopState::~LoopState() {
   if (in_forked_child()) std::ignore = runner_.release();
   if (runner_) runner_->stop([] { return false; });
+  if (!bindings_.empty() && !in_forked_child()) runtime_->devices->remember();
 }
 
 void LoopState::await_callers_queue() const {

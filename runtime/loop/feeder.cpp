@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "runtime/loop/launcher.hpp"
+#include "runtime/loop/offer.hpp"
 #include "runtime/loop/stager.hpp"
 
 namespace coexec::detail {
@@ -12,6 +13,16 @@ namespace {
 constexpr double longest_launch_seconds = 0.1;
 constexpr std::size_t launch_growth = 16;
 constexpr double deadline_factor = 20;
+
+/// Asleep, since the workers have the cores.
+void wait_to_ask_again(Pass& pass, const Claim& claim, Device& device) {
+  constexpr double longest_sleep = 1e-3;
+  while (pass.now() < claim.started && pass.queue().unclaimed() > 0) {
+    std::this_thread::sleep_for(
+        std::chrono::duration<double>(std::min(longest_sleep, claim.started - pass.now())));
+    device.set_deadline(device.patience());
+  }
+}
 
 class Feeder {
  public:
@@ -25,17 +36,31 @@ class Feeder {
         has_partials_(has(Role::partial)),
         updates_in_place_(has(Role::inout)) {}
 
-  void run() {
-    std::optional<Claim> claim = pass_.queue().next(side_, std::nullopt, pass_.now());
-    if (!claim) return;
+  void run(std::optional<Claim> claim) {
     transfer(Span::Kind::upload, {}, [&] { stager_.begin_pass(); });
     claim->started = pass_.now();
+    const double thread_seconds = session_.copy_pool().thread_seconds();
+    Stager::Moved moved;
     while (claim) {
+      if (claim->chunks.empty()) {
+        wait_to_ask_again(pass_, *claim, device_);
+        claim = pass_.queue().next(side_, std::nullopt, pass_.now());
+        continue;
+      }
       // A chunk kernel has been warmed up, but any other first launch may build programs.
       const bool telling = binding_->largest_launch > 0 ||
                            (!binding_->body->enqueue && !binding_->body->whole_arrays);
       run_claim(pass_.setup().items_of(claim->chunks));
+      const Stager::Moved now = stager_.take_moved();
+      claim->moving = now.seconds + std::exchange(awaiting_moves_, 0);
+      moved = {moved.bytes + now.bytes, moved.seconds + claim->moving,
+               moved.thread_seconds + now.thread_seconds};
       claim = pass_.queue().next(side_, telling ? claim : std::nullopt, pass_.now());
+    }
+    device_.uploaded(moved.bytes, moved.seconds);
+    if (const double steady = stats_.busy_seconds - moved.seconds; steady > 0) {
+      binding_->copying_cores =
+          (session_.copy_pool().thread_seconds() - thread_seconds - moved.thread_seconds) / steady;
     }
     if (!unconfirmed_.empty() && !pass_.stopped()) {
       Piece last{.confirms = true};
@@ -123,6 +148,11 @@ class Feeder {
   }
 
   void finish(Piece& piece) {
+    if (piece.moved) {
+      const double began = pass_.now();
+      wait_for(piece.moved);
+      awaiting_moves_ += pass_.now() - began;
+    }
     await(piece);
     const double began = std::max(piece.launched, last_finished_);
     last_finished_ = pass_.now();
@@ -199,14 +229,26 @@ class Feeder {
   bool updates_in_place_;
   Intervals unconfirmed_;  ///< Items that have run, whose partials are still on the device.
   double last_finished_ = 0;
+  double awaiting_moves_ = 0;
   std::size_t traced_to_host_ = 0;
 };
 
 }  // namespace
 
-void feed(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass, std::size_t side) {
+void feed(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass, std::size_t side,
+          bool late) {
   if (!pass.join(side)) return;
-  Feeder(binding, session, pass, side).run();
+  if (late) pass.queue().join(side, offer_of(*binding, pass.setup()));
+  while (const std::optional<Claim> claim = pass.queue().next(side, std::nullopt, pass.now())) {
+    if (!claim->chunks.empty()) {
+      Feeder(binding, session, pass, side).run(claim);
+      break;
+    }
+    // The pass may end meanwhile.
+    pass.leave(side);
+    wait_to_ask_again(pass, *claim, *binding->device);
+    if (!pass.join(side)) return;
+  }
   pass.leave(side);
 }
 

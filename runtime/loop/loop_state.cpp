@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "runtime/loop/feeder.hpp"
 #include "runtime/loop/prepare.hpp"
@@ -37,6 +38,7 @@ LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, C
       caches_(with_role(Role::cache)),
       partials_(with_role(Role::partial)),
       mirrors_(options_.arrays),
+      lasting_(*body_),
       repeatable_(with_role(Role::inout).empty()),
       has_device_body_(has_body(*body_)),
       policy_(make_policy(runtime_->options.split)) {
@@ -90,13 +92,19 @@ void LoopState::bind_new_devices(const std::shared_ptr<Pass>& running) {
           if (const auto alive = weak.lock()) prepare(alive, session);
         },
         [prepared = prepared_] { prepared->notify(); });
-    if (running) invite(running, bindings_.size());
+    if (running) invite(running, bindings_.size(), true);
   }
 }
 
-void LoopState::await_devices() {
+double LoopState::earlier_speed(const Binding& binding) const {
+  return lasting_.data() != nullptr ? lasting_.data()->speed_of(binding.device->location()) : 0;
+}
+
+void LoopState::await_devices(bool all) {
+  // Time enough to prepare a loop, but not to build a program.
+  const Clock::time_point until = in_seconds(watch_seconds);
   for (const auto& binding : bindings_) {
-    for (;;) {
+    while (all || (earlier_speed(*binding) > 2 && Clock::now() < until)) {
       const unsigned seen = prepared_->epoch();
       if (binding->status != Binding::Status::preparing || binding->device->check_lost()) break;
       runtime_->throw_if_cancelled();
@@ -106,19 +114,27 @@ void LoopState::await_devices() {
   }
 }
 
-void LoopState::consider_opening(double seconds_left) {
-  // A program that has been busy this long is likely to be busy as long again.
+void LoopState::consider_opening(double seconds_left, double seconds_seen) {
+  // First passes are often the slowest, so a forecast is believed only so far beyond what has been
+  // seen. And a program that has been busy for long is likely to go on, whatever it expects.
+  constexpr double furthest_forecast = 8;
+  constexpr double least_forecast = 0.5;
   if (!has_device_body_) return;
-  runtime_->devices->consider_opening(std::max(seconds_left, runtime_->seconds_in_passes.load()));
+  const double busy = runtime_->seconds_in_passes + seconds_seen;
+  const ArrayState* data = lasting_.data();
+  runtime_->devices->consider_opening(
+      std::clamp(seconds_left, least_forecast * busy, furthest_forecast * busy),
+      data != nullptr ? data->bytes() : 0);
 }
 
-void LoopState::invite(const std::shared_ptr<Pass>& pass, std::size_t side) {
+void LoopState::invite(const std::shared_ptr<Pass>& pass, std::size_t side, bool late) {
   const auto& binding = bindings_[side - 1];
   binding->device->feed(
-      [weak_binding = std::weak_ptr(binding), weak_pass = std::weak_ptr(pass), side](Session& on) {
+      [weak_binding = std::weak_ptr(binding), weak_pass = std::weak_ptr(pass), side,
+       late](Session& on) {
         const auto binding = weak_binding.lock();
         const auto pass = weak_pass.lock();
-        if (binding && pass && binding->ready()) feed(binding, on, *pass, side);
+        if (binding && pass && binding->ready()) feed(binding, on, *pass, side, late);
       },
       [weak_pass = std::weak_ptr(pass), device = binding->device.get()] {
         const auto pass = weak_pass.lock();
@@ -149,7 +165,7 @@ PassStats LoopState::run_now(Range items) {
     runtime_->deliver_log();
     const double called = runtime_->now();
     bind_new_devices(nullptr);
-    if (waits_for_devices()) await_devices();
+    if (waits_for_devices() || passes_run_ == 0) await_devices(waits_for_devices());
     stats.start = runtime_->now();
     stats.startup_seconds = stats.start - called;
     const Mirrors::Use use(mirrors_);
@@ -166,7 +182,8 @@ PassStats LoopState::run_now(Range items) {
 
   runtime_->seconds_in_passes += stats.seconds;
   expected_passes_ -= expected_passes_ > 0 ? 1 : 0;
-  consider_opening(stats.seconds * static_cast<double>(expected_passes_));
+  ++passes_run_;
+  consider_opening(stats.seconds * static_cast<double>(expected_passes_), 0);
   for (const auto& binding : bindings_) {
     if (binding->status != Binding::Status::unfit) continue;
     runtime_->log->write(Severity::warning,
@@ -182,12 +199,7 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   // Decided before the caches are judged: a device that is lost after this counts as lost in this
   // pass.
   std::vector<bool> alive{true};
-  std::vector<Offer> offers(1);
-  for (const auto& binding : bindings_) {
-    alive.push_back(!binding->device->check_lost());
-    offers.push_back({binding->ready(), binding->device->spins() && runtime_->workers > 1 &&
-                                            runtime_->workers >= runtime_->cores});
-  }
+  for (const auto& binding : bindings_) alive.push_back(!binding->device->check_lost());
   stats.cold = !warm(items);
   if (!warm({})) drop_caches();
   for (const auto& cache : caches_) {
@@ -195,16 +207,21 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   }
   for (const auto& partial : partials_) partial->reset_accumulators();
   if (options_.begin) options_.begin(stats.cold);
+  begun_on_cpu_ = false;
 
-  PassSetup setup{items,
-                  chunk_,
-                  stats.cold,
-                  runtime_->options.trace,
-                  runtime_->now(),
-                  caches_,
-                  runtime_->devices->list()};
-  if (items.empty()) setup.items = {};
-  const Plan plan = policy_->plan(setup.chunks(), offers, runtime_->workers);
+  PassSetup setup{.items = items.empty() ? Range() : items,
+                  .chunk = chunk_,
+                  .cold = stats.cold,
+                  .trace = runtime_->options.trace,
+                  .start = runtime_->now(),
+                  .caches = caches_,
+                  .devices = runtime_->devices->list(),
+                  .cores = runtime_->cores,
+                  .workers = runtime_->workers,
+                  .weighs_moves = runtime_->options.split.policy == Split::Policy::automatic,
+                  .lasting = lasting_.for_pass(stats.cold)};
+  std::vector<Offer> offers(1);
+  const Plan plan = this->plan(setup, offers);
   const auto pass = std::make_shared<Pass>(std::move(setup), *policy_, plan);
   try {
     const Range cpu_range = pass->setup().items_of(pass->queue().range(cpu_side));
@@ -213,19 +230,15 @@ bool LoopState::attempt(Range items, PassStats& stats) {
     // Before the devices start, since some cannot transfer while they compute.
     if (planned) mirrors_.fetch(cpu_range, *pass);
     for (std::size_t side = 1; side < offers.size(); ++side) {
-      if (plan.invited[side] && !bindings_[side - 1]->out()) invite(pass, side);
+      if (plan.invited[side] && !bindings_[side - 1]->out())
+        invite(pass, side, !offers[side].ready);
     }
     if (planned) pass->recall(cpu_range, host_location);
-    if (plan.invited[cpu_side]) {
-      const auto workers = std::min<std::size_t>(plan.workers, pass->setup().chunks().size());
-      executor(runtime_->options.executor).run(workers, [&](unsigned worker) {
-        work(pass, worker);
-      });
-    }
+    if (plan.invited[cpu_side]) run_workers(pass, plan.workers);
   } catch (...) {
     pass->stop(std::current_exception());
   }
-  const std::vector<std::size_t> lost = watch(*pass, alive);
+  const std::vector<std::size_t> lost = watch(pass, alive);
   if (pass->failure()) std::rethrow_exception(pass->failure());
 
   const std::vector<Range> undone = pass->committed().missing(items);
@@ -235,6 +248,7 @@ bool LoopState::attempt(Range items, PassStats& stats) {
 
   if (caches_lost) drop_caches();
   stats.cold |= caches_lost;
+  if (!undone.empty()) begin_on_cpu();
   for (const Range range : undone) mirrors_.claim(range, *pass);
   runtime_->run_on_cpu(undone, chunk_, stats.cold, cpu_);
   mirrors_.end_pass(*pass);
@@ -243,8 +257,42 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   for (const auto& cache : caches_) {
     if (!caches_lost) cache->fill(items);
   }
-  if (lost.empty() && undone.empty() && !items.empty()) policy_->learn(pass->now());
+  if (lost.empty() && undone.empty() && !items.empty()) learn(pass->now());
   return true;
+}
+
+Plan LoopState::plan(const PassSetup& setup, std::vector<Offer>& offers) {
+  for (const auto& binding : bindings_) {
+    offers.push_back(offer_of(*binding, setup));
+    offers.back().speed = earlier_speed(*binding);
+  }
+  // A loop that says nothing is likely to run as many passes again.
+  return policy_->plan({setup.chunks(), offers, runtime_->workers,
+                        expected_passes_ > 0 ? expected_passes_ : passes_run_ + 1});
+}
+
+void LoopState::learn(double seconds) {
+  policy_->learn(seconds);
+  for (std::size_t side = 1; side <= bindings_.size(); ++side) {
+    const double speed = policy_->speed(side);
+    if (speed == 0) continue;
+    Device& device = *bindings_[side - 1]->device;
+    device.set_speed(speed);
+    if (ArrayState* data = lasting_.data()) data->set_speed(device.location(), speed);
+  }
+}
+
+void LoopState::begin_on_cpu() {
+  if (!std::exchange(begun_on_cpu_, true) && options_.begin_on_cpu) options_.begin_on_cpu();
+}
+
+void LoopState::run_workers(const std::shared_ptr<Pass>& pass, unsigned workers) {
+  begin_on_cpu();
+  pass->workers = std::min<std::size_t>(workers, pass->setup().chunks().size());
+  executor(runtime_->options.executor).run(pass->workers, [&](unsigned worker) {
+    work(pass, worker);
+    --pass->workers;
+  });
 }
 
 void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
@@ -278,6 +326,9 @@ void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
             {Span::Kind::compute, cpu_side, worker, items, claim->started, now - claim->started});
       }
       if (worker == 0) look_for_help(pass, now);
+      if (!pass->core_is_lent(worker)) continue;
+      pass->queue().report(cpu_side, *std::exchange(claim, std::nullopt), now);
+      pass->stand_aside(worker, runtime_->cancelled);
     }
     for (const Range items : done) pass->commit(items);
     pass->record(cpu_side, stats, spans);
@@ -294,12 +345,15 @@ void LoopState::look_for_help(const std::shared_ptr<Pass>& pass, double now) {
   if (runtime_->devices->dormant()) {
     const auto chunks = static_cast<double>(pass->setup().chunks().size());
     const double whole = now * chunks / (chunks - static_cast<double>(pass->queue().unclaimed()));
-    consider_opening(whole * static_cast<double>(std::max<std::size_t>(1, expected_passes_)) - now);
+    consider_opening(whole * static_cast<double>(std::max<std::size_t>(1, expected_passes_)) - now,
+                     now);
   }
   bind_new_devices(pass);
 }
 
-std::vector<std::size_t> LoopState::watch(Pass& pass, const std::vector<bool>& alive) {
+std::vector<std::size_t> LoopState::watch(const std::shared_ptr<Pass>& shared,
+                                          const std::vector<bool>& alive) {
+  Pass& pass = *shared;
   std::vector<std::size_t> lost;
   for (;;) {
     const unsigned seen = pass.changed().epoch();
@@ -314,7 +368,16 @@ std::vector<std::size_t> LoopState::watch(Pass& pass, const std::vector<bool>& a
       if (news && std::ranges::count(lost, side) == 0) lost.push_back(side);
     }
     if (pass.try_to_end()) return lost;
-    pass.changed().wait(seen, watch_seconds);
+    const unsigned called = pass.queue().call_workers(pass.now());
+    if (called == 0) {
+      pass.changed().wait(seen, watch_seconds);
+      continue;
+    }
+    try {
+      run_workers(shared, called);
+    } catch (...) {
+      pass.stop(std::current_exception());
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/loop/binding.hpp"
 #include "runtime/loop/mirrors.hpp"
+#include "runtime/loop/offer.hpp"
 #include "runtime/loop/pass.hpp"
 #include "runtime/loop/runtime_state.hpp"
 
@@ -38,16 +39,22 @@ struct LoopState {
   Arrays with_role(Role role) const;
   bool waits_for_devices() const;
   void bind_new_devices(const std::shared_ptr<Pass>& running);
-  void await_devices();
-  void consider_opening(double seconds_left);
-  void invite(const std::shared_ptr<Pass>& pass, std::size_t side);
+  /// Those that are to be waited for: all, or briefly one that has shown its worth on this data.
+  void await_devices(bool all);
+  double earlier_speed(const Binding& binding) const;
+  void consider_opening(double seconds_left, double seconds_seen);
+  void invite(const std::shared_ptr<Pass>& pass, std::size_t side, bool late);
 
   /// False if a cache was lost, and the pass must start over.
   bool attempt(Range items, PassStats& stats);
+  Plan plan(const PassSetup& setup, std::vector<Offer>& offers);
+  void begin_on_cpu();
+  void run_workers(const std::shared_ptr<Pass>& pass, unsigned workers);
   void work(const std::shared_ptr<Pass>& pass, unsigned worker);
   void look_for_help(const std::shared_ptr<Pass>& pass, double now);
   /// Returns the sides that were lost.
-  std::vector<std::size_t> watch(Pass& pass, const std::vector<bool>& alive);
+  std::vector<std::size_t> watch(const std::shared_ptr<Pass>& pass, const std::vector<bool>& alive);
+  void learn(double seconds);
   void describe(Pass& pass, const Plan& plan, std::span<const std::size_t> lost,
                 PassStats& stats) const;
   void log_split(const PassStats& stats);
@@ -63,12 +70,15 @@ struct LoopState {
   Arrays caches_;
   Arrays partials_;
   Mirrors mirrors_;
+  LastingArrays lasting_;
   bool repeatable_;  ///< Whether running an item twice does no harm.
   bool has_device_body_;
   std::unique_ptr<Policy> policy_;
   std::vector<std::shared_ptr<Binding>> bindings_;  ///< Side 1 first.
   std::shared_ptr<EventCount> prepared_ = std::make_shared<EventCount>();
   std::size_t expected_passes_ = 0;
+  std::size_t passes_run_ = 0;
+  bool begun_on_cpu_ = false;
   std::optional<double> logged_share_;
   std::atomic_flag running_;
 

@@ -42,6 +42,14 @@ bool Pass::recall(Range items, Location keep) {
   return true;
 }
 
+void Pass::stand_aside(unsigned worker, const std::atomic<bool>& cancelled) {
+  for (unsigned seen = 0; seen = returned_.epoch(), core_is_lent(worker);) {
+    if (stopped_ || cancelled || std::ranges::any_of(setup_.devices->all(), &Device::check_lost))
+      return;
+    returned_.wait(seen, watch_seconds);
+  }
+}
+
 bool Pass::join(std::size_t side) {
   const std::lock_guard lock(mutex_);
   if (!ended_) present_.push_back(side);

@@ -15,6 +15,10 @@ struct PassSetup {
   double start = 0;  ///< On the runtime's clock.
   Arrays caches;
   std::shared_ptr<const DeviceList> devices;
+  unsigned cores = 1;
+  unsigned workers = 1;
+  bool weighs_moves = false;  ///< Whether the policy does.
+  Arrays lasting;             ///< As LastingArrays gives them.
 
   /// Chunks are numbered from item 0, so that they mean the same in a pass over a sub-range.
   Range chunks() const { return {items.begin / chunk, divide_up(items.end, chunk)}; }
@@ -43,6 +47,27 @@ class Pass {
   /// the pass and returns false.
   bool recall(Range items, Location keep);
 
+  /// Those that have been started, and have not run dry.
+  std::atomic<unsigned> workers = 0;
+  /// While it lives, workers leave this many cores to a device's upload.
+  class Loan {
+   public:
+    Loan(Pass& pass, unsigned cores) : pass_(pass), cores_(cores) { pass_.lent_ += cores_; }
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan() {
+      pass_.lent_ -= cores_;
+      if (cores_ > 0) pass_.returned_.notify();
+    }
+
+   private:
+    Pass& pass_;
+    unsigned cores_;
+  };
+  bool core_is_lent(unsigned worker) const { return lent_ > 0 && worker + lent_ >= setup_.cores; }
+  /// Until the worker has its core back, or waiting for it could be for ever.
+  void stand_aside(unsigned worker, const std::atomic<bool>& cancelled);
+
   /// False if the pass is over. Otherwise it is not over until the side leaves or is lost.
   bool join(std::size_t side);
   void leave(std::size_t side);
@@ -62,6 +87,8 @@ class Pass {
   const PassSetup setup_;
   const Clock::time_point began_ = Clock::now();
   ChunkQueue queue_;
+  std::atomic<unsigned> lent_ = 0;
+  EventCount returned_;
   std::atomic<bool> stopped_ = false;
   EventCount changed_;
 

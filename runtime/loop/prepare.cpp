@@ -42,7 +42,35 @@ std::size_t slot_need(const Binding& binding, std::size_t items) {
   return bytes;
 }
 
+/// Pinning memory takes a driver about a millisecond for each megabyte.
+void prepare_transfers(const Binding& binding, Session& session) {
+  constexpr std::size_t large_partial = std::size_t{1} << 20;
+  std::size_t sent = 0;
+  for (const Array& argument : binding.body->arguments) {
+    const auto& array = argument.state();
+    if (array->role() == Role::partial && array->bytes() >= large_partial)
+      session.memory().prepare_to_read(array->bytes());
+    if (array->role() != Role::partial && array->role() != Role::output) sent += array->bytes();
+  }
+  binding.device->prepare_to_upload(session, sent);
+}
+
 }  // namespace
+
+void prepare_ahead(const std::shared_ptr<Device>& device, const Work& work) {
+  device->feed(
+      [weak = std::weak_ptr(device), work](Session& session) {
+        const std::shared_ptr<Device> device = weak.lock();
+        device->prepare_to_upload(session, work.bytes);
+        for (const DeviceBody& body : work.bodies) {
+          const auto binding = std::make_shared<Binding>();
+          binding->device = device;
+          binding->body = std::make_shared<DeviceBody>(body);
+          if (!device->lost()) prepare(binding, session);
+        }
+      },
+      [] {});
+}
 
 void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
   const DeviceBody& body = *binding->body;
@@ -68,6 +96,7 @@ void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
       session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));
       if (!body.enqueue) warm_up(binding, session);
     }
+    prepare_transfers(*binding, session);
     binding->status = Binding::Status::ready;
   } catch (const Unfit& unfit) {
     binding->unfit_because = unfit.what();

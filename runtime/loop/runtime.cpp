@@ -2,6 +2,7 @@
 #include <coexec/runtime.hpp>
 
 #include "runtime/loop/loop_state.hpp"
+#include "runtime/loop/prepare.hpp"
 
 namespace coexec {
 
@@ -21,6 +22,16 @@ Loop Runtime::loop(std::size_t items, CpuBody cpu, DeviceBody device, LoopOption
 void Runtime::for_each(std::size_t items, std::size_t chunk, const CpuBody& body) const {
   const Range all{0, items};
   state_->run_on_cpu({&all, 1}, std::max<std::size_t>(1, chunk), false, body);
+}
+
+void Runtime::expect(Work work) const {
+  // A job this short is over before anything could be done ahead of it.
+  constexpr double shortest_seconds = 0.02;
+  const double seconds = work.core_seconds / std::min(state_->workers, state_->cores);
+  if (!(seconds > shortest_seconds) || detail::in_forked_child()) return;
+  state_->devices->consider_opening(seconds, work.bytes);
+  state_->devices->when_listed(
+      [work = std::move(work)](const auto& device) { detail::prepare_ahead(device, work); });
 }
 
 unsigned Runtime::workers() const { return state_->workers; }

@@ -34,6 +34,39 @@ void Stager::send(const Block& block, std::size_t offset, const std::byte* sourc
   stats_.bytes_to_device += bytes;
 }
 
+void Stager::move(const std::shared_ptr<ArrayState>& array, const Block& block, std::size_t offset,
+                  const std::byte* source, std::size_t bytes) {
+  // Workers stop only between claims, which a smaller upload would not last for.
+  constexpr std::size_t bytes_worth_a_loan = std::size_t{512} << 10;
+  const bool lasting = std::ranges::count(pass_.setup().lasting, array) > 0;
+  if (!lasting && array->per_item()) return stream(block, offset, source, bytes);
+
+  CopyPool& pool = session_.copy_pool();
+  const Moved before{0, pass_.now(), pool.thread_seconds()};
+  const unsigned cores = binding_->device->upload_cores();
+  const Pass::Loan loan(pass_, bytes >= bytes_worth_a_loan ? cores : 0);
+  pool.use_threads(cores);
+  send(block, offset, source, bytes);
+  // A driver may need a core too, until the last byte has arrived.
+  if (pass_.workers > 0) wait_for(session_.memory().publish());
+  if (!lasting) return;
+  moved_ = {moved_.bytes + bytes, moved_.seconds + pass_.now() - before.seconds,
+            moved_.thread_seconds + pool.thread_seconds() - before.thread_seconds};
+}
+
+/// A copy that waits for a thread with no core is slower than one with fewer threads.
+void Stager::use_usual_cores() {
+  const unsigned all = binding_->device->upload_cores();
+  const unsigned idle = pass_.setup().cores - std::min(pass_.setup().cores, pass_.workers.load());
+  session_.copy_pool().use_threads(binding_->copying_cores > 0 ? std::clamp(idle, 1U, all) : all);
+}
+
+void Stager::stream(const Block& block, std::size_t offset, const std::byte* source,
+                    std::size_t bytes) {
+  use_usual_cores();
+  send(block, offset, source, bytes);
+}
+
 void Stager::begin_pass() {
   session_.sweep();
   for (const Array& argument : binding_->body->arguments) {
@@ -47,7 +80,7 @@ void Stager::begin_pass() {
     } else if (array->role() == Role::broadcast || array->role() == Role::input) {
       Replica& replica = session_.replica(array);
       if (array->role() == Role::broadcast && replica.version != array->version()) {
-        send(replica.segments[0], 0, array->item(0), array->bytes());
+        move(array, replica.segments[0], 0, array->item(0), array->bytes());
       }
       replica.version = array->version();
     }
@@ -140,7 +173,7 @@ void Stager::refresh(const std::shared_ptr<ArrayState>& array, Range items) {
   const std::size_t item_bytes = array->item_bytes();
   for (const Range gap : absent(array, items)) {
     replica.for_parts(gap, [&](const Block& block, std::size_t offset, Range part) {
-      send(block, offset * item_bytes, array->item(part.begin), part.size() * item_bytes);
+      move(array, block, offset * item_bytes, array->item(part.begin), part.size() * item_bytes);
     });
     if (array->role() == Role::input) replica.valid.add(gap);
   }
@@ -170,9 +203,12 @@ void Stager::copy_on_device(Piece& piece, const Piece::Window& window, bool to_s
 
 void Stager::upload(Piece& piece) {
   std::size_t slot_used = 0;
+  const std::size_t moved_before = moved_.bytes;
   auto window = piece.windows.begin();
   for (const Array& argument : binding_->body->arguments) {
     const auto& array = argument.state();
+    if (array->role() == Role::input && !array->mirror())
+      array->directory().copied_to(binding_->device->location(), piece.items);
     if (array->mirror() || (binding_->body->whole_arrays && array->per_item())) {
       piece.arguments.push_back(upload_whole(array, piece.items));
       continue;
@@ -197,12 +233,13 @@ void Stager::upload(Piece& piece) {
       const bool blank =
           array->role() == Role::output || (array->role() == Role::cache && pass_.setup().cold);
       if (window->route == Route::streamed && !blank) {
-        send(*piece.slot, window->slot_offset, array->item(wanted.begin), bytes);
+        stream(*piece.slot, window->slot_offset, array->item(wanted.begin), bytes);
       }
     }
     ++window;
   }
-  session_.memory().publish();
+  Event arrival = session_.memory().publish();
+  if (moved_.bytes > moved_before) piece.moved = std::move(arrival);
   for (const Piece::Window& gathered : piece.windows) {
     if (gathered.route == Route::gathered) copy_on_device(piece, gathered, true);
   }
@@ -243,6 +280,7 @@ void Stager::download_partials(Piece& piece) {
 }
 
 void Stager::deliver(const Piece& piece) {
+  use_usual_cores();
   for (const auto& [array, reading] : piece.results) {
     if (array->role() == Role::partial) {
       array->merge(reading.data, &session_.copy_pool());

@@ -1,6 +1,8 @@
 // Gets a launch's arrays to the device and its results back, as each array's role says.
 #pragma once
 
+#include <utility>
+
 #include "runtime/device/session.hpp"
 #include "runtime/loop/binding.hpp"
 #include "runtime/loop/pass.hpp"
@@ -33,6 +35,7 @@ struct Piece {
   std::vector<cl_mem> arguments;
   std::vector<Buffer> views;
   std::vector<Result> results;
+  Event moved;  ///< The arrival of its data, if some of that is to stay.
   Event done;
   double launched = 0;
   bool confirms = false;  ///< With its results, all that the device has run is on the host.
@@ -59,8 +62,22 @@ class Stager {
   /// Once the results have arrived, and with host access held.
   void deliver(const Piece& piece);
 
+  /// What has been sent of the arrays that last.
+  struct Moved {
+    std::size_t bytes = 0;
+    double seconds = 0;
+    double thread_seconds = 0;
+  };
+  Moved take_moved() { return std::exchange(moved_, {}); }
+
  private:
   void send(const Block& block, std::size_t offset, const std::byte* source, std::size_t bytes);
+  /// The same for what every pass sends, with the cores that the workers leave.
+  void stream(const Block& block, std::size_t offset, const std::byte* source, std::size_t bytes);
+  /// The same for a part of `array`, with all the cores that it needs if it is to stay there.
+  void move(const std::shared_ptr<ArrayState>& array, const Block& block, std::size_t offset,
+            const std::byte* source, std::size_t bytes);
+  void use_usual_cores();
   Piece cut_whole(Range items);
   cl_mem upload_whole(const std::shared_ptr<ArrayState>& array, Range items);
   void refresh(const std::shared_ptr<ArrayState>& array, Range items);
@@ -76,6 +93,7 @@ class Stager {
   SideStats& stats_;
   std::vector<std::vector<std::byte>> scalars_;
   std::size_t turn_ = 0;
+  Moved moved_;
 };
 
 }  // namespace coexec::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <list>
+#include <utility>
 
 namespace coexec::detail {
 namespace {
@@ -152,20 +153,26 @@ class CopiedMemory final : public Memory {
     }
   }
 
-  void publish() override {
-    if (unpublished_ == nullptr) return;
+  Event publish() override {
+    if (unpublished_ == nullptr) return {};
     enqueue("uploading", unpublished_, clEnqueueBarrierWithWaitList, compute_);
-    unpublished_ = nullptr;
+    check(clRetainEvent(unpublished_), "uploading");
+    return Event(std::exchange(unpublished_, nullptr));
   }
+
+  void prepare_to_write() override {
+    for (Pinned& stage : ring_) {
+      if (stage.buffer) continue;
+      pin(stage, stage_bytes);
+      std::fill_n(stage.data, stage_bytes, std::byte{0});
+    }
+  }
+
+  void prepare_to_read(std::size_t bytes) override { landing_for(bytes); }
 
   Reading read(const Block& block, std::size_t offset, std::size_t bytes, cl_event after,
                bool more_to_come) override {
-    auto landing = std::ranges::find_if(
-        landings_, [bytes](const Pinned& pinned) { return !pinned.lent && pinned.bytes >= bytes; });
-    if (landing == landings_.end()) {
-      landing = landings_.emplace(landings_.end());
-      pin(*landing, std::bit_ceil(std::max(bytes, smallest_landing)));
-    }
+    Pinned* landing = &landing_for(bytes);
     landing->lent = true;
     cl_command_queue queue = more_to_come ? down_.get() : compute_;
     Event arrived = enqueue("reading results", more_to_come ? after : nullptr, clEnqueueReadBuffer,
@@ -191,6 +198,14 @@ class CopiedMemory final : public Memory {
     pinned.buffer = new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes);
     pinned.data = map(up_.get(), pinned.buffer.get(), CL_MAP_READ | CL_MAP_WRITE, 0, bytes);
     pinned.bytes = bytes;
+  }
+
+  Pinned& landing_for(std::size_t bytes) {
+    for (Pinned& pinned : landings_) {
+      if (!pinned.lent && pinned.bytes >= bytes) return pinned;
+    }
+    pin(landings_.emplace_back(), std::bit_ceil(std::max(bytes, smallest_landing)));
+    return landings_.back();
   }
 
   void unpin(const Pinned& pinned) const {

@@ -39,8 +39,13 @@ class Memory {
   /// No running command may be using this part of the block.
   virtual void write(const Block& block, std::size_t offset, std::size_t bytes,
                      const Fill& fill) = 0;
-  /// Makes later commands on the compute queue wait for the writes so far.
-  virtual void publish() {}
+  /// Makes later commands on the compute queue wait for the writes so far. Returns the event of
+  /// their arrival, if they are still crossing a bus.
+  virtual Event publish() { return {}; }
+  /// Does now what the first writes would have to.
+  virtual void prepare_to_write() {}
+  /// The same for a read of this size.
+  virtual void prepare_to_read(std::size_t /*bytes*/) {}
   /// Reads after `after`, the last command on the compute queue. `more_to_come` says that another
   /// kernel follows at once, which the transfer should not hold up.
   virtual Reading read(const Block& block, std::size_t offset, std::size_t bytes, cl_event after,

@@ -1,5 +1,7 @@
 #include "runtime/opencl/programs.hpp"
 
+#include <bit>
+
 namespace coexec::detail {
 
 cl_program Programs::get(const std::string& source, const std::string& options,
@@ -13,8 +15,12 @@ cl_program Programs::get(const std::string& source, const std::string& options,
     Built built{from_cache(key, options), {}};
     const bool cached = built.program != nullptr;
     if (!cached) {
+      // Ever more rarely, in case it never ends.
+      building_again_ = std::has_single_bit(cache_.begin_build(key));
       built = from_source(source, options);
       if (built.program) save(key, built.program.get());
+      cache_.end_build(key);
+      building_again_ = false;
     }
     log_.info("{} {} the program of {} in {:.3f} s", info.name,
               cached          ? "loaded"

@@ -1,6 +1,7 @@
 // Builds each program once for a device, from the disk cache where it can.
 #pragma once
 
+#include <atomic>
 #include <map>
 
 #include "runtime/base/log.hpp"
@@ -17,6 +18,8 @@ class Programs {
   /// Throws Unfit, with the compiler's log, if the source does not build. `kernel` is the one
   /// that it is wanted for.
   cl_program get(const std::string& source, const std::string& options, const std::string& kernel);
+  /// For any thread: whether a build is under way that the end of earlier runs has cut short.
+  bool building_again() const { return building_again_; }
 
  private:
   struct Built {
@@ -33,6 +36,7 @@ class Programs {
   ProgramCache cache_;
   Log& log_;
   std::map<std::string, Built> built_;
+  std::atomic<bool> building_again_ = false;
 };
 
 }  // namespace coexec::detail

@@ -12,20 +12,19 @@
 
 namespace coexec::detail {
 
-struct Claim {
-  Range chunks;
-  Range stolen;  ///< All that the side has just taken from another, `chunks` included.
-  double started = 0;
-};
-
 class ChunkQueue {
  public:
   /// `policy` is not touched after close().
   ChunkQueue(Policy& policy, Range chunks, const Plan& plan);
 
-  /// Reports the last claim, if there was one, and makes the next.
+  void join(std::size_t side, const Offer& offer);
+  /// Reports the last claim, if there was one, and makes the next. If that has no chunks, the side
+  /// is to ask again at the time that it has `started`.
   std::optional<Claim> next(std::size_t side, const std::optional<Claim>& last, double now);
+  /// For a worker that is about to stand aside.
+  void report(std::size_t side, const Claim& claim, double now);
   void retire(std::size_t side, double now);
+  unsigned call_workers(double now);
 
   /// Empties the range of a side that has failed, and gives it no more.
   void withdraw(std::size_t side);
@@ -35,6 +34,8 @@ class ChunkQueue {
   std::size_t unclaimed() const;
 
  private:
+  void make_room(std::size_t side);
+
   mutable std::mutex mutex_;
   Policy* policy_;
   std::vector<Range> left_;

@@ -3,32 +3,56 @@
 namespace coexec::detail {
 namespace {
 
-constexpr double savings_rate = 0.015;
+constexpr double savings_rate = 0.01;
 constexpr double winning_margin = 0.97;
 constexpr unsigned longest_rest = 64;
+/// What sharing must promise to save: to start with, to be tried, and in any case, since waking a
+/// second side takes about that.
+constexpr double plain_gain = 0.1;
+constexpr double least_gain = 0.04;
+constexpr double least_seconds_gained = 50e-6;
 
 std::size_t index(Lineup lineup) { return static_cast<std::size_t>(lineup); }
 
-}  // namespace
-
-Lineup LineupTrials::choose(const std::function<double(Lineup)>& predict, double chunks) {
-  if (confirming_) return running_;
-  running_ = incumbent_;
-  if (tenure_ < 3) return running_;
-
-  const bool cpu_is_stronger = predict(Lineup::cpu) <= predict(Lineup::devices);
-  const Lineup alone = cpu_is_stronger ? Lineup::cpu : Lineup::devices;
-  const Lineup rival = incumbent_ == Lineup::both ? alone : Lineup::both;
-  const Challenger& challenger = challengers_[index(rival)];
-  if (challenger.rest > 0) return running_;
-  const double usual = seconds_per_chunk_.value() * chunks;
-  const double loss = std::max(predict(rival) - usual, challenger.loss * usual);
-  if (afford(loss)) running_ = rival;
-  return running_;
+bool gains(double shared, double alone, double part) {
+  return shared < (1 - part) * alone - least_seconds_gained;
 }
 
-void LineupTrials::learn(double seconds, double chunks) {
-  savings_ += savings_rate * seconds;
+}  // namespace
+
+Lineup Promises::stronger() const {
+  return of(Lineup::cpu) <= of(Lineup::devices) ? Lineup::cpu : Lineup::devices;
+}
+
+// In a pass or two, stealing makes up for a wrong choice, and in a long job a trial soon does.
+Lineup Promises::best() const {
+  const double gain = passes < 3 ? least_gain : passes < 40 ? plain_gain : 1.5 * least_gain;
+  return gains(of(Lineup::both), of(stronger()), gain) ? Lineup::both : stronger();
+}
+
+Lineup LineupTrials::choose(const Promises& promises, double chunks) {
+  if (tenure_ == 0) return running_ = incumbent_ = promises.best();
+  if (confirming_) return running_;
+
+  const double usual = seconds_per_chunk_.value() * chunks;
+  const auto worth_trying = [&](Lineup rival) {
+    const Challenger& challenger = challengers_[index(rival)];
+    if (rival == incumbent_ || challenger.rest > 0) return false;
+    if (rival == Lineup::both && !gains(promises.of(rival), promises.of(incumbent_), least_gain))
+      return false;
+    // Only sharing can hide a side's speed.
+    const double promised = promises.of(rival) - usual;
+    if (promised > 0 && incumbent_ != Lineup::both && rival != Lineup::both) return false;
+    if (promised <= 0 && challenger.loss <= 0) return true;
+    const double loss = std::max(promised, challenger.loss * usual) + promises.outlay[index(rival)];
+    return tenure_ >= 3 && promises.passes >= 4 && can_afford(loss);
+  };
+  return running_ = worth_trying(Lineup::both)          ? Lineup::both
+                    : worth_trying(promises.stronger()) ? promises.stronger()
+                                                        : incumbent_;
+}
+
+void LineupTrials::judge(double seconds, double chunks) {
   if (running_ == incumbent_) {
     seconds_per_chunk_.add(seconds / chunks);
     ++tenure_;
@@ -36,6 +60,7 @@ void LineupTrials::learn(double seconds, double chunks) {
     return;
   }
 
+  probed(seconds, chunks);
   // The incumbent may still have been improving.
   const double ratio =
       seconds / chunks / std::min(seconds_per_chunk_.value(), seconds_per_chunk_.last());
@@ -56,10 +81,10 @@ void LineupTrials::learn(double seconds, double chunks) {
   }
 }
 
-bool LineupTrials::afford(double seconds) {
-  if (seconds > savings_) return false;
-  savings_ -= std::max(0.0, seconds);
-  return true;
+void LineupTrials::probed(double seconds, double chunks) {
+  if (tenure_ > 0) pay(std::max(0.0, seconds - seconds_per_chunk_.value() * chunks));
 }
+
+void LineupTrials::save(double seconds) { savings_ += savings_rate * seconds; }
 
 }  // namespace coexec::detail

@@ -1,12 +1,11 @@
 // Decides whether both sides should work at all.
 //
 // Sides compete for memory bandwidth, power and cores, so two can be slower than one, and rates
-// measured while both run cannot show it. Now and then a pass tries another line-up, paid for from
-// a small part of the time that has gone by, and the faster stays.
+// measured while both run cannot show it. Now and then a pass tries another line-up, and the faster
+// stays. Trials that are expected to lose, and probes, are paid for from 1% of the time gone by.
 #pragma once
 
 #include <array>
-#include <functional>
 
 #include "runtime/schedule/recent.hpp"
 
@@ -14,13 +13,33 @@ namespace coexec::detail {
 
 enum class Lineup { both, cpu, devices };
 
+/// What the models promise for each line-up: the mean seconds of the passes that are left.
+struct Promises {
+  double of(Lineup lineup) const { return seconds.at(static_cast<std::size_t>(lineup)); }
+  Lineup stronger() const;
+  /// With no pass to go by. Sharing must promise a plain gain, since it costs more than is
+  /// modelled.
+  Lineup best() const;
+
+  std::array<double, 3> seconds{};
+  std::array<double, 3> outlay{};  ///< What the first of those passes takes beyond that.
+  double passes = 1;
+};
+
 class LineupTrials {
  public:
-  /// `predict` gives the seconds that the models promise for a line-up.
-  Lineup choose(const std::function<double(Lineup)>& predict, double chunks);
-  void learn(double seconds, double chunks);
-  /// Pays for a probe, if enough has been saved.
-  bool afford(double seconds);
+  Lineup choose(const Promises& promises, double chunks);
+  /// Whether the last pass had the line-up that stays, and was not its first.
+  bool settled() const { return running_ == incumbent_ && tenure_ > 1; }
+
+  /// Of a pass with the line-up that was chosen.
+  void judge(double seconds, double chunks);
+  /// Of a pass that had a probe as well.
+  void probed(double seconds, double chunks);
+  /// Of every pass.
+  void save(double seconds);
+  bool can_afford(double seconds) const { return seconds <= savings_; }
+  void pay(double seconds) { savings_ -= seconds; }
 
  private:
   struct Challenger {

@@ -13,7 +13,8 @@ class FixedPolicy final : public Policy {
  public:
   explicit FixedPolicy(double percent) : percent_(percent) {}
 
-  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override {
+  Plan plan(const Outlook& outlook) override {
+    const auto& [chunks, sides, workers, passes] = outlook;
     Plan plan{std::vector<std::size_t>(sides.size()), std::vector<bool>(sides.size()), workers};
     auto devices =
         static_cast<std::size_t>(std::ranges::count(sides.subspan(1), true, &Offer::ready));
@@ -44,7 +45,8 @@ class FixedPolicy final : public Policy {
 /// First come, first served, one chunk at a time.
 class QueuePolicy final : public Policy {
  public:
-  Plan plan(Range chunks, std::span<const Offer> sides, unsigned workers) override {
+  Plan plan(const Outlook& outlook) override {
+    const auto& [chunks, sides, workers, passes] = outlook;
     Plan plan{std::vector<std::size_t>(sides.size()), {}, workers};
     plan.shares[cpu_side] = chunks.size();
     for (const Offer& side : sides) plan.invited.push_back(side.ready);

@@ -11,6 +11,8 @@ constexpr double shortest_time = 1e-9;
 /// this part of it errs low, which makes the next launch larger and more telling.
 constexpr double least_variable_part = 0.02;
 constexpr double riskiest_growth = 8;
+/// A short move is mostly latency, so the forecast of moves counts for as much as one this long.
+constexpr double forecast_move_seconds = 1e-3;
 
 }  // namespace
 
@@ -25,99 +27,97 @@ void SideModel::started(Range chunks, double now) {
   pass_.busy_until = now + launch_seconds(chunks);
 }
 
-void SideModel::ran(Range chunks, double seconds) {
-  seconds = std::max(seconds, shortest_time);
-  const auto count = static_cast<double>(chunks.size());
-  if (device_) learn_fixed(chunks, seconds);
-  const double variable = std::max(seconds - fixed_, least_variable_part * seconds);
-  // Estimates follow the last tenth of the pass. A launch far larger than any before replaces them.
-  const bool telling = device_ && count >= 2 * largest_.chunks;
-  const double weight = telling ? 1 : variable / (variable + std::min(horizon_, 0.25 * pass_.busy));
-  const auto follow = [&](double& estimate, double measured) {
-    estimate = estimate > 0 ? estimate + weight * (measured - estimate) : measured;
-  };
+void SideModel::still_running(double seconds) {
+  if (!known()) chunk_cost_ = std::max(seconds, shortest_time);
+}
 
-  const double fresh = fresh_chunks(chunks);
-  if (!profile_.known()) {
-    follow(fresh_cost_, variable / count);
-    profile_.record(chunks, variable);
+void SideModel::ran(const Claim& claim, double now) {
+  const Range chunks = claim.chunks;
+  const auto count = static_cast<double>(chunks.size());
+  // What a device is sent for chunks that it holds, such as a halo, it will be sent again.
+  const std::size_t fresh = device_ ? chunks.size() - offer_.held.count(chunks) : 0;
+  const double moving = fresh > 0 ? claim.moving : 0;
+  const double seconds = std::max(now - claim.started - moving, shortest_time);
+  if (device_) learn_fixed(chunks, seconds);
+  const double least = least_variable_part * seconds / std::min(count, 10.0);
+  const double variable = std::max(seconds - fixed_, least);
+  // Estimates follow the last tenth of the pass. A launch far larger than any before replaces them.
+  const bool telling = !known() || (device_ && count >= 2 * largest_.chunks);
+  const double weight = telling ? 1 : variable / (variable + std::min(horizon_, 0.25 * pass_.busy));
+  if (profile_.known()) {
+    pace_ += weight * (variable / profile_.seconds(chunks) - pace_);
   } else {
-    // Whichever part was expected to be larger takes the surprise.
-    const double usual = profile_.seconds(chunks);
-    const double moving = this->seconds(chunks) - pace_ * usual;
-    if (fresh > 0.25 * count || moving > pace_ * usual) {
-      const double resident = std::min(variable, pace_ * usual) * (count - fresh) / count;
-      follow(fresh_cost_, std::max(variable - resident, shortest_time) / fresh);
-      if (variable < usual) profile_.record(chunks, variable);
-    } else {
-      const double net = variable * pace_ * usual / (pace_ * usual + moving);
-      follow(pace_, net / usual);
-      profile_.record(chunks, net);
-    }
+    chunk_cost_ += weight * (variable / count - chunk_cost_);
   }
+  // Kernels run under the next upload, which may have hidden them.
+  if (moving < seconds && (variable > 0.2 * seconds || profile_.known()))
+    profile_.record(chunks, variable);
 
   ++pass_.launches;
   pass_.chunks += chunks.size();
   pass_.busy += seconds;
+  pass_.moving += moving;
   pass_.busy_until = 0;
-  if (device_) visited_.add(chunks);
   if (count >= largest_.chunks) largest_ = {count, seconds};
+  if (!device_) return;
+  moved_ = {moved_.chunks + static_cast<double>(fresh), moved_.seconds + moving};
+  visited_.add(chunks);
+  offer_.held.add(chunks);
 }
 
 // The line through the smallest launch and this one. Noise in a large launch moves a least-squares
 // intercept by more than the whole fixed cost; the smallest launch pins it down.
 void SideModel::learn_fixed(Range chunks, double seconds) {
   const auto count = static_cast<double>(chunks.size());
-  const bool fresh = fresh_chunks(chunks) > 0;
   if (smallest_.chunks == 0) {
-    smallest_ = {count, seconds, fresh};
+    smallest_ = {count, seconds};
     fixed_ = (1 - least_variable_part) * seconds;
-  } else if (seconds < smallest_.seconds || (count <= smallest_.chunks && !fresh)) {
+  } else if (seconds < smallest_.seconds || count <= smallest_.chunks) {
     fixed_ = std::clamp(seconds - this->seconds(chunks), 0.0, seconds);
-    // What looked like a fixed cost was that of moving the chunks.
-    if (smallest_.fresh && !fresh) {
-      fresh_cost_ = std::max(fresh_cost_, (smallest_.seconds - fixed_) / smallest_.chunks);
-    }
-    smallest_ = {count, seconds, fresh};
-  } else if (count > largest_.chunks && (!smallest_.fresh || fresh)) {
+    smallest_ = {count, seconds};
+  } else if (count > largest_.chunks) {
     const double slope = (seconds - smallest_.seconds) / (count - smallest_.chunks);
     fixed_ = std::max(0.0, smallest_.seconds - slope * smallest_.chunks);
   }
 }
 
-void SideModel::learn(const SideModel& cpu) {
+void SideModel::learn(const SideModel& cpu, bool undisturbed) {
   if (pass_.launches == 0) return;
-  // A device that joined its first pass halfway was late, not slow to start.
-  if (!device_ || profile_.known()) {
+  if (undisturbed) {
     const auto servers = static_cast<double>(std::min<std::size_t>(servers_, pass_.launches));
-    overhead_.add(std::max(0.0, pass_.retired - pass_.busy / servers));
+    overhead_.add(std::max(0.0, pass_.retired - pass_.moving - pass_.busy / servers));
   }
   profile_.learn(device_ ? &cpu.profile_ : nullptr);
-}
-
-double SideModel::fresh_chunks(Range chunks) const {
-  return device_ ? static_cast<double>(chunks.size() - visited_.count(chunks)) : 0;
+  pace_ = 1;
 }
 
 bool SideModel::familiar(Range chunks) const {
-  return profile_.known() && 4 * fresh_chunks(chunks) <= static_cast<double>(chunks.size());
+  return profile_.known() && (!device_ || 4 * visited_.count(chunks) >= 3 * chunks.size());
 }
 
 double SideModel::seconds(Range chunks) const {
-  const auto count = static_cast<double>(chunks.size());
-  if (!profile_.known() || chunks.empty()) return count * fresh_cost_;
-  const double usual = pace_ * profile_.seconds(chunks);
-  return usual + fresh_chunks(chunks) * std::max(0.0, fresh_cost_ - usual / count);
+  if (!profile_.known() || chunks.empty()) return static_cast<double>(chunks.size()) * chunk_cost_;
+  return pace_ * profile_.seconds(chunks);
 }
 
-double SideModel::launch_seconds(Range chunks) const {
-  if (chunks.empty()) return 0;
-  const auto rounds = static_cast<double>(divide_up(chunks.size(), servers_));
+double SideModel::move_seconds(Range chunks) const {
+  if (offer_.move_seconds == 0) return 0;
+  return static_cast<double>(chunks.size() - offer_.held.count(chunks)) *
+         (moved_.seconds + forecast_move_seconds) /
+         (moved_.chunks + forecast_move_seconds / offer_.move_seconds);
+}
+
+double SideModel::running_seconds(Range chunks, unsigned servers) const {
+  const auto rounds = static_cast<double>(divide_up(chunks.size(), servers));
   return fixed_ + rounds * seconds(chunks) / static_cast<double>(chunks.size());
 }
 
-double SideModel::pass_seconds(Range chunks) const {
-  return chunks.empty() ? 0 : overhead_.value() + launch_seconds(chunks);
+double SideModel::launch_seconds(Range chunks) const {
+  return chunks.empty() ? 0 : move_seconds(chunks) + running_seconds(chunks, servers_);
+}
+
+double SideModel::pass_seconds(Range chunks, unsigned servers) const {
+  return chunks.empty() ? 0 : overhead_.value() + running_seconds(chunks, servers);
 }
 
 double SideModel::finish(Range left, double now) const {
@@ -130,7 +130,7 @@ double SideModel::finish(Range left, double now) const {
 }
 
 std::size_t SideModel::trusted_launch(double seconds) const {
-  if (largest_.chunks == 0) return 1;
+  if (!known()) return 1;
   // At worst all of the largest launch's time grows with its size.
   // Learning anything takes some risk, of a few times that.
   const double safe = seconds / largest_.seconds;

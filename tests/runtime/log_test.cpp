@@ -38,7 +38,7 @@ TEST(Verbosity, TellsWhyNoDeviceIsOpened) {
   Options options = on_cpu();
   EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("the device is .none")));
   options.device = "auto";
-  EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("until 2 s of work")));
+  EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("until enough work")));
   options.split = Split::fixed(0);
   EXPECT_THAT(heard(options, 1), Contains(ContainsRegex("share is 0")));
   options.split = Split::queue();

@@ -11,7 +11,8 @@ namespace {
 constexpr std::array speeds{0.1, 0.3, 1.0, 3.0, 10.0, 100.0};
 
 double auto_over_best(const Machine& machine, std::size_t passes = 100) {
-  return total_seconds(machine, Split::automatic(), passes) / best_fixed_seconds(machine, passes);
+  return total_seconds(simulate(machine, Split::automatic(), passes)) /
+         best_fixed_seconds(machine, passes);
 }
 
 /// Tries one device of every speed, on the machine that `alter` makes.
@@ -25,7 +26,7 @@ void expect_within(double ratio, const std::function<void(Machine&)>& alter,
 }
 
 std::vector<SimulatedPass> run_auto(const Machine& machine, std::size_t passes) {
-  return simulate(machine, *detail::make_policy(Split::automatic()), passes);
+  return simulate(machine, Split::automatic(), passes);
 }
 
 TEST(AutoPolicy, AnySpeed) {
@@ -147,9 +148,106 @@ TEST(AutoPolicy, AUselessDeviceGetsNothingUntilAProbeFindsItFast) {
   EXPECT_NEAR(passes.back().device_share, 75, 3);
 }
 
+TEST(AutoPolicy, EightFastUnequalDevicesOnASlowBus) {
+  for (const bool one_bus : {false, true}) {
+    for (const double speed : {10.0, 30.0, 100.0}) {
+      for (const double upload : {0.3, 1.0, 3.0, 10.0}) {
+        for (const double noise : {0.0, 0.1}) {
+          Machine machine{
+              .workers = 16, .devices = {}, .chunks = 2048, .noise = noise, .one_bus = one_bus};
+          // In no order of speed.
+          for (const int rank : {3, 0, 6, 1, 7, 4, 2, 5}) {
+            machine.devices.push_back({.speed = speed * std::pow(0.7, rank),
+                                       .launch = 1e-4,
+                                       .upload = upload,
+                                       .copiers = 1});
+          }
+          EXPECT_LE(auto_over_best(machine), 1.1) << "speed " << speed << ", upload " << upload
+                                                  << ", noise " << noise << ", one bus " << one_bus;
+        }
+      }
+    }
+  }
+}
+
+/// In seconds. Uploads keep `copiers` of the 16 cores busy.
+Machine paced(double cpu, double speed, double upload, unsigned copiers) {
+  return {.workers = 16,
+          .devices = {{.speed = speed, .launch = 30e-6, .upload = upload, .copiers = copiers}},
+          .chunks = 2048,
+          .bandwidth_taken = 0.4 * copiers / 16,
+          .slowdown = [cpu](auto, auto) { return cpu; }};
+}
+
+TEST(AutoPolicy, KeepsUpWithTheBetterSideWhateverTheJob) {
+  for (const double cpu : {0.005, 0.03, 0.2}) {
+    for (const double speed : {1.0, 3.0, 10.0, 30.0, 100.0}) {
+      for (const double upload : {0.004, 0.04, 0.4}) {
+        for (const std::size_t passes : {4, 20, 200}) {
+          for (const unsigned copiers : {4, 16}) {
+            const Machine machine = paced(cpu, speed, upload, copiers);
+            const auto seconds = [&](Split split) {
+              return total_seconds(simulate(machine, split, passes));
+            };
+            const auto [on_cpu, on_device, shared] = std::tuple(
+                seconds(Split::fixed(0)), seconds(Split::fixed(100)), seconds(Split::automatic()));
+            SCOPED_TRACE(testing::Message()
+                         << cpu << " s, speed " << speed << ", upload " << upload << ", " << passes
+                         << " passes, " << copiers << " copiers");
+            const double better = std::min(on_cpu, on_device);
+            EXPECT_LE(shared / better, better < 0.05 ? 1.1 : 1.05);
+            // Where uploads take the workers' cores, the two rates cannot be added.
+            if (speed <= 3 && upload < 0.1 * on_cpu) {
+              EXPECT_GE(1 / shared / (1 / on_cpu + 1 / on_device), 0.9);
+            }
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(AutoPolicy, MovesAllTheRowsAtOnceOrNone) {
+  const Machine machine = paced(0.1, 30, 0.5, 16);
+  const std::vector<SimulatedPass> passes = run_auto(machine, 50);
+  EXPECT_GT(passes[0].moved_share, 85);
+  EXPECT_NEAR(passes[0].moved_share + passes[1].moved_share, 100, 1e-6);
+  for (const SimulatedPass& pass : run_auto(machine, 3)) EXPECT_EQ(pass.moved_share, 0);
+}
+
+TEST(AutoPolicy, AFastDeviceTakesEverythingAndProbesCostAHundredth) {
+  const Machine machine = paced(0.1, 30, 0.05, 16);
+  std::vector<SimulatedPass> passes = run_auto(machine, 402);
+  passes.erase(passes.begin(), passes.begin() + 2);
+  const auto probes =
+      std::ranges::count_if(passes, [](const auto& pass) { return pass.device_share < 100; });
+  EXPECT_GT(probes, 0);
+  EXPECT_LT(probes, 10);
+  EXPECT_LE(total_seconds(passes), 1.01 * 400 * (0.1 / 30 + 30e-6));
+}
+
+TEST(AutoPolicy, ASecondLoopStartsFromWhatTheFirstLearnt) {
+  for (const double speed : {1.0, 3.0, 30.0}) {
+    Machine machine = paced(0.1, speed, 0.05, 16);
+    machine.second_loop = 10;
+    EXPECT_NEAR(run_auto(machine, 11)[10].planned_share,
+                speed > 10 ? 100 : 100 * speed / (1 + speed), 2);
+  }
+}
+
+TEST(AutoPolicy, CallsTheWorkersWhenTheFirstLoopWasNoGuide) {
+  Machine machine = paced(1, 30, 0.05, 16);
+  machine.second_loop = 10;
+  machine.slowdown = [](std::size_t side, std::size_t pass) {
+    return side == 1 && pass == 10 ? 300 : 1;
+  };
+  const SimulatedPass pass = run_auto(machine, 11)[10];
+  EXPECT_EQ(pass.planned_share, 100);
+  EXPECT_LE(pass.seconds, 1.05);
+}
+
 TEST(QueuePolicy, BalancesWithNoPlan) {
-  const SimulatedPass pass =
-      simulate({.devices = {{.speed = 3}}}, *detail::make_policy(Split::queue()), 1)[0];
+  const SimulatedPass pass = simulate({.devices = {{.speed = 3}}}, Split::queue(), 1)[0];
   EXPECT_EQ(pass.planned_share, 0);
   EXPECT_NEAR(pass.device_share, 75, 1);
 }

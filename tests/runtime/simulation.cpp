@@ -2,132 +2,225 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
-#include <queue>
 #include <random>
+#include <utility>
 
-#include "runtime/base/intervals.hpp"
+#include "runtime/base/event_count.hpp"
 #include "runtime/schedule/chunk_queue.hpp"
 
 namespace coexec::test {
 namespace {
 
+using detail::Claim;
 using detail::cpu_side;
 
-class Simulator {
+constexpr double no_event = std::numeric_limits<double>::infinity();
+
+/// What lasts from one pass to the next.
+struct World {
+  explicit World(const Machine& machine)
+      : machine(machine), held(machine.devices.size() + 1), speeds(held.size()), work_before(1) {
+    for (std::size_t chunk = 0; chunk < machine.chunks; ++chunk)
+      work_before.push_back(work_before.back() + machine.cost(part(chunk) + part(1) / 2) * part(1));
+  }
+
+  const SimulatedDevice& device(std::size_t side) const { return machine.devices[side - 1]; }
+  double part(std::size_t chunks) const {
+    return static_cast<double>(chunks) / static_cast<double>(machine.chunks);
+  }
+  double jitter(std::mt19937& random) const {
+    return 1 + machine.noise * (static_cast<double>(random()) * 0x1p-31 - 1);
+  }
+  detail::Offer offer(std::size_t side, bool ready) const {
+    const SimulatedDevice& own = device(side);
+    return {.ready = ready,
+            .displaces = own.spins ? 1U : 0U,
+            .held = held[side],
+            .move_seconds = own.upload * part(1),
+            .move_toll = std::min(1.0, 1.0 * own.copiers / machine.workers),
+            .speed = speeds[side]};
+  }
+
+  const Machine& machine;
+  std::vector<detail::Intervals> held;
+  std::vector<double> speeds;
+  std::vector<double> work_before;
+  double clock = 0;
+  std::mt19937 by_pass{1};
+  std::mt19937 by_launch{2};
+};
+
+class PassSimulator {
  public:
-  Simulator(const Machine& machine, detail::Policy& policy)
-      : machine_(machine), policy_(policy), resident_(machine.devices.size() + 1), work_before_(1) {
-    const auto all = static_cast<double>(machine.chunks);
-    for (std::size_t chunk = 0; chunk < machine.chunks; ++chunk) {
-      work_before_.push_back(work_before_.back() +
-                             machine.cost((static_cast<double>(chunk) + 0.5) / all) / all);
+  PassSimulator(World& world, detail::Policy& policy, const detail::Plan& plan, std::size_t pass)
+      : world_(world),
+        machine_(world.machine),
+        queue_(policy, {0, machine_.chunks}, plan),
+        feeders_(plan.shares.size()),
+        runs_(machine_.chunks),
+        idle_workers_(plan.invited[cpu_side] ? plan.workers : 0),
+        result_{0, 100 * world.part(machine_.chunks - plan.shares[cpu_side])} {
+    const bool shared = plan.shares[cpu_side] > 0 && plan.shares[cpu_side] < machine_.chunks;
+    for (std::size_t side = 0; side < feeders_.size(); ++side) {
+      pace_.push_back((side == cpu_side ? machine_.workers : 1 / world.device(side).speed) *
+                      (shared ? machine_.contention : 1) * machine_.slowdown(side, pass) *
+                      world.jitter(world.by_pass));
+      if (side == cpu_side || !plan.invited[side]) continue;
+      feeders_[side].due = std::max(0.0, world.device(side).ready_at - world.clock);
+      feeders_[side].late = feeders_[side].due > 0;
     }
   }
 
-  SimulatedPass run(std::size_t pass) {
-    std::vector<detail::Offer> offers(1);
-    for (const SimulatedDevice& device : machine_.devices) {
-      offers.push_back({device.ready_at <= clock_, device.spins});
-    }
-    const detail::Plan plan = policy_.plan({0, machine_.chunks}, offers, machine_.workers);
-    set_paces(plan, pass);
-
-    std::priority_queue<Server> servers;
-    for (std::size_t side = 0; side < offers.size(); ++side) {
-      const unsigned count = !plan.invited[side] ? 0 : side == cpu_side ? plan.workers : 1;
-      const double start = side == cpu_side ? 0 : std::max(0.0, device(side).ready_at - clock_);
-      for (unsigned i = 0; i < count; ++i) servers.push({start, side});
-    }
-    detail::ChunkQueue queue(policy_, {0, machine_.chunks}, plan);
-    std::vector<int> runs(machine_.chunks);
-    SimulatedPass result{0, percent(machine_.chunks - plan.shares[cpu_side])};
-    for (; !servers.empty(); servers.pop()) {
-      auto [now, side, claim] = servers.top();
-      // Nobody waits for a device that has not started.
-      if (!claim && queue.unclaimed() == 0) continue;
-      if (claim) result.seconds = now;
-      claim = queue.next(side, claim, now);
-      if (!claim) {
-        queue.retire(side, now);
-        continue;
-      }
-      for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk)
-        ++runs[chunk];
-      if (side != cpu_side) result.device_share += percent(claim->chunks.size());
-      servers.push({now + seconds(side, claim->chunks), side, claim});
-    }
-    if (std::ranges::any_of(runs, [](int count) { return count != 1; })) {
+  SimulatedPass run() {
+    for (start_workers(); queue_.unclaimed() > 0 || anyone_busy(); start_workers()) advance();
+    if (std::ranges::any_of(runs_, [](int count) { return count != 1; }))
       throw Error("a chunk did not run exactly once");
-    }
-    policy_.learn(result.seconds);
-    clock_ += result.seconds;
-    return result;
+    result_.seconds = now_;
+    return result_;
   }
 
  private:
-  struct Server {
-    double free_at;
-    std::size_t side;
-    std::optional<detail::Claim> claim;
+  struct Feeder {
+    double due = no_event;  ///< When its launch or its wait ends.
+    double upload = 0;      ///< Seconds left, at the full rate.
+    bool late = false;
+    std::optional<Claim> claim;
 
-    bool operator<(const Server& other) const { return free_at > other.free_at; }
+    bool busy() const { return claim && !claim->chunks.empty(); }
   };
 
-  const SimulatedDevice& device(std::size_t side) const { return machine_.devices[side - 1]; }
-  double percent(std::size_t chunks) const {
-    return 100.0 * static_cast<double>(chunks) / static_cast<double>(machine_.chunks);
-  }
-  double jitter(std::mt19937& random) const {
-    return 1 + machine_.noise * (static_cast<double>(random()) * 0x1p-31 - 1);
+  bool anyone_busy() const {
+    return !running_.empty() || std::ranges::any_of(feeders_, &Feeder::busy);
   }
 
-  void set_paces(const detail::Plan& plan, std::size_t pass) {
-    const bool shared = plan.shares[cpu_side] > 0 && plan.shares[cpu_side] < machine_.chunks;
-    double threads = plan.invited[cpu_side] ? plan.workers : 0;
-    for (std::size_t side = 1; side < plan.shares.size(); ++side) {
-      threads += plan.shares[side] > 0 && device(side).spins ? 1 : 0;
+  /// The sum of `count` over the devices that are busy.
+  template <class Count>
+  double over_busy(Count count) const {
+    double sum = 0;
+    for (std::size_t side = 1; side < feeders_.size(); ++side)
+      sum += feeders_[side].busy() ? count(world_.device(side), feeders_[side].upload > 0) : 0;
+    return sum;
+  }
+
+  double feeding_threads() const {
+    return over_busy([](const SimulatedDevice& device, bool uploading) {
+      return std::max(uploading ? device.copiers : 0, device.spins ? 1U : 0U);
+    });
+  }
+
+  double work(std::size_t side, Range chunks) {
+    return (world_.work_before[chunks.end] - world_.work_before[chunks.begin]) * pace_[side] *
+           world_.jitter(world_.by_launch);
+  }
+
+  std::optional<Claim> next(std::size_t side, const std::optional<Claim>& last) {
+    const std::optional<Claim> claim = queue_.next(side, last, now_);
+    if (!claim) queue_.retire(side, now_);
+    for (std::size_t at = 0; claim && at < claim->chunks.size(); ++at)
+      ++runs_[claim->chunks.begin + at];
+    return claim;
+  }
+
+  /// A worker stands aside only between claims.
+  void start_workers() {
+    if (running_.empty() && idle_workers_ == 0 && now_ >= next_call_) {
+      idle_workers_ = queue_.call_workers(now_);
+      next_call_ = now_ + (idle_workers_ > 0 ? 0 : detail::watch_seconds);
     }
-    // A thread too many stalls a whole time slice, not just its share of one.
-    const double crowding = threads > machine_.workers ? 1.5 * threads / machine_.workers : 1;
-    pace_.clear();
-    for (std::size_t side = 0; side < plan.shares.size(); ++side) {
-      pace_.push_back((side == cpu_side ? machine_.workers * crowding : 1 / device(side).speed) *
-                      (shared ? machine_.contention : 1) * machine_.slowdown(side, pass) *
-                      jitter(by_pass_));
+    const double copying = over_busy([](const SimulatedDevice& device, bool uploading) {
+      return uploading ? device.copiers : 0;
+    });
+    const double room = machine_.workers - (machine_.workers_stand_aside ? copying : 0);
+    while (idle_workers_ > 0 && static_cast<double>(running_.size()) < room) {
+      --idle_workers_;
+      std::optional<Claim> claim = next(cpu_side, std::nullopt);
+      if (claim) running_.emplace(worked_ + work(cpu_side, claim->chunks), *claim);
     }
   }
 
-  double seconds(std::size_t side, Range chunks) {
-    const double work =
-        (work_before_[chunks.end] - work_before_[chunks.begin]) * pace_[side] * jitter(by_launch_);
-    if (side == cpu_side) return work;
-    const double fresh = percent(chunks.size() - resident_[side].count(chunks)) / 100;
-    resident_[side].add(chunks);
-    return device(side).launch + fresh * device(side).upload + work;
+  void feed(std::size_t side) {
+    Feeder& feeder = feeders_[side];
+    if (std::exchange(feeder.late, false)) queue_.join(side, world_.offer(side, true));
+    feeder.claim = next(side, feeder.claim);
+    feeder.due = !feeder.claim || feeder.busy() ? no_event : feeder.claim->started;
+    if (!feeder.busy()) return;
+    const Range chunks = feeder.claim->chunks;
+    const double fresh = world_.part(chunks.size() - world_.held[side].count(chunks));
+    world_.held[side].add(chunks);
+    result_.device_share += 100 * world_.part(chunks.size());
+    result_.moved_share += 100 * fresh;
+    feeder.upload = fresh * world_.device(side).upload;
+    if (feeder.upload == 0) launch(side);
   }
 
+  void launch(std::size_t side) {
+    Feeder& feeder = feeders_[side];
+    feeder.claim->moving = now_ - feeder.claim->started;
+    feeder.due = now_ + world_.device(side).launch + work(side, feeder.claim->chunks);
+  }
+
+  /// To the next event, at the rates that hold until then.
+  void advance() {
+    const auto running = static_cast<double>(running_.size());
+    const double core =
+        std::min(1.0, machine_.workers / std::max(1.0, running + feeding_threads()));
+    const double uploads =
+        over_busy([](const auto& /*device*/, bool uploading) { return uploading; });
+    const double bus = core * (1 - machine_.bandwidth_taken * running / machine_.workers) /
+                       (machine_.one_bus ? std::max(1.0, uploads) : 1);
+    const auto event_of = [&](const Feeder& feeder) {
+      return feeder.upload > 0 ? now_ + feeder.upload / bus : feeder.due;
+    };
+    const auto first = std::ranges::min_element(feeders_, {}, event_of);
+    const double worker_ends = running_.empty()
+                                   ? no_event
+                                   : now_ + std::max(0.0, running_.begin()->first - worked_) / core;
+    const bool calling = running_.empty() && idle_workers_ == 0;
+    const double device_event = event_of(*first);
+    const double then = std::min({device_event, worker_ends, calling ? next_call_ : no_event});
+    if (then > 1e6) throw Error("the pass never ends");
+
+    worked_ += (then - now_) * core;
+    for (Feeder& feeder : feeders_) {
+      if (feeder.upload > 0) feeder.upload = std::max(1e-300, feeder.upload - (then - now_) * bus);
+    }
+    now_ = then;
+    if (then == worker_ends) {
+      queue_.report(cpu_side, running_.extract(running_.begin()).mapped(), now_);
+      ++idle_workers_;
+    } else if (then == device_event) {
+      const auto side = static_cast<std::size_t>(first - feeders_.begin());
+      std::exchange(first->upload, 0) > 0 ? launch(side) : feed(side);
+    }
+  }
+
+  World& world_;
   const Machine& machine_;
-  detail::Policy& policy_;
-  std::vector<detail::Intervals> resident_;
-  std::vector<double> work_before_;
+  detail::ChunkQueue queue_;
   std::vector<double> pace_;
-  double clock_ = 0;
-  std::mt19937 by_pass_{1};
-  std::mt19937 by_launch_{2};
+  std::vector<Feeder> feeders_;
+  std::vector<int> runs_;
+  /// The workers' claims, by the `worked_` at which each ends.
+  std::multimap<double, Claim> running_;
+  unsigned idle_workers_;
+  double worked_ = 0;  ///< What a worker that never stopped would have done.
+  double now_ = 0;
+  double next_call_ = 0;
+  SimulatedPass result_;
 };
 
-/// The strongest rival: a fixed share, divided among the devices as only an oracle could.
-class OraclePolicy final : public detail::Policy {
+class ScriptedPolicy final : public detail::Policy {
  public:
-  OraclePolicy(const Machine& machine, double percent) : machine_(machine), percent_(percent) {}
+  ScriptedPolicy(const Machine& machine, std::function<double()> next_percent)
+      : machine_(machine), next_percent_(std::move(next_percent)) {}
 
-  detail::Plan plan(Range chunks, std::span<const detail::Offer> /*sides*/,
-                    unsigned workers) override {
+  detail::Plan plan(const detail::Outlook& outlook) override {
     double speeds = 0;
     for (const SimulatedDevice& device : machine_.devices) speeds += device.speed;
-    detail::Plan plan{{chunks.size()}, {true}, workers};
-    double share = static_cast<double>(chunks.size()) * percent_ / 100;
+    detail::Plan plan{{outlook.chunks.size()}, {true}, outlook.workers};
+    double share = static_cast<double>(outlook.chunks.size()) * next_percent_() / 100;
     for (const SimulatedDevice& device : machine_.devices) {
       const auto own = static_cast<std::size_t>(std::lround(share * device.speed / speeds));
       share = std::max(0.0, share - static_cast<double>(own));
@@ -149,32 +242,57 @@ class OraclePolicy final : public detail::Policy {
 
  private:
   const Machine& machine_;
-  double percent_;
+  std::function<double()> next_percent_;
 };
 
-double total(const std::vector<SimulatedPass>& passes) {
+}  // namespace
+
+std::vector<SimulatedPass> simulate(const Machine& machine, const MakePolicy& make,
+                                    std::size_t passes) {
+  World world(machine);
+  std::unique_ptr<detail::Policy> policy;
+  std::vector<SimulatedPass> results;
+  for (std::size_t pass = 0; pass < passes; ++pass) {
+    if (pass == 0 || pass == machine.second_loop) policy = make();
+    std::vector<detail::Offer> offers(1);
+    for (const SimulatedDevice& device : machine.devices)
+      offers.push_back(world.offer(offers.size(), device.ready_at <= world.clock));
+    const detail::Plan plan =
+        policy->plan({{0, machine.chunks}, offers, machine.workers, passes - pass});
+    SimulatedPass& result = results.emplace_back(PassSimulator(world, *policy, plan, pass).run());
+    policy->learn(result.seconds);
+    for (std::size_t side = 1; side < offers.size(); ++side) {
+      if (policy->speed(side) > 0) world.speeds[side] = policy->speed(side);
+    }
+    result.seconds += machine.aftermath(pass) * (1 - result.device_share / 100);
+    world.clock += result.seconds;
+  }
+  return results;
+}
+
+std::vector<SimulatedPass> simulate(const Machine& machine, Split split, std::size_t passes) {
+  return simulate(
+      machine, [split] { return detail::make_policy(split); }, passes);
+}
+
+double total_seconds(const std::vector<SimulatedPass>& passes) {
   return std::transform_reduce(passes.begin(), passes.end(), 0.0, std::plus(),
                                std::mem_fn(&SimulatedPass::seconds));
 }
 
-}  // namespace
-
-std::vector<SimulatedPass> simulate(const Machine& machine, detail::Policy& policy,
-                                    std::size_t passes) {
-  Simulator simulator(machine, policy);
-  std::vector<SimulatedPass> results;
-  for (std::size_t pass = 0; pass < passes; ++pass) results.push_back(simulator.run(pass));
-  return results;
-}
-
-double total_seconds(const Machine& machine, Split split, std::size_t passes) {
-  return total(simulate(machine, *detail::make_policy(split), passes));
+MakePolicy scripted(const Machine& machine, std::vector<double> percents) {
+  const auto next_percent = [percents = std::move(percents),
+                             pass = std::make_shared<std::size_t>()] {
+    return percents[std::min((*pass)++, percents.size() - 1)];
+  };
+  return
+      [&machine, next_percent] { return std::make_unique<ScriptedPolicy>(machine, next_percent); };
 }
 
 double best_fixed_seconds(const Machine& machine, std::size_t passes) {
   const auto seconds = [&](int percent) {
-    OraclePolicy policy(machine, percent);
-    return std::pair(total(simulate(machine, policy, passes)), percent);
+    return std::pair(total_seconds(simulate(machine, scripted(machine, {1.0 * percent}), passes)),
+                     percent);
   };
   // Tens, and then ones around the best ten.
   auto best = seconds(0);

@@ -37,6 +37,17 @@ struct LoopOptions {
   std::vector<Array> arrays;  ///< Caches and partials that only the CPU body uses.
   /// Called before any item of a pass runs, and again if a lost cache makes it start over.
   std::function<void(bool cold)> begin;
+  /// Called after that, before the CPU runs its first item, and not at all if it runs none. The
+  /// devices are at work meanwhile.
+  std::function<void()> begin_on_cpu;
+};
+
+/// What a job is about to do, as far as its shape tells.
+struct Work {
+  double core_seconds = 0;  ///< What one core would take, roughly.
+  std::size_t bytes = 0;    ///< That a device would be sent.
+  /// With the sources and tunings of its loops' bodies, and scalars for their arrays.
+  std::vector<DeviceBody> bodies;
 };
 
 /// Learns from each pass how to share the next. One thread at a time may use a loop.
@@ -48,7 +59,8 @@ class Loop {
   PassStats run();
   /// The same for some of the items, starting at a multiple of the grain.
   PassStats run(Range items);
-  /// Says how many more passes are likely, which decides whether a device is worth opening.
+  /// Says how many passes over this data are likely, with the next and those of later loops. That
+  /// decides whether it is worth moving to a device, and whether one is worth opening.
   void expect(std::size_t passes);
 
   /// For a runtime that has adopted a queue: starts a pass and returns at once. The pass follows
@@ -191,6 +203,8 @@ class Runtime {
     return {.enqueue = std::move(enqueue), .arguments = std::move(arrays)};
   }
 
+  /// If the work repays it, devices open and build in the background from now on. Returns at once.
+  void expect(Work work) const;
   Loop loop(std::size_t items, CpuBody cpu, DeviceBody device, LoopOptions options = {}) const;
   /// A loop for the CPU alone, in chunks of `chunk` items, with no statistics.
   void for_each(std::size_t items, std::size_t chunk, const CpuBody& body) const;

@@ -168,7 +168,8 @@ struct Options {
   bool wait_for_devices = false;
   /// A launch is abandoned after this many seconds, or 20 times its prediction if that is more.
   double patience = 10;
-  /// Where built programs are kept. Unset is the user's cache directory; empty is nowhere.
+  /// Where built programs, and hints about the devices, are kept. Unset is the user's cache
+  /// directory; empty is nowhere.
   std::optional<std::string> program_cache;
   /// Fills PassStats::spans.
   bool trace = false;
