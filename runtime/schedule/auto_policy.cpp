@@ -23,8 +23,7 @@ constexpr double seconds_worth_workers = 0.02;
 /// Planning and learning take some microseconds, so a side that works alone is reconsidered only
 /// this often.
 constexpr double habit_seconds = 5e-3;
-/// A device is timed on one chunk and then on up to this many, if the CPU has this long to go.
-constexpr std::size_t timing_chunks = 32;
+/// A device is not even timed unless the CPU has this long to go.
 constexpr double seconds_worth_timing = 1e-3;
 /// Beyond this speed, a device starts without the CPU.
 constexpr double dominant_speed = 9;
@@ -44,10 +43,8 @@ void AutoPolicy::make_room(std::size_t sides) {
 void AutoPolicy::sort_devices() {
   if (order_.size() < 2) return;
   std::ranges::sort(order_, {}, [this](std::size_t side) {
-    const std::vector<Range> held = models_[side].offer().held.within(chunks_);
-    const Range most = held.empty() ? Range() : std::ranges::max(held, {}, &Range::size);
-    const bool placed = most.size() > chunks_.size() / (4 * order_.size() * order_.size()) + 1;
-    return std::tuple(placed ? most.end : chunks_.end + 1, models_[side].seconds(chunks_), side);
+    const Range home = planner(chunks_).home(side);
+    return std::tuple(home.empty() ? chunks_.end + 1 : home.end, models_[side].seconds(chunks_), side);
   });
 }
 
@@ -293,9 +290,7 @@ Steal AutoPolicy::steal_to_time(std::size_t side, Range left, double now) {
     sides_[side].timed_at = std::min(sides_[side].timed_at, now);
     return later(0.1);
   }
-  const std::size_t devices = order_.size();
-  const std::size_t enough =
-      std::clamp<std::size_t>(chunks_.size() / (4 * devices * devices), 2, timing_chunks);
+  const std::size_t enough = planner(chunks_).timing_chunks();
   const std::size_t chunks =
       !worth_timing(side, left)
           ? 0
@@ -341,7 +336,7 @@ void AutoPolicy::deal(std::span<Range> left, double now) {
   Range rest = chunks_;
   if (forecast.moves != Moves::at_once) {
     rest = left[cpu_side];
-    forecast.shares = planner(rest).balance(team, cpu.servers(), 1).shares;
+    forecast.shares = planner(rest).balance(team, cpu.servers(), Moves::alongside).shares;
   }
   moves_ = forecast.moves;
   for (const std::size_t side : order_) {

@@ -31,8 +31,12 @@ struct Forecast {
 struct Planner {
   /// The shares with which the team ends the job soonest.
   Forecast forecast(const Team& team, unsigned workers) const;
-  /// Those with which it finishes a pass together, if moves take this many times what they do.
-  Forecast balance(const Team& team, unsigned workers, double move_weight) const;
+  /// Those with which it finishes together: this pass for `alongside`, and otherwise later ones.
+  Forecast balance(const Team& team, unsigned workers, Moves moves) const;
+  /// The longest run of chunks that a device holds, unless it has only been timed on them.
+  Range home(std::size_t side) const;
+  /// A device is timed on one chunk, and then on this many. Those of several are moved again.
+  std::size_t timing_chunks() const;
 
   std::span<const SideModel> sides;
   std::span<const std::size_t> order;  ///< Of the devices' ranges.
