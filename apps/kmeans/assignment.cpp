@@ -30,7 +30,7 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
   const bool bounded = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
                        data.runtime().may_use_devices() && data.spare_bytes_per_row() >= sizeof(T);
   if (bounded) bounds_ = data.runtime().template cache<T>(data.rows().count);
-  shape_ = assign_shape(data.shape(k), totals != nullptr ? &data.layout() : nullptr, bounded);
+  shape_ = assign_shape(data.shape(k), data.weighted());
   shape_.kernel = options.kernel;
 }
 
@@ -99,11 +99,15 @@ Loop Assignment<T>::make_assign_loop() {
     totals_->begin(cold);
     if (bounds_) follow_drift(cold);
   };
+  const SumLayout& layout = data_.layout();
   const assign_cl::Assign kernel{.base_may_underflow = may_underflow_,
                                  .cold = cold_,
                                  .labels = labels_,
                                  .weights = data_.weights_parameter(),
-                                 .units = data_.runtime().broadcast(data_.layout().units),
+                                 .bits = static_cast<std::uint32_t>(layout.bits),
+                                 .weight_at = static_cast<std::uint32_t>(layout.weight_at()),
+                                 .rows_at = static_cast<std::uint32_t>(layout.rows_at()),
+                                 .units = data_.runtime().broadcast(layout.units),
                                  .changes = totals_->changes(),
                                  .bounds = bounds_ ? BufferParameter(*bounds_) : no_buffer,
                                  .drift = drift_array_};

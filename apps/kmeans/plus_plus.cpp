@@ -8,11 +8,6 @@
 namespace coexec::kmeans {
 namespace {
 
-/// 2 + ⌊ln k⌋. No power of e is near enough to an integer for a library's logarithm to matter.
-std::size_t trials_for(std::size_t k) {
-  return 2 + static_cast<std::size_t>(std::log(static_cast<double>(k)));
-}
-
 template <Real T>
 class PlusPlus {
  public:
@@ -178,6 +173,11 @@ class PlusPlus {
 };
 
 }  // namespace
+
+// No power of e is near enough to an integer for a library's logarithm to matter.
+std::size_t trials_for(std::size_t k) {
+  return 2 + static_cast<std::size_t>(std::log(static_cast<double>(k)));
+}
 
 template <Real T>
 std::vector<std::size_t> plus_plus(Dataset<T>& data, std::size_t k, const Options& options,

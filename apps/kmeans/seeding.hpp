@@ -8,6 +8,9 @@ namespace coexec::kmeans {
 template <Real T>
 std::vector<T> seed(Dataset<T>& data, std::size_t k, const Options& options, Random random);
 
+/// The candidates in a step of greedy k-means++: 2 + ⌊ln k⌋.
+std::size_t trials_for(std::size_t k);
+
 /// Greedy k-means++.
 template <Real T>
 std::vector<std::size_t> plus_plus(Dataset<T>& data, std::size_t k, const Options& options,

@@ -4,8 +4,9 @@
 //
 //   WEIGHTED     1 if rows have weights
 //   GROUP        work-items in a group
-//   LOCAL_WORDS  above 0, a group gathers that many words in local memory before adding them to the
-//                device's, so that few clusters do not mean contended atomics
+//   LOCAL_WORDS  room in local memory. Where the words fit, a group gathers them there before
+//   adding
+//                them to the device's, so that few clusters do not mean contended atomics
 //   ATOMICS64    1 if the device has 64-bit atomics
 #include "kernels/common/real.cl"
 
@@ -31,44 +32,40 @@ void add_global(global long* word, long value) {
 #endif
 }
 
-#if LOCAL_WORDS
+typedef struct {
+  global long* totals;
+  local long* gathered;
+  uint count;  // Of those gathered: all the words, or none.
+} Words;
 
-typedef local long* Words;
-
-void add_word(Words word, long value) {
-#if GROUP == 1
-  *word += value;
-#else
-  // Few GPUs have 64-bit local atomics in hardware.
-  ADD_BY_HALVES(local, word, value);
-#endif
+INLINE void add_word(Words words, long at, long value) {
+  if (words.count == 0) {
+    add_global(words.totals + at, value);
+  } else if (GROUP == 1) {
+    words.gathered[at] += value;
+  } else {
+    // Few GPUs have 64-bit local atomics in hardware.
+    ADD_BY_HALVES(local, words.gathered + at, value);
+  }
 }
 
-#define OPEN_WORDS(words, totals)                                               \
-  local long words[LOCAL_WORDS];                                                \
-  for (uint at = get_local_id(0); at < LOCAL_WORDS; at += GROUP) words[at] = 0; \
-  GROUP_BARRIER
-
-#define CLOSE_WORDS(words, totals)                                 \
-  GROUP_BARRIER;                                                   \
-  for (uint at = get_local_id(0); at < LOCAL_WORDS; at += GROUP) { \
-    if (words[at] != 0) add_global(totals + at, words[at]);        \
-  }
-
-#if GROUP == 1
+#if GROUP == 1 || !LOCAL_WORDS
 #define GROUP_BARRIER
 #else
-#define GROUP_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define GROUP_BARRIER SYNC
 #endif
 
-#else
+#define OPEN_WORDS(words, totals, size)                                       \
+  local long gathered[LOCAL_WORDS ? LOCAL_WORDS : 1];                         \
+  const Words words = {totals, gathered, (size) <= LOCAL_WORDS ? (size) : 0}; \
+  for (uint at = ME; at < words.count; at += GROUP) gathered[at] = 0;         \
+  GROUP_BARRIER
 
-typedef global long* Words;
-#define add_word add_global
-#define OPEN_WORDS(words, totals) Words words = totals
-#define CLOSE_WORDS(words, totals)
-
-#endif
+#define CLOSE_WORDS(words)                                              \
+  GROUP_BARRIER;                                                        \
+  for (uint at = ME; at < words.count; at += GROUP) {                   \
+    if (gathered[at] != 0) add_global(words.totals + at, gathered[at]); \
+  }
 
 // size × 2^exponent, with a sign.
 typedef struct {
@@ -96,30 +93,36 @@ Binary weight_of(global const real* weights, ulong row) {
 #endif
 }
 
+// Dividing is slow, so a position is multiplied by this and shifted. That is exact while
+// position × bits is under 2^20: a product of doubles spans under 2^13 bits, and a limb under 2^6.
+#define RECIPROCAL(bits) ((1u << 20) / (bits) + 1)
+
 // Limbs of `bits` bits, `step` words apart, whose lowest counts units of 2^unit.
 typedef struct {
   uint step;
   uint bits;
+  uint reciprocal;
   int unit;
 } Limbs;
 
 // Subtracts from the limbs at word `from`, and adds to those at `to`. Either may be negative for
 // none.
-void move_integer(Words words, long from, long to, Limbs limbs, ulong size, int exponent,
-                  bool negative) {
+INLINE void move_integer(Words words, long from, long to, Limbs limbs, ulong size, int exponent,
+                         bool negative) {
   if (size == 0) return;
   const uint position = exponent - limbs.unit;
-  uint at = position / limbs.bits * limbs.step;
-  for (uint shift = position % limbs.bits; size != 0; shift = 0, at += limbs.step) {
+  const uint limb = position * limbs.reciprocal >> 20;
+  uint at = limb * limbs.step;
+  for (uint shift = position - limb * limbs.bits; size != 0; shift = 0, at += limbs.step) {
     const long digit = size << shift & ((1UL << limbs.bits) - 1);
     size >>= limbs.bits - shift;
     if (digit == 0) continue;
-    if (from >= 0) add_word(words + from + at, negative ? digit : -digit);
-    if (to >= 0) add_word(words + to + at, negative ? -digit : digit);
+    if (from >= 0) add_word(words, from + at, negative ? digit : -digit);
+    if (to >= 0) add_word(words, to + at, negative ? -digit : digit);
   }
 }
 
-void move_product(Words words, long from, long to, Limbs limbs, Binary a, Binary b) {
+INLINE void move_product(Words words, long from, long to, Limbs limbs, Binary a, Binary b) {
   const bool negative = a.negative != b.negative;
   move_integer(words, from, to, limbs, a.size * b.size, a.exponent + b.exponent, negative);
 #if DOUBLE

@@ -1,6 +1,6 @@
 // What `assign` or `measure` has been given. assign.cl has the layout of each array.
 //
-//   BOUNDS  1 to keep Hamerly's bounds, and skip the rows that they show cannot have moved
+// It has no build options of its own.
 #include "kernels/exact/cluster_sums.cl"
 #include "kernels/scorers/gpu/scorer.cl"
 
@@ -12,7 +12,7 @@ typedef struct {
   // For `assign`,
   bool summing;
   global const real* weights;
-  global const int* units;
+  SumLayout layout;
   global real* bounds;
   global const real* drift;
   // and for `measure`.

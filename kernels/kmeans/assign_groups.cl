@@ -39,7 +39,7 @@ INLINE void settle(local Shared* shared, const Arguments* args, uint row, uint l
     write_distance(args, row, label);
     return;
   }
-  if (BOUNDS) {
+  if (args->bounds) {
     // The sum and the product round by half an epsilon each, so this is never too high.
     args->bounds[row] = margin > 0 ? (margin + args->drift[label]) * (1 - 4 * REAL_EPSILON) : 0;
   }
@@ -52,13 +52,11 @@ INLINE void settle(local Shared* shared, const Arguments* args, uint row, uint l
 
 // A work-item to a column, so that reads are coalesced and no two atomics of a row collide.
 INLINE void sum_moves(local Shared* shared, const Arguments* args, Words words) {
-#ifdef LIMBS
   for (uint at = ME; at < shared->move_count * (DIMS + 1); at += GROUP) {
     const uint move = at / (DIMS + 1), row = shared->moved[move];
-    move_column(words, args->in.rows + (size_t)row * DIMS, at % (DIMS + 1),
-                weight_of(args->weights, row), args->units, shared->from[move], shared->to[move]);
+    move_column(words, &args->layout, args->in.rows + (size_t)row * DIMS, at % (DIMS + 1),
+                weight_of(args->weights, row), shared->from[move], shared->to[move]);
   }
-#endif
 }
 
 #if FILTERED
@@ -105,7 +103,7 @@ INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool liv
 // A bit for each of a work-item's next rows that needs a search, and then a one to mark the end.
 // They are tested together, since each takes two trips to memory.
 INLINE uint open_rows(const Arguments* args, uint first) {
-  const bool bounded = BOUNDS && !args->cold;
+  const bool bounded = args->bounds && !args->cold;
   real bounds[LOOK_AHEAD];
   int labels[LOOK_AHEAD];
 #pragma unroll
@@ -164,7 +162,7 @@ INLINE void label_rows(local Shared* shared, const Arguments* args, Words words)
     judge(shared, args, sweep(search, &args->in, listing), ME < live, listing);
     SYNC;
     doubtful = shared->doubtful_count;
-    sum_moves(shared, args, words);
+    if (args->summing) sum_moves(shared, args, words);
     SYNC;
   }
 }

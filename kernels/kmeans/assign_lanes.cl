@@ -7,20 +7,27 @@
 #if !SCORER
 typedef uint Shared;
 
+INLINE void try_tile(const Rows* rows, global const real* centroids, uint first, uint k, uint width,
+                     reals* best, indices* label) {
+  reals sums[TILE];
+  measure_tile(rows, centroids, first, k, width, sums);
+#pragma unroll
+  for (uint c = 0; c < TILE; ++c) {
+    if (c >= width) continue;
+    *label = sums[c] < *best ? (indices)(first + c) : *label;
+    *best = sums[c] < *best ? sums[c] : *best;
+  }
+}
+
 // Each row's nearest centroid, ties to the lowest.
-void find_nearest(const Rows* rows, global const real* centroids, uint k, bool base_may_underflow,
-                  index labels[LANES]) {
+INLINE void find_nearest(const Rows* rows, global const real* centroids, uint k,
+                         bool base_may_underflow, index labels[LANES]) {
   reals best = INFINITY;
   indices label = 0;
-  for (uint first = 0; first < k; first += TILE) {
-    reals sums[TILE];
-    measure_tile(rows, centroids, first, k, sums);
-#pragma unroll
-    for (uint c = 0; c < TILE; ++c) {
-      label = sums[c] < best ? (indices)(first + c) : label;
-      best = sums[c] < best ? sums[c] : best;
-    }
-  }
+  uint first = 0;
+  for (; first + SHORT_TILE < k; first += TILE)
+    try_tile(rows, centroids, first, k, TILE, &best, &label);
+  if (first < k) try_tile(rows, centroids, first, k, SHORT_TILE, &best, &label);
   store_lanes(label, labels);
 
 #if !DENORMALS
@@ -56,14 +63,12 @@ INLINE void label_rows(local Shared* shared, const Arguments* args, Words words)
       if (!args->summing) write_distance(args, row, nearest[lane]);
       if (before == nearest[lane]) continue;
       args->labels[row] = nearest[lane];
-#ifdef LIMBS
       if (!args->summing) continue;
-      if (BOUNDS) args->bounds[row] = 0;
+      if (args->bounds) args->bounds[row] = 0;
       for (uint j = 0; j <= DIMS; ++j) {
-        move_column(words, rows.first + lane * DIMS, j, weight_of(args->weights, row), args->units,
-                    before, nearest[lane]);
+        move_column(words, &args->layout, rows.first + lane * DIMS, j,
+                    weight_of(args->weights, row), before, nearest[lane]);
       }
-#endif
     }
   }
 }

@@ -8,8 +8,9 @@
 
 namespace coexec {
 
-/// For assign.cl. Without `sums`, it has only `measure`.
-ProgramShape assign_shape(ProgramShape shape, const SumLayout* sums, bool bounds);
+/// For both kernels of assign.cl. No program here depends on the values in the rows, so each can be
+/// built while they are still being read.
+ProgramShape assign_shape(ProgramShape shape, bool weighted);
 
 /// `kernel` is assign_cl::Assign or assign_cl::Measure.
 template <class Signature>
@@ -22,5 +23,9 @@ DeviceBody assign_body(const ProgramShape& shape, const Operands& in, const Sign
 
 /// The shape's base rows are the candidates.
 DeviceBody seed_body(ProgramShape shape, bool weighted, const seed_cl::TryCandidates& kernel);
+
+/// Bodies with no arrays, for loops of no items. They build the programs of the two above.
+DeviceBody assign_warm_up(const ProgramShape& shape, bool weighted);
+DeviceBody seed_warm_up(const ProgramShape& shape, bool weighted);
 
 }  // namespace coexec

@@ -14,15 +14,19 @@ kernel void try_candidates(ulong first, ulong count, global const real* rows,
                            global const real* weights, global const real* nearest,
                            global const real* candidates, uint trials, int candidates_may_underflow,
                            global uint* marks, global long* gains) {
-  OPEN_WORDS(words, gains);
-  const Limbs limbs = {1, GAIN_BITS, GAIN_UNIT};
+  OPEN_WORDS(words, gains, trials * GAIN_WORDS);
+  const Limbs limbs = {1, GAIN_BITS, RECIPROCAL(GAIN_BITS), GAIN_UNIT};
   FOR_EACH_VECTOR(row, live, count) {
     Rows vector;
     load_rows(&vector, rows + row * DIMS, live);
     for (uint lane = 0; lane < vector.live; ++lane) marks[row + lane] = 0;
     for (uint base = 0; base < trials; base += TILE) {
       reals sums[TILE];
-      measure_tile(&vector, candidates, base, trials, sums);
+      if (base + SHORT_TILE < trials) {
+        measure_tile(&vector, candidates, base, trials, TILE, sums);
+      } else {
+        measure_tile(&vector, candidates, base, trials, SHORT_TILE, sums);
+      }
       for (uint trial = base; trial < min(trials, base + TILE); ++trial) {
         real distances[LANES];
         store_lanes(sums[trial - base], distances);
@@ -40,5 +44,5 @@ kernel void try_candidates(ulong first, ulong count, global const real* rows,
       }
     }
   }
-  CLOSE_WORDS(words, gains);
+  CLOSE_WORDS(words);
 }

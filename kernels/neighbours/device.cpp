@@ -133,4 +133,11 @@ DeviceBody counts_by_query(ProgramShape shape, const NeighbourArrays& arrays,
   return scoring(neighbours_cl::source, with(arrays, {levels, view}), shape, enqueue);
 }
 
+DeviceBody neighbours_warm_up(const ProgramShape& shape, bool by_base) {
+  const Scalar<_cl_mem*> none(no_buffer);
+  const NeighbourArrays arrays{.queries = none, .base = none, .frame = none, .results = none};
+  return by_base ? neighbours_by_base(shape, arrays, 0, 1, 0)
+                 : neighbours_by_query(shape, arrays, Scalar(BaseView()), 1, 0);
+}
+
 }  // namespace coexec

@@ -30,4 +30,8 @@ DeviceBody counts_by_query(ProgramShape shape, const NeighbourArrays& arrays,
 DeviceBody neighbours_by_base(ProgramShape shape, const NeighbourArrays& arrays,
                               std::size_t queries, std::size_t k, std::size_t scratch_bytes);
 
+/// A body with no arrays, for a loop of no items. It builds the program of the last if `by_base`,
+/// and otherwise that of the first two.
+DeviceBody neighbours_warm_up(const ProgramShape& shape, bool by_base);
+
 }  // namespace coexec

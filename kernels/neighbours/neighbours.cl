@@ -151,7 +151,7 @@ INLINE void score_pairs(local Pairs* shared, const Operands* in, const Selection
     }
     for (uint first = from; first < to; first += TILE) {
       reals sums[TILE];
-      measure_tile(&rows, in->base, first, to, sums);
+      measure_tile(&rows, in->base, first, to, TILE, sums);
 #pragma unroll
       for (uint c = 0; c < TILE; ++c) {
         if (first + c >= to) continue;

@@ -9,6 +9,8 @@
 #include "kernels/distance/distance.cl"
 
 #ifdef LANES
+// For the last few base rows, so that one program suits any number.
+#define SHORT_TILE ((TILE + 1) / 2)
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
 
@@ -74,9 +76,10 @@ void load_rows(Rows* rows, global const real* first, uint live) {
 #endif
 }
 
-// Distances to base rows `first` onwards. Those past `count` repeat the last.
-void measure_tile(const Rows* rows, global const real* base, uint first, uint count,
-                  reals sums[TILE]) {
+// Distances to `width` base rows, from `first` on. Those past `count` repeat the last. The width
+// must be a constant, which keeps the sums in registers.
+INLINE void measure_tile(const Rows* rows, global const real* base, uint first, uint count,
+                         uint width, reals sums[TILE]) {
   global const real* other[TILE];
 #pragma unroll
   for (uint c = 0; c < TILE; ++c) {
@@ -91,6 +94,7 @@ void measure_tile(const Rows* rows, global const real* base, uint first, uint co
     const reals x = column_of(rows, j);
 #pragma unroll
     for (uint c = 0; c < TILE; ++c) {
+      if (c >= width) continue;
       const reals e = x - other[c][j];
       sums[c] = fma(e, e, sums[c]);
     }

@@ -13,16 +13,11 @@ constexpr std::size_t small_scorer_bytes = std::size_t{23} << 10;
 
 std::size_t steps_in(std::size_t value, std::size_t step) { return (value + step - 1) / step; }
 
-/// The number of `step`s, up to `most`, that spends least on padding and on rereading the rows.
-std::size_t choose_width(std::size_t base_rows, std::size_t step, std::size_t most) {
-  const auto cost = [&](std::size_t width) {
-    return steps_in(base_rows, width * step) * (width + 1);
-  };
-  std::size_t best = 1;
-  for (std::size_t width = 2; width <= most; ++width) {
-    if (cost(width) < cost(best)) best = width;
-  }
-  return best;
+/// Of two spans, the one that spends less on padding and on rereading the rows. More would each be
+/// another program to wait for.
+std::size_t tiled_span(std::size_t base_rows) {
+  const auto cost = [&](std::size_t span) { return steps_in(base_rows, 4 * span) * (span + 1); };
+  return cost(4) < cost(8) ? 4 : 8;
 }
 
 /// A CPU wants vectors and long work-items; a GPU wants many threads.
@@ -31,9 +26,10 @@ Tuning lanes_tuning(const ProgramShape& shape, const DeviceInfo& device) {
   const std::size_t value_bytes = shape.doubles ? 8 : 4;
   const std::size_t lanes = !cpu || shape.dims * value_bytes > 4096 ? 1 : 64 / value_bytes;
   const bool staged = lanes > 1 || shape.dims * value_bytes <= 256;
-  const std::size_t widest = cpu ? 5 : staged ? 8 : 16;
   return {.build_options = define("LANES", lanes) +
-                           define("TILE", choose_width(shape.base_rows, 1, widest)) +
+                           define("TILE", cpu      ? 5
+                                          : staged ? 8
+                                                   : 16) +
                            define("STAGED", staged),
           .group_size = cpu ? 1 : std::bit_floor(std::min(device.largest_group, gpu_group)),
           .items_per_work_item = lanes,
@@ -45,7 +41,7 @@ Tuning group_tuning(const ProgramShape& shape, const DeviceInfo& device, ScorerK
   std::string options;
   if (kind == ScorerKind::tiled) {
     const std::size_t most_depth = shape.doubles ? 10 : 20;
-    options = define("SPAN", choose_width(shape.base_rows, 4, 8)) +
+    options = define("SPAN", tiled_span(shape.base_rows)) +
               define("DEPTH", steps_in(shape.dims, steps_in(shape.dims, most_depth)));
   } else if (kind == ScorerKind::tensor) {
     // Wide rows are not in registers, which leaves room for a wider block, and rereads them less.

@@ -133,7 +133,7 @@ TEST(Gpu, ClblastIsRacedOnlyOnceItCouldRepayItsBuild) {
     std::shared_ptr<KernelSelector> selector;
     const auto for_device = [&](const DeviceInfo& info) {
       selector = std::make_shared<KernelSelector>(
-          assign_shape({.dims = rows.dims, .base_rows = k}, nullptr, false), info, due);
+          assign_shape({.dims = rows.dims, .base_rows = k}, false), info, due);
       return [&](const KernelLauncher& launcher) {
         selector->run(launcher, in, launcher.bind(kernel), {0, launcher->items.size()});
       };

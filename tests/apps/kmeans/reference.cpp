@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "apps/distributed/collective.hpp"
 #include "kernels/common/random.hpp"
 #include "tests/support/exact.hpp"
 
@@ -235,11 +236,6 @@ struct Reference {
   std::vector<T> weights;
   kmeans::Options options;
 };
-
-template <class T>
-std::string_view bytes_of(std::span<const T> values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
-}
 
 }  // namespace
 
