@@ -8,14 +8,26 @@
 namespace coexec::kmeans {
 namespace {
 
-/// All the workers' sets of sums are merged by one thread, so together they must be small.
-constexpr std::size_t most_private_bytes = std::size_t{1} << 20;
-constexpr std::size_t buckets_per_worker = 8;
+/// How many moves a worker lists in a pass. Merging a set costs about a move for each cluster.
+std::size_t most_listed(const Runtime& runtime, std::size_t rows, std::size_t k,
+                        std::size_t set_bytes) {
+  // A larger set falls out of the caches, while a bucket of it stays in them.
+  constexpr std::size_t modest_bytes = std::size_t{4} << 20;
+  const std::size_t all_sets = set_bytes * runtime.workers();
+  const std::size_t room = runtime.host_room() / 4;
+  // A pass may list every row, at both ends of its move.
+  const bool lists_are_worse = 2 * rows * sizeof(Move) >= std::max(all_sets, room);
+  const bool modest = set_bytes <= modest_bytes && all_sets <= room;
+  return modest || lists_are_worse ? k : std::numeric_limits<std::size_t>::max();
+}
 
-/// A first pass lists every row.
-bool should_list(std::size_t private_bytes, std::size_t rows, std::size_t room) {
-  const std::size_t list_bytes = 2 * rows * sizeof(Move);
-  return private_bytes > most_private_bytes && list_bytes < std::max(private_bytes, room / 4);
+/// Few sums are not worth waking the workers for.
+std::size_t bucket_size(std::size_t workers, std::size_t k, std::size_t stride) {
+  constexpr std::size_t few_bytes = std::size_t{1} << 20;
+  constexpr std::size_t buckets_per_worker = 8;
+  return k * stride * sizeof(Word) * workers <= few_bytes
+             ? light_chunk(4 * stride)
+             : std::max<std::size_t>(1, k / (buckets_per_worker * workers));
 }
 
 }  // namespace
@@ -29,65 +41,80 @@ Totals<T>::Totals(const Dataset<T>& data, std::size_t k)
                                       : words_),
       stale_(k),
       changes_(data.runtime().template partial<Word>(words_.size())),
-      listing_(should_list(words_.size() * sizeof(Word) * data.runtime().workers(),
-                           data.rows().count, data.runtime().host_room())),
-      bucket_size_(
-          listing_ ? std::max<std::size_t>(1, k / (buckets_per_worker * data.runtime().workers()))
-                   : light_chunk(4 * data.layout().stride())),
-      lists_(listing_ ? data.runtime().workers() : 0) {
-  for (Lists& lists : lists_) lists.by_bucket.resize((k + bucket_size_ - 1) / bucket_size_);
+      most_listed_(most_listed(data.runtime(), data.rows().count, k, words_.size() * sizeof(Word))),
+      bucket_size_(bucket_size(data.runtime().workers(), k, data.layout().stride())),
+      workers_(data.runtime().workers()) {
+  for (Worker& worker : workers_) worker.by_bucket.resize((k + bucket_size_ - 1) / bucket_size_);
 }
 
 template <Real T>
 void Totals<T>::begin(bool cold) {
   cold_ = cold;
-  for (Lists& lists : lists_) {
-    for (std::vector<Move>& bucket : lists.by_bucket) bucket.clear();
+  for (Worker& worker : workers_) {
+    // Only a pass that did not finish leaves any.
+    if (sums_alone(worker)) std::ranges::fill(worker.sums, 0);
+    if (std::exchange(worker.moves, 0) == 0) continue;
+    for (std::vector<Move>& bucket : worker.by_bucket) bucket.clear();
   }
 }
 
 template <Real T>
 void Totals<T>::record(unsigned worker, std::span<const Move> moves) {
-  if (moves.empty()) return;
-  if (!listing_) {
-    return apply_moves(data_.layout(), data_.rows(), data_.weights(), moves,
-                       changes_.local(worker).data());
+  Worker& own = workers_[worker];
+  own.moves += moves.size();
+  if (sums_alone(own)) {
+    if (own.sums.size() == 0) std::ranges::fill(own.sums = SharedArray<Word>(words_.size()), 0);
+    return apply_moves(data_.layout(), data_.rows(), data_.weights(), moves, own.sums.data());
   }
-  auto& buckets = lists_[worker].by_bucket;
   for (const Move& move : moves) {
-    if (move.from != no_label) {
-      buckets[move.from / bucket_size_].push_back({move.row, move.from, no_label});
-    }
-    buckets[move.to / bucket_size_].push_back({move.row, no_label, move.to});
+    if (move.from != no_label)
+      own.by_bucket[move.from / bucket_size_].push_back({move.row, move.from, no_label});
+    if (move.to != no_label)
+      own.by_bucket[move.to / bucket_size_].push_back({move.row, no_label, move.to});
   }
 }
 
 template <Real T>
 void Totals<T>::finish(bool devices_worked) {
   const SumLayout& layout = data_.layout();
-  const std::span changes =
-      listing_ && !devices_worked ? std::span<const Word>() : changes_.result();
+  const Word* changes = devices_worked ? changes_.result().data() : nullptr;
   data_.runtime().for_each(
       k_, bucket_size_, in_standard_mode([&](Range bucket) {
-        for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
-          const std::span total = words(cluster);
-          if (cold_) std::ranges::fill(total, 0);
-          Word changed = cold_ ? 1 : 0;
-          for (std::size_t at = 0; !changes.empty() && at < total.size(); ++at) {
-            total[at] += changes[cluster * total.size() + at];
-            changed |= changes[cluster * total.size() + at];
-          }
-          if (changed != 0) stale_[cluster] = 1;
+        const std::size_t first = bucket.begin * layout.stride();
+        const std::size_t size = bucket.size() * layout.stride();
+        if (cold_) {
+          std::fill_n(&words_[first], size, 0);
+          std::fill_n(&stale_[bucket.begin], bucket.size(), 1);
         }
-        for (const Lists& lists : lists_) {
-          const std::span moves = lists.by_bucket[bucket.begin / bucket_size_];
-          apply_moves(layout, data_.rows(), data_.weights(), moves, words_.data());
+        if (changes != nullptr) add(bucket, changes);
+        for (Worker& worker : workers_) {
+          std::vector<Move>& moves = worker.by_bucket[bucket.begin / bucket_size_];
+          apply_moves<T>(layout, data_.rows(), data_.weights(), moves, words_.data());
           mark(moves);
+          moves.clear();
+          if (!sums_alone(worker)) continue;
+          add(bucket, worker.sums.data());
+          std::fill_n(&worker.sums[first], size, 0);
         }
         for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
           if (stale_[cluster] != 0) carry(layout, words(cluster));
         }
       }));
+  for (Worker& worker : workers_) worker.moves = 0;
+}
+
+template <Real T>
+void Totals<T>::add(Range clusters, const Word* changes) {
+  for (std::size_t cluster = clusters.begin; cluster < clusters.end; ++cluster) {
+    const std::span total = words(cluster);
+    const Word* change = changes + cluster * total.size();
+    Word changed = 0;
+    for (std::size_t at = 0; at < total.size(); ++at) {
+      total[at] += change[at];
+      changed |= change[at];
+    }
+    if (changed != 0) stale_[cluster] = 1;
+  }
 }
 
 template <Real T>

@@ -35,16 +35,22 @@ class Totals {
   Shift update(std::span<T> centroids);
 
  private:
-  struct alignas(64) Lists {
+  /// A worker lists its moves by bucket of clusters, and each bucket is then summed by one worker.
+  /// Once it has many, it sums the rest at once, in order and with no list, into a set of its own.
+  struct alignas(64) Worker {
     std::vector<std::vector<Move>> by_bucket;
+    std::size_t moves = 0;
+    SharedArray<Word> sums;  ///< Zero between passes.
   };
 
+  bool sums_alone(const Worker& worker) const { return worker.moves > most_listed_; }
   std::span<Word> words(std::size_t cluster) const {
     return {&words_[cluster * data_.layout().stride()], data_.layout().stride()};
   }
   std::span<Word> shared(std::size_t cluster) const {
     return {&shared_[cluster * data_.layout().stride()], data_.layout().stride()};
   }
+  void add(Range clusters, const Word* changes);
   void mark(std::span<const Move> moves);
 
   const Dataset<T>& data_;
@@ -54,11 +60,9 @@ class Totals {
   std::vector<std::uint8_t> stale_;  ///< Whether a centroid is not the mean of its sums.
   Partial<Word> changes_;
   bool cold_ = true;
-  /// Where a set of sums for each worker would be large, workers list their moves by bucket of
-  /// clusters, and each bucket is then summed by one worker.
-  bool listing_;
+  std::size_t most_listed_;
   std::size_t bucket_size_;
-  std::vector<Lists> lists_;
+  std::vector<Worker> workers_;
 };
 
 }  // namespace coexec::kmeans
