@@ -2,7 +2,8 @@ add_library(coexec_jobs_core STATIC
   common/moments.cpp common/points.cpp distributed/balancer.cpp distributed/migration.cpp
   kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/labeller.cpp
   kmeans/plus_plus.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
-  kmeans/totals.cpp knn/index.cpp knn/knn.cpp outliers/cells.cpp outliers/outliers.cpp sort/sort.cpp)
+  kmeans/totals.cpp kmeans/work.cpp knn/index.cpp knn/knn.cpp outliers/cells.cpp
+  outliers/outliers.cpp sort/sort.cpp)
 target_include_directories(coexec_jobs_core PUBLIC include)
 coexec_defaults(coexec_jobs_core)
 target_link_libraries(coexec_jobs_core PUBLIC coexec_kernels)

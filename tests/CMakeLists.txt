@@ -17,8 +17,9 @@ function(coexec_test name)
 endfunction()
 
 coexec_test(runtime_test
-  runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/embedding_test.cpp runtime/faults_test.cpp
-  runtime/log_test.cpp runtime/loop_test.cpp runtime/parts_test.cpp)
+  runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/cache_test.cpp runtime/embedding_test.cpp
+  runtime/faults_test.cpp runtime/log_test.cpp runtime/loop_test.cpp runtime/parts_test.cpp
+  runtime/sharing_test.cpp)
 find_package(TBB REQUIRED)
 target_link_libraries(runtime_test PRIVATE GTest::gmock TBB::tbb)
 

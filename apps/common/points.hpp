@@ -35,6 +35,14 @@ inline std::size_t light_chunk(std::size_t dims) {
   return std::max<std::size_t>(1, (std::size_t{1} << 18) / dims);
 }
 
+/// Roughly what a core takes to search rows of this many values in all against `base_rows`. It need
+/// only tell a job that lasts a second from one that lasts a tenth.
+inline double search_core_seconds(double values, std::size_t base_rows) {
+  constexpr double terms_a_second = 5e10;
+  constexpr double terms_to_read_a_value = 30;
+  return values * (static_cast<double>(base_rows) + terms_to_read_a_value) / terms_a_second;
+}
+
 /// Copies scattered rows a few at a time. Each may map a huge page of a file, and the runtime keeps
 /// to its memory limit between chunks. A pick past the end gives zeros.
 template <Real T>

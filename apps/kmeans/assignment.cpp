@@ -154,8 +154,9 @@ Loop Assignment<T>::make_measure_loop() {
 }
 
 template <Real T>
-Measured<T> Assignment<T>::measure() {
+Measured<T> Assignment<T>::measure(std::size_t more) {
   if (!measure_) measure_ = make_measure_loop();
+  measure_->expect(more + 1);
   measure_->run();
   return {labels_out_, distances_};
 }

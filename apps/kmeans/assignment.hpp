@@ -30,7 +30,7 @@ class Assignment {
   /// Labels the rows, and brings the totals up to date. `more` passes are expected after it.
   void assign(std::size_t more);
   /// Valid until the next call. The centroids must be those of the last assign() or restart().
-  Measured<T> measure();
+  Measured<T> measure(std::size_t more = 0);
   /// Measures, and sums up.
   Labelling summarise();
 

@@ -97,6 +97,7 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
   const Place place = context.ranks.place(rows.count);
   const bool sampled = options.sample > 0 && options.sample < place.all;
   for (const std::size_t k : ks) validate(options, k, sampled ? options.sample : place.all);
+  runtime.expect(work_of_fit(problem, place.all, options, ks));
   Dataset<T> all(runtime, rows, problem.weights, options.metric, context.ranks);
   all.admit(all.rows().slice({0, 0}));
 
@@ -145,6 +146,7 @@ template <Real T>
 Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options,
                   const Collective& ranks) {
   const StandardFloatMode mode;
+  runtime.expect(work_of_labelling(problem, options));
   Dataset<T> data(runtime, problem.rows, problem.weights, options.metric, ranks);
   return label(data, problem.start, options);
 }

@@ -4,16 +4,14 @@
 #include "apps/kmeans/context.hpp"
 #include "apps/kmeans/shard.hpp"
 #include "apps/kmeans/stop_rule.hpp"
+#include "apps/kmeans/work.hpp"
 
 namespace coexec::kmeans {
 
-/// A guess, over this start and those after it. A fit that has not settled tends to run as long
-/// again.
+/// A guess, over this start and those after it.
 inline std::size_t passes_left(const Options& options, const Snapshot& snapshot) {
-  constexpr std::size_t usual = 20;
   const std::size_t done = snapshot.current.iterations;
-  const std::size_t each =
-      options.iterations.value_or(std::min(options.max_iterations, std::max(usual, 2 * done)));
+  const std::size_t each = likely_iterations(options, done);
   return each - done + (options.starts - 1 - snapshot.start) * each;
 }
 

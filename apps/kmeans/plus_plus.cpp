@@ -2,6 +2,7 @@
 // lowers the inertia most.
 #include "apps/kmeans/sampler.hpp"
 #include "apps/kmeans/seeding.hpp"
+#include "apps/kmeans/work.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
 
@@ -16,6 +17,7 @@ class PlusPlus {
         rows_(data.rows()),
         k_(k),
         trials_(trials_for(k)),
+        later_passes_(likely_iterations(options)),
         prune_(options.prune && options.kernel != Kernel::plain),
         nearest_(data, 0),
         owners_(data.runtime().template allocate<Label>(rows_.count)),
@@ -39,7 +41,7 @@ class PlusPlus {
       candidates_array_.changed();
       may_underflow_.set(may_underflow<T>(candidates_) ? 1 : 0);
       find_safe_distances();
-      loop_.expect(k_ - picks_.size());
+      loop_.expect(k_ - picks_.size() + later_passes_);
       loop_.run();
       const std::size_t best = best_trial();
       accept(drawn[best], candidates()[best], best);
@@ -157,6 +159,7 @@ class PlusPlus {
   Rows<T> rows_;
   std::size_t k_;
   std::size_t trials_;
+  std::size_t later_passes_;
   bool prune_;
   std::vector<std::size_t> picks_;
   std::vector<T> chosen_;

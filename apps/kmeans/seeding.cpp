@@ -5,6 +5,7 @@
 
 #include "apps/kmeans/assignment.hpp"
 #include "apps/kmeans/sampler.hpp"
+#include "apps/kmeans/work.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
 
@@ -48,7 +49,6 @@ std::vector<T> candidate_weights(const Dataset<T>& data, std::span<const Label> 
 template <Real T>
 std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options& options,
                                   Random random) {
-  constexpr std::size_t rounds = 5;
   const Rows<T> rows = data.rows();
   std::vector<std::size_t> candidates{pick_by_weight(data, random.step(0))};
   Sampler<T> nearest(data, 0);
@@ -65,10 +65,11 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
                           }));
 
   Assignment<T> assignment(data, k, options, nullptr);
-  for (std::size_t round = 1; round <= rounds; ++round) {
+  for (std::size_t round = 1; round <= parallel_rounds; ++round) {
     const std::vector<std::size_t> drawn = nearest.pick(random.step(round), k);
     assignment.restart(data.fetch(drawn));
-    const Measured<T> measured = assignment.measure();
+    const Measured<T> measured =
+        assignment.measure(parallel_rounds - round + likely_iterations(options));
     data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
                               for (std::size_t row = some.begin; row < some.end; ++row) {
                                 if (measured.distances[row] >= nearest.values()[row]) continue;
@@ -84,7 +85,7 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   const std::vector<T> weights = candidate_weights<T>(data, owners, candidates.size());
   Dataset<T> summary(data.runtime(), {values.data(), candidates.size(), rows.dims}, weights,
                      Metric::euclidean, alone(), false);
-  std::vector<std::size_t> picks = plus_plus(summary, k, options, random.step(rounds + 1));
+  std::vector<std::size_t> picks = plus_plus(summary, k, options, random.step(parallel_rounds + 1));
   for (std::size_t& pick : picks) pick = candidates[pick];
   return picks;
 }

@@ -11,6 +11,9 @@ std::vector<T> seed(Dataset<T>& data, std::size_t k, const Options& options, Ran
 /// The candidates in a step of greedy k-means++: 2 + ⌊ln k⌋.
 std::size_t trials_for(std::size_t k);
 
+/// The passes of k-means||.
+constexpr std::size_t parallel_rounds = 5;
+
 /// Greedy k-means++.
 template <Real T>
 std::vector<std::size_t> plus_plus(Dataset<T>& data, std::size_t k, const Options& options,

@@ -8,6 +8,39 @@
 
 namespace coexec::knn {
 
+namespace {
+
+/// Its base rows are one tile's.
+template <Real T>
+ProgramShape search_shape(const Runtime& runtime, Rows<T> base, Kernel kernel) {
+  return {.doubles = std::same_as<T, double>,
+          .dims = base.dims,
+          .base_rows = std::clamp<std::size_t>(runtime.portion_bytes() / sizeof(T) / base.dims, 1,
+                                               base.count),
+          .kernel = kernel};
+}
+
+/// With few queries, it is the base that the sides share out.
+template <Real T>
+bool splits_base(const Runtime& runtime, Rows<T> base, std::size_t queries, std::size_t k) {
+  const std::size_t few = std::max<std::size_t>(256, 32 * runtime.workers());
+  const std::size_t whole_bytes =
+      queries * std::max(k * sizeof(Neighbour<T>), base.dims * sizeof(T));
+  return queries <= few && base.count >= 16 * (queries + k) &&
+         whole_bytes <= runtime.portion_bytes() / 16;
+}
+
+}  // namespace
+
+template <Real T>
+Work work_of_search(const Runtime& runtime, Rows<T> base, std::size_t queries, std::size_t k,
+                    Kernel kernel) {
+  return {search_core_seconds(static_cast<double>(base.values().size()), queries),
+          base.values().size_bytes(),
+          {neighbours_warm_up(search_shape(runtime, base, kernel),
+                              splits_base(runtime, base, queries, k))}};
+}
+
 void check_row_count(std::size_t rows) {
   constexpr std::size_t most = std::numeric_limits<std::int32_t>::max();
   if (rows > most) throw Error("a search can have at most " + std::to_string(most) + " rows");
@@ -21,12 +54,8 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
       frame_(make_frame(base, extent)),
       frame_array_(runtime.broadcast(frame_)),
       base_input_(runtime.input(base.values(), base.dims)),
-      tile_rows_(
-          std::clamp<std::size_t>(runtime.portion_bytes() / sizeof(T) / base.dims, 1, base.count)),
-      shape_{.doubles = std::same_as<T, double>,
-             .dims = base.dims,
-             .base_rows = tile_rows_,
-             .kernel = kernel},
+      shape_(search_shape(runtime, base, kernel)),
+      tile_rows_(shape_.base_rows),
       staging_(tile_rows_ < base.count && runtime.may_use_devices() ? tile_rows_ * base.dims : 0),
       tile_array_(
           runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {
@@ -120,11 +149,7 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
 template <Real T>
 SharedArray<Neighbour<T>> Index<T>::search(Rows<T> queries, std::size_t k) {
   SharedArray<Neighbour<T>> lists(queries.count * k);
-  const std::size_t few = std::max<std::size_t>(256, 32 * runtime_.workers());
-  const std::size_t whole_bytes =
-      queries.count * std::max(k * sizeof(Neighbour<T>), queries.dims * sizeof(T));
-  if (queries.count <= few && base_.count >= 16 * (queries.count + k) &&
-      whole_bytes <= runtime_.portion_bytes() / 16) {
+  if (splits_base(runtime_, base_, queries.count, k)) {
     search_by_base(queries, k, lists);
   } else {
     runtime_.for_each(lists.size(), light_chunk(1), [&](Range some) {
@@ -155,6 +180,8 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
                        {.name = "screen", .chunk = 128});
 }
 
+template Work work_of_search(const Runtime&, Rows<float>, std::size_t, std::size_t, Kernel);
+template Work work_of_search(const Runtime&, Rows<double>, std::size_t, std::size_t, Kernel);
 template class Index<float>;
 template class Index<double>;
 

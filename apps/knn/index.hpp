@@ -41,15 +41,20 @@ class Index {
   std::vector<T> frame_;
   Array frame_array_;
   Array base_input_;
+  ProgramShape shape_;
   /// A pass sees one tile of the base. If there are several, devices see a copy of it.
   std::size_t tile_rows_;
-  ProgramShape shape_;
   SharedArray<T> staging_;
   std::optional<std::size_t> staged_;
   Array tile_array_;
   Range current_;
   Scalar<BaseView> view_{BaseView()};
 };
+
+/// Of a search for the k nearest to each of `queries`, stated before the base is scanned.
+template <Real T>
+Work work_of_search(const Runtime& runtime, Rows<T> base, std::size_t queries, std::size_t k,
+                    Kernel kernel);
 
 /// Row numbers are 32 bits wide, with room for a device's strides.
 void check_row_count(std::size_t rows);

@@ -28,6 +28,8 @@ Result<T> run(const Runtime& runtime, Rows<T> base, std::optional<Rows<T>> given
   check_row_count(base.count);
   if (given && given->count == 0) return {};
 
+  const std::size_t found = given ? k : k + 1;
+  runtime.expect(work_of_search(runtime, base, given.value_or(base).count, found, options.kernel));
   SharedArray<T> unit_base;
   SharedArray<T> unit_queries;
   if (options.metric == Metric::cosine) base = unit_rows(runtime, base, unit_base);
@@ -43,7 +45,6 @@ Result<T> run(const Runtime& runtime, Rows<T> base, std::optional<Rows<T>> given
   }
   check_scale(extent, false);
 
-  const std::size_t found = given ? k : k + 1;
   const SharedArray<Neighbour<T>> lists =
       Index<T>(runtime, base, extent, options.kernel).search(queries, found);
   Result<T> result{SharedArray<std::int64_t>(queries.count * k), SharedArray<T>(queries.count * k)};

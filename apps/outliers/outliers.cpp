@@ -200,6 +200,9 @@ Result find(const Runtime& runtime, Rows<T> rows, const Options& options) {
                 std::to_string(rows.count - 1));
   }
   knn::check_row_count(rows.count);
+  // How soon rows are dropped cannot be foreseen, but about this many get a full search.
+  const std::size_t searched = std::min(rows.count, 1000 + 8 * std::min(options.top, rows.count));
+  runtime.expect(knn::work_of_search(runtime, rows, searched, options.k + 1, options.kernel));
   SharedArray<T> unit;
   if (options.metric == Metric::cosine) rows = unit_rows(runtime, rows, unit);
   const Extent<T> extent = extent_of(runtime, rows);

@@ -44,7 +44,8 @@ void AutoPolicy::sort_devices() {
   if (order_.size() < 2) return;
   std::ranges::sort(order_, {}, [this](std::size_t side) {
     const Range home = planner(chunks_).home(side);
-    return std::tuple(home.empty() ? chunks_.end + 1 : home.end, models_[side].seconds(chunks_), side);
+    return std::tuple(home.empty() ? chunks_.end + 1 : home.end, models_[side].seconds(chunks_),
+                      side);
   });
 }
 

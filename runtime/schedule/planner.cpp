@@ -11,7 +11,7 @@ constexpr double timing_noise = 0.05;
 
 struct MoveCost {
   double seconds = 0;
-  double toll = 0;     ///< What the CPU loses by standing aside.
+  double toll = 0;  ///< What the CPU loses by standing aside.
 };
 
 MoveCost move_cost(const Planner& planner, const std::vector<std::size_t>& shares) {

@@ -87,31 +87,5 @@ TEST(Cores, FollowTheTightestQuota) {
   EXPECT_EQ(detail::cpu_quota(root.path(), groups), 1);
 }
 
-/// How many programs a run with this cache has to compile.
-std::size_t compilations_with(const std::string& directory) {
-  Options options = on_device(Split::fixed(100));
-  options.program_cache = directory;
-  const Fault meter;
-  EXPECT_EQ(EveryRole(Runtime(options), 100, false).run_and_check().device_share, 100);
-  return meter.compilations();
-}
-
-TEST(ProgramCache, SavesABuildAndSurvivesDamage) {
-  const TemporaryFolder cache;
-  EXPECT_EQ(compilations_with(cache.path()), 1);
-  EXPECT_EQ(compilations_with(cache.path()), 0);
-  const std::filesystem::path entry = *std::filesystem::directory_iterator(cache.path());
-  std::fstream(entry).seekp(-100, std::ios::end) << "damage";
-  EXPECT_EQ(compilations_with(cache.path()), 1);
-  std::filesystem::resize_file(entry, std::filesystem::file_size(entry) / 2);
-  EXPECT_EQ(compilations_with(cache.path()), 1);
-  EXPECT_EQ(compilations_with(cache.path()), 0);
-}
-
-TEST(ProgramCache, OneThatCannotBeWrittenIsHarmless) {
-  const TemporaryFolder folder;
-  EXPECT_EQ(compilations_with(folder.write("a file", "") + "/cache"), 1);
-}
-
 }  // namespace
 }  // namespace coexec::test

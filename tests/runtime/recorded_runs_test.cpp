@@ -130,7 +130,16 @@ TEST(RecordedRuns, TheirSharesLoseInSimulationAsTheyDidOnTheCard) {
 
 TEST(RecordedRuns, TheAutomaticSplitKeepsUpWithTheGpuAlone) {
   for (const Recording& run : recordings) {
-    const auto passes = simulate(h100(run), Split::automatic(), run.gpu.size());
+    Machine machine = h100(run);
+    // Unless the sums are as large as embed's, the workers now add them up within the pass.
+    if (run.name != std::string("embed")) {
+      machine.slowdown = [bare = machine.slowdown, after = machine.aftermath](std::size_t side,
+                                                                              std::size_t pass) {
+        return bare(side, pass) + (side == 0 ? after(pass) : 0);
+      };
+      machine.aftermath = [](auto) { return 0; };
+    }
+    const auto passes = simulate(machine, Split::automatic(), run.gpu.size());
     const double simulated = over_gpu_alone(run, end_of(run, passes));
     std::printf("%s: %.2f times the GPU alone\n", run.name, simulated);
     EXPECT_LE(simulated, 1.05) << run.name;

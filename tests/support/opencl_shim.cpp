@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <mutex>
 #include <string>
 
 #include "tests/support/environment.hpp"
@@ -28,7 +29,16 @@ struct State {
   std::atomic<std::size_t> compilations;
   std::atomic<std::size_t> bytes;
   std::atomic<std::size_t> peak_bytes;
+  std::mutex hook_mutex;
+  std::pair<Hook::Before, std::function<void()>> hook;
 } state;
+
+void run_hook(Hook::Before call) {
+  std::unique_lock lock(state.hook_mutex);
+  const auto [hooked, action] = state.hook;
+  lock.unlock();
+  if (action && hooked == call) action();
+}
 
 /// Whether this call is to fail. One that is to hang does so here, and then goes ahead.
 bool fails(const char* name) {
@@ -70,6 +80,16 @@ Sabotage::Sabotage(const char* from, const char* to) {
   state.from = from;
 }
 Sabotage::~Sabotage() { state.from = nullptr; }
+
+Hook::Hook(Before call, std::function<void()> action) {
+  const std::lock_guard lock(state.hook_mutex);
+  state.hook = {call, std::move(action)};
+}
+
+Hook::~Hook() {
+  const std::lock_guard lock(state.hook_mutex);
+  state.hook.second = nullptr;
+}
 
 Fault::Fault(Kind kind, std::size_t position) {
   state.calls = state.listings = state.compilations = state.peak_bytes = 0;
@@ -148,10 +168,6 @@ COMMAND(clEnqueueNDRangeKernel,
 COMMAND(clEnqueueReadBuffer,
         (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, void* to, EVENTS),
         (q, b, block, at, size, to, PASS_EVENTS))
-COMMAND(clEnqueueWriteBuffer,
-        (cl_command_queue q, cl_mem b, cl_bool block, size_t at, size_t size, const void* from,
-         EVENTS),
-        (q, b, block, at, size, from, PASS_EVENTS))
 COMMAND(clEnqueueCopyBuffer,
         (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
         (q, a, b, from, to, size, PASS_EVENTS))
@@ -161,6 +177,13 @@ COMMAND(clEnqueueFillBuffer,
 COMMAND(clEnqueueBarrierWithWaitList, (cl_command_queue q, EVENTS), (q, PASS_EVENTS))
 COMMAND(clWaitForEvents, (cl_uint n, const cl_event* events), (n, events))
 COMMAND(clFlush, (cl_command_queue q), (q))
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t at,
+                            size_t size, const void* from, EVENTS) {
+  if (fails("clEnqueueWriteBuffer")) return CL_OUT_OF_RESOURCES;
+  if (size >= 1 << 20) coexec::test::run_hook(coexec::test::Hook::Before::large_upload);
+  return REAL(clEnqueueWriteBuffer)(queue, buffer, block, at, size, from, PASS_EVENTS);
+}
 
 // It takes effect even when it fails: nobody could free a buffer that stayed mapped.
 cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* mapped, EVENTS) {
@@ -204,6 +227,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                       const char* options, void (*notify)(cl_program, void*), void* data) {
   if (fails("clBuildProgram")) return CL_BUILD_PROGRAM_FAILURE;
+  coexec::test::run_hook(coexec::test::Hook::Before::build);
   std::string all = options + std::string(state.modest ? " -cl-denorms-are-zero" : "");
   // PoCL takes ten times as long to optimise a GPU's kernels as to build them.
   // NOLINTNEXTLINE(concurrency-mt-unsafe)

@@ -34,6 +34,17 @@ class Sabotage {
   ~Sabotage();
 };
 
+/// While it lives, `action` comes before each such call, on the thread that makes it.
+class Hook {
+ public:
+  enum class Before { large_upload, build };
+
+  Hook(Before call, std::function<void()> action);
+  Hook(const Hook&) = delete;
+  Hook& operator=(const Hook&) = delete;
+  ~Hook();
+};
+
 /// Counts the calls that can fail, from 0, and spoils one.
 class Fault {
  public:

@@ -4,6 +4,7 @@
 #include "apps/cli/commands/kmeans/findings.hpp"
 #include "apps/cli/commands/kmeans/labelling_command.hpp"
 #include "apps/cli/common/console.hpp"
+#include "apps/kmeans/work.hpp"
 #include "apps/table/read.hpp"
 
 namespace coexec::cli {
@@ -236,7 +237,10 @@ Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
   kmeans::Options fitting = kmeans_;
   fitting.metric = options.metric;
   fitting.kernel = options.kernel;
-  const Table input = loaded ? *loaded : read_input(job, options.read);
+  const auto core_seconds = [&](double values) {
+    return fitting.sample > 0 ? 0 : kmeans::fit_core_seconds(values, fitting, ks_);
+  };
+  const Table input = loaded ? *loaded : read_input(job, options.read, core_seconds);
   Table table = input;
   Findings findings{{input.precision, fitting.metric, {input.columns, input.file_columns}}};
   if (options.standardize) {

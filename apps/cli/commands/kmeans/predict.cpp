@@ -4,6 +4,7 @@
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/commands/kmeans/findings.hpp"
 #include "apps/cli/commands/kmeans/labelling_command.hpp"
+#include "apps/common/points.hpp"
 #include "apps/kmeans/context.hpp"
 
 namespace coexec::cli {
@@ -37,7 +38,9 @@ Outcome PredictCommand::run_job(Job& job, const Loaded& /*loaded*/) const {
       throw Error(fmt::format("{} was not fitted with {}", model_, word));
     }
   }
-  const table::Table input = read_input(job, matching(model.source, model.precision, options.read));
+  const table::Table input =
+      read_input(job, matching(model.source, model.precision, options.read),
+                 [&](double values) { return search_core_seconds(values, model.k()); });
   require_columns(input, model.dims(), "the model");
 
   job.enter(Job::Phase::run);

@@ -1,0 +1,83 @@
+#include "apps/kmeans/work.hpp"
+
+#include "apps/kmeans/seeding.hpp"
+
+namespace coexec::kmeans {
+namespace {
+
+template <Real T>
+ProgramShape shape_of(Rows<T> rows, std::size_t centroids, Kernel kernel) {
+  return {.doubles = std::same_as<T, double>,
+          .dims = rows.dims,
+          .base_rows = centroids,
+          .kernel = kernel};
+}
+
+double seeding_core_seconds(double values, std::size_t k, Init init) {
+  if (init == Init::parallel) return parallel_rounds * search_core_seconds(values, k);
+  // Its bounds skip about half of the rows.
+  return init == Init::plus_plus
+             ? static_cast<double>(k) * search_core_seconds(values, trials_for(k)) / 2
+             : 0;
+}
+
+}  // namespace
+
+double fit_core_seconds(double values, const Options& options, std::span<const std::size_t> ks) {
+  // Over a fit, bounds skip about half of the work, and more the longer that it runs.
+  constexpr double early_passes = 25;
+  const auto iterations = static_cast<double>(likely_iterations(options));
+  const double passes =
+      1 +
+      (options.prune ? std::min(iterations, std::sqrt(early_passes * iterations)) / 2 : iterations);
+  double seconds = 0;
+  for (const std::size_t k : ks) {
+    seconds +=
+        passes * search_core_seconds(values, k) + seeding_core_seconds(values, k, options.init);
+  }
+  return seconds * static_cast<double>(options.starts);
+}
+
+template <Real T>
+Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options& given,
+                 std::span<const std::size_t> ks) {
+  if (ks.empty()) return {};
+  const Rows<T> rows = problem.rows;
+  const std::size_t fitted = given.sample > 0 ? std::min(given.sample, all_rows) : all_rows;
+  Options options = given;
+  if (problem.start.count > 0) options.init = Init::first;
+  if (options.init == Init::first) options.starts = 1;
+  if (options.init == Init::automatic) options.init = choose_init(fitted, rows.dims, ks[0]);
+
+  const auto values = static_cast<double>(rows.values().size());
+  Work work{fit_core_seconds(values * static_cast<double>(fitted) / static_cast<double>(all_rows),
+                             options, ks),
+            rows.values().size_bytes()};
+  for (const std::size_t k : ks)
+    work.core_seconds += fitted < all_rows ? search_core_seconds(values, k) : 0;
+  const bool weighted = !problem.weights.empty();
+  if (options.init == Init::plus_plus && ks[0] > 1)
+    work.bodies.push_back(
+        seed_warm_up(shape_of(rows, trials_for(ks[0]), Kernel::automatic), weighted));
+  work.bodies.push_back(assign_warm_up(shape_of(rows, ks[0], options.kernel), weighted));
+  return work;
+}
+
+template <Real T>
+Work work_of_labelling(const Problem<T>& problem, const Options& options) {
+  const std::span values = problem.rows.values();
+  return {search_core_seconds(static_cast<double>(values.size()), problem.start.count),
+          values.size_bytes(),
+          {assign_warm_up(
+              shape_of(problem.rows, std::max<std::size_t>(1, problem.start.count), options.kernel),
+              !problem.weights.empty())}};
+}
+
+template Work work_of_fit(const Problem<float>&, std::size_t, const Options&,
+                          std::span<const std::size_t>);
+template Work work_of_fit(const Problem<double>&, std::size_t, const Options&,
+                          std::span<const std::size_t>);
+template Work work_of_labelling(const Problem<float>&, const Options&);
+template Work work_of_labelling(const Problem<double>&, const Options&);
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,27 @@
+// How much a fit will do, as far as its shape tells. Devices open by it, before the rows are
+// scanned.
+#pragma once
+
+#include <coexec/kmeans.hpp>
+
+namespace coexec::kmeans {
+
+/// A guess at those of one start, when `done` are behind it. A fit that has not settled tends to
+/// run as long again.
+inline std::size_t likely_iterations(const Options& options, std::size_t done = 0) {
+  constexpr std::size_t usual = 20;
+  return options.iterations.value_or(std::min(options.max_iterations, std::max(usual, 2 * done)));
+}
+
+/// For a table of this many values, whose shape is not known yet.
+double fit_core_seconds(double values, const Options& options, std::span<const std::size_t> ks);
+
+/// `all_rows` are those of all the ranks.
+template <Real T>
+Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options& options,
+                 std::span<const std::size_t> ks);
+
+template <Real T>
+Work work_of_labelling(const Problem<T>& problem, const Options& options);
+
+}  // namespace coexec::kmeans
