@@ -28,7 +28,7 @@ struct Place {
   std::size_t all = 0;
 };
 
-/// Every rank makes the same calls in the same order, apart from send() and receive().
+/// Every rank makes the same calls in the same order, apart from sending and receiving.
 class Collective {
  public:
   virtual ~Collective() = default;
@@ -45,6 +45,10 @@ class Collective {
     throw Error("there is no other rank");
   }
   virtual std::string receive(std::size_t /*from*/) const { throw Error("there is no other rank"); }
+  /// For a message whose size is known.
+  virtual void receive_into(std::size_t from, std::span<std::byte> bytes) const {
+    std::memcpy(bytes.data(), receive(from).data(), bytes.size());
+  }
 
   /// Each rank's values, one after another.
   template <class T>

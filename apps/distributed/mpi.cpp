@@ -21,6 +21,9 @@ using namespace std::chrono_literals;
 enum Tag { data_tag, failure_tag };
 constexpr std::size_t longest_message = std::size_t{1} << 30;
 
+/// Waiting for another rank may take any time. Bytes in transit move only while they are polled.
+enum class Wait { for_rank, for_bytes };
+
 class Mpi final : public World {
  public:
   explicit Mpi(Report report) : World(report) {
@@ -40,8 +43,11 @@ class Mpi final : public World {
   double seconds_waited() const override { return waited_; }
 
   void allreduce(std::span<std::int64_t> words) const override {
+    // More than this takes many polls even after the last rank has come, so the ranks meet first.
+    const bool bulky = words.size_bytes() > (std::size_t{32} << 10);
+    if (bulky) complete(Wait::for_rank, MPI_Ibarrier);
     for (std::size_t at = 0; at < words.size(); at += longest_message) {
-      complete(MPI_Iallreduce, MPI_IN_PLACE, &words[at],
+      complete(bulky ? Wait::for_bytes : Wait::for_rank, MPI_Iallreduce, MPI_IN_PLACE, &words[at],
                std::min(longest_message, words.size() - at), MPI_INT64_T, MPI_SUM);
     }
   }
@@ -51,33 +57,35 @@ class Mpi final : public World {
       throw Error("the ranks have too much to exchange at once");
     const auto length = static_cast<int>(own.size());
     std::vector<int> lengths(size_);
-    complete(MPI_Iallgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT);
+    complete(Wait::for_rank, MPI_Iallgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT);
     std::vector<int> starts(size_ + 1);
     std::partial_sum(lengths.begin(), lengths.end(), starts.begin() + 1);
     std::string bytes(starts.back(), '\0');
-    complete(MPI_Iallgatherv, own.data(), length, MPI_BYTE, bytes.data(), lengths.data(),
-             starts.data(), MPI_BYTE);
+    complete(Wait::for_bytes, MPI_Iallgatherv, own.data(), length, MPI_BYTE, bytes.data(),
+             lengths.data(), starts.data(), MPI_BYTE);
     std::vector<std::string> all;
     for (int rank = 0; rank < size_; ++rank)
       all.push_back(bytes.substr(starts[rank], lengths[rank]));
     return all;
   }
 
-  // Synchronous, so that senders cannot fill the memory of one that is busy.
+  // The length goes first, and synchronously, so that senders cannot fill the memory of one that is
+  // busy.
   void send(std::size_t to, std::string_view bytes) const override {
-    complete(MPI_Issend, bytes.data(), bytes.size(), MPI_BYTE, to, data_tag);
+    const std::uint64_t length = bytes.size();
+    complete(Wait::for_rank, MPI_Issend, &length, 1, MPI_UINT64_T, to, data_tag);
+    complete(Wait::for_bytes, MPI_Isend, bytes.data(), bytes.size(), MPI_BYTE, to, data_tag);
   }
 
   std::string receive(std::size_t from) const override {
-    MPI_Status status;
-    wait_until([&](int* arrived) {
-      MPI_Iprobe(static_cast<int>(from), data_tag, MPI_COMM_WORLD, arrived, &status);
-    });
-    int length = 0;
-    MPI_Get_count(&status, MPI_BYTE, &length);
-    std::string bytes(length, '\0');
-    complete(MPI_Irecv, bytes.data(), length, MPI_BYTE, from, data_tag);
+    std::string bytes(next_length(from), '\0');
+    complete(Wait::for_bytes, MPI_Irecv, bytes.data(), bytes.size(), MPI_BYTE, from, data_tag);
     return bytes;
+  }
+
+  void receive_into(std::size_t from, std::span<std::byte> bytes) const override {
+    next_length(from);
+    complete(Wait::for_bytes, MPI_Irecv, bytes.data(), bytes.size(), MPI_BYTE, from, data_tag);
   }
 
   void fail(int status, std::string_view message) const override {
@@ -98,7 +106,7 @@ class Mpi final : public World {
   }
 
   void close() const override {
-    complete(MPI_Ibarrier);
+    complete(Wait::for_rank, MPI_Ibarrier);
     if (rank_ == 0) {
       MPI_Cancel(&listening_);
       MPI_Wait(&listening_, MPI_STATUS_IGNORE);
@@ -133,23 +141,30 @@ class Mpi final : public World {
                       count > 1 ? std::max(1U, static_cast<unsigned>(cores)) : 0, idle};
   }
 
-  template <class Start, class... Arguments>
-  void complete(Start start, Arguments... arguments) const {
-    MPI_Request request = MPI_REQUEST_NULL;
-    start(arguments..., MPI_COMM_WORLD, &request);
-    wait_until([&](int* done) { MPI_Test(&request, done, MPI_STATUS_IGNORE); });
+  std::uint64_t next_length(std::size_t from) const {
+    std::uint64_t length = 0;
+    complete(Wait::for_rank, MPI_Irecv, &length, 1, MPI_UINT64_T, from, data_tag);
+    return length;
   }
 
-  template <class Test>
-  void wait_until(Test test) const {
-    // MPI's own waits spin, which takes a core from a rank that is still working.
-    constexpr double spin_seconds = 1e-3;
+  // MPI's own waits spin, which takes a core from a rank that is still working. This one spins only
+  // at first. Its sleeps are then a small part of the wait so far, and so is the delay they add.
+  template <class Start, class... Arguments>
+  void complete(Wait wait, Start start, Arguments... arguments) const {
+    using Seconds = std::chrono::duration<double>;
+    constexpr Seconds spin = 1ms;
+    constexpr Seconds shortest_sleep = 20us;
+    const Seconds longest_sleep = wait == Wait::for_rank ? 4ms : shortest_sleep;
     const double began = MPI_Wtime();
-    for (int done = 0; test(&done), done == 0;) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    start(arguments..., MPI_COMM_WORLD, &request);
+    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
       int failed = 0;
       if (rank_ == 0) MPI_Test(&listening_, &failed, MPI_STATUS_IGNORE);
       if (failed != 0) fail(failure_[0], &failure_[1]);
-      if (MPI_Wtime() - began > spin_seconds) std::this_thread::sleep_for(20us);
+      const Seconds so_far(MPI_Wtime() - began);
+      if (so_far > spin)
+        std::this_thread::sleep_for(std::clamp(so_far / 64, shortest_sleep, longest_sleep));
     }
     waited_ += MPI_Wtime() - began;
   }

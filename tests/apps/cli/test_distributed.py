@@ -3,12 +3,14 @@
 import gzip
 import hashlib
 import json
+import os
 import random
 import shutil
 import signal
 import subprocess
 import time
 import unittest
+from pathlib import Path
 
 from harness import DEVICE, CommandTest, npy
 
@@ -39,6 +41,9 @@ class Fits(CommandTest):
             hashlib.sha256((self.folder / name).read_bytes()).hexdigest()
             for name in outputs.values()
         ]
+
+    def saved(self):
+        return json.loads(self.read("c.json")) if (self.folder / "c.json").exists() else None
 
     def blobs(self, rows, dims):
         self.run_command(
@@ -113,6 +118,38 @@ class Ranks(Fits):
         self.assertEqual(self.last["ranks"][1]["rows_read"], 0)
         self.assertGreater(self.last["ranks"][1]["rows"], 0)
 
+    def test_a_rank_sleeps_while_it_waits_for_another(self):
+        def usage(pid):
+            """Seconds of CPU, and times that its main thread has slept."""
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            words = Path(f"/proc/{pid}/status").read_text().split()
+            return (
+                (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+                int(words[words.index("voluntary_ctxt_switches:") + 1]),
+            )
+
+        fit = ["kmeans", self.blobs(700, 3), "-k", 9, "--iterations", 10**9, "--device", "none"]
+        self.on(2)
+        self.launcher += ["sh", "-c", 'echo $$ >"$OMPI_COMM_WORLD_RANK.pid" && exec "$@"', "sh"]
+        saving = ["--checkpoint", "c.json", "--checkpoint-every", 0.001]
+        with self.start(*fit, *saving, stderr=subprocess.DEVNULL) as launcher:
+            try:
+                while not (saved := self.saved()) or saved["iterations"] == 0:
+                    self.assertIsNone(launcher.poll())
+                    time.sleep(0.01)
+                waiting, stopped = (int(self.read(f"{rank}.pid")) for rank in (1, 0))
+                os.kill(stopped, signal.SIGSTOP)
+                time.sleep(0.3)
+                began, before = time.monotonic(), usage(waiting)
+                time.sleep(0.5)
+                after, seconds = usage(waiting), time.monotonic() - began
+                os.kill(stopped, signal.SIGCONT)
+            finally:
+                launcher.terminate()
+        # A busy machine can only lower both.
+        self.assertLess(after[0] - before[0], 0.2 * seconds)
+        self.assertLess(after[1] - before[1], 1000 * seconds)
+
     def test_a_failure_on_one_rank_ends_all_with_one_message(self):
         def fails(*words, saying, status=1):
             self.assertEqual(self.run_command(*words, status=status), "")
@@ -149,9 +186,6 @@ class Resuming(Fits):
         super().setUp()
         self.fit = ["kmeans", self.blobs(30000, 8), "-k", 60, "--n-init", 3, "--kernel", "plain"]
         self.saving = [*self.fit, "--checkpoint", "c.json", "--resume"]
-
-    def saved(self):
-        return json.loads(self.read("c.json")) if (self.folder / "c.json").exists() else None
 
     def test_after_any_kill(self):
         unbroken = self.outputs(*self.fit)
