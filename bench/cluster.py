@@ -55,19 +55,27 @@ def two_ranks(settings: Settings) -> Rows:
         ["taskset", "-c", str(second), sys.executable, "-c", "while True: pass"]
     ) as hog:
         try:
-            field = {
-                str(cores): on_cores(cores, *fit, "--iterations", 100)
-                for cores in ([first], [second], [first, second])
+            races = {
+                iterations: race(
+                    {
+                        str(cores): on_cores(cores, *fit, "--iterations", iterations)
+                        for cores in ([first], [second], [first, second])
+                    },
+                    repeats,
+                )
+                for iterations in (shape.iterations, 100)
             }
-            fast, slow, both = race(field, repeats).values()
         finally:
             hog.kill()
-    rate = 1 / both.seconds / (1 / fast.seconds + 1 / slow.seconds)
-    held = " and ".join(str(rank["rows"]) for rank in both.report["ranks"])
-    yield [
-        f"one rank at {fast.seconds / slow.seconds:.2f} of the speed: rate / summed rates",
-        f"{rate:.2f}, ending with {held} rows",
-    ]
+    for iterations, runs in races.items():
+        fast, slow, both = runs.values()
+        rate = 1 / both.seconds / (1 / fast.seconds + 1 / slow.seconds)
+        held = " and ".join(str(rank["rows"]) for rank in both.report["ranks"])
+        yield [
+            f"one rank at {fast.seconds / slow.seconds:.2f} of the speed, {iterations} iterations: "
+            "rate / summed rates",
+            f"{rate:.2f}, ending with {held} rows",
+        ]
 
 
 def exchange(settings: Settings) -> Rows:

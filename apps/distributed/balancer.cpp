@@ -11,38 +11,57 @@ bool Balancer::learn(std::span<const double> seconds, std::size_t passes_left) {
   constexpr double shortest_window = 0.1;
   constexpr double least_gain = 0.06;
   constexpr double plain_gain = 0.2;
-  // A move costs about one more first pass, which packs the rows and sums them all.
-  if (!move_cost_) move_cost_ = std::ranges::max(seconds);
+  // Rows that have just come are searched in full, which says nothing of their new rank's speed.
+  if (std::exchange(just_moved_, false)) return false;
+  const auto rows = static_cast<double>(std::reduce(shares_.begin(), shares_.end()));
+  const bool opening = !cold_row_seconds_;
+  if (opening) cold_row_seconds_ = std::reduce(seconds.begin(), seconds.end()) / rows;
   std::ranges::transform(window_, seconds, window_.begin(), std::plus());
   ++window_passes_;
-  const bool opening = std::exchange(opening_, false);
   const double slowest = std::ranges::max(window_);
   if (slowest < shortest_window) return false;
 
   const std::vector<double> rates = this->rates();
-  const auto rows = static_cast<double>(std::reduce(shares_.begin(), shares_.end()));
-  const double together = std::reduce(rates.begin(), rates.end());
-  const double lost = slowest - rows / together;
+  const double lost = slowest - rows / std::reduce(rates.begin(), rates.end());
   if (lost < least_gain * slowest) {
     forget();
     return false;
   }
-  // Passes grow cheaper and timings are noisy, so a forecast alone would move rows again and again.
-  // The waiting must already have cost as much as a move, unless there are no bounds yet to lose.
-  const bool proven = lost >= *move_cost_ || (opening && lost >= plain_gain * slowest);
-  const double forecast =
-      lost / static_cast<double>(window_passes_) * static_cast<double>(passes_left);
-  if (!proven || forecast < 2 * *move_cost_) return false;
-
-  double reached = 0;
-  for (std::size_t rank = 0, given = 0; rank < rates.size(); given += shares_[rank++]) {
-    reached =
-        rank + 1 < rates.size() ? std::min(rows, reached + rows * rates[rank] / together) : rows;
-    shares_[rank] = static_cast<std::size_t>(reached) - given;
+  // Only the rows that move cost anything, and the rank that gains or loses most sets the time.
+  // Sending a row and starting it afresh add about what its first pass took.
+  const Shares better = by_rate(rates);
+  std::size_t most_moved = 0;
+  for (std::size_t rank = 0; rank < better.size(); ++rank) {
+    const auto [less, more] = std::minmax(better[rank], shares_[rank]);
+    most_moved = std::max(most_moved, more - less);
   }
-  move_cost_.reset();
+  const double cost = static_cast<double>(most_moved) * *cold_row_seconds_;
+  // Passes grow cheaper and timings are noisy, so a forecast alone would move rows again and again.
+  // The waiting must already have cost as much as a move, and more than the noise in one pass
+  // could, unless there are no bounds yet to lose.
+  const auto passes = static_cast<double>(window_passes_);
+  const bool proven =
+      lost >= cost + slowest / passes / 2 || (opening && lost >= plain_gain * slowest);
+  const double forecast = lost / passes * static_cast<double>(passes_left);
+  if (most_moved == 0 || !proven || forecast < 2 * cost) return false;
+
+  shares_ = better;
+  just_moved_ = true;
   forget();
   return true;
+}
+
+Shares Balancer::by_rate(std::span<const double> rates) const {
+  const auto rows = static_cast<double>(std::reduce(shares_.begin(), shares_.end()));
+  const double together = std::reduce(rates.begin(), rates.end());
+  Shares shares(rates.size());
+  double reached = 0;
+  for (std::size_t rank = 0, given = 0; rank < rates.size(); given += shares[rank++]) {
+    reached =
+        rank + 1 < rates.size() ? std::min(rows, reached + rows * rates[rank] / together) : rows;
+    shares[rank] = static_cast<std::size_t>(reached) - given;
+  }
+  return shares;
 }
 
 // A rank with no rows is taken to be like the others.

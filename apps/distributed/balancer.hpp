@@ -22,13 +22,14 @@ class Balancer {
 
  private:
   std::vector<double> rates() const;
+  Shares by_rate(std::span<const double> rates) const;
   void forget();
 
   Shares shares_;
   std::vector<double> window_;  ///< Each rank's time since the ranks were last even.
   std::size_t window_passes_ = 0;
-  std::optional<double> move_cost_;
-  bool opening_ = true;
+  std::optional<double> cold_row_seconds_;
+  bool just_moved_ = false;
 };
 
 }  // namespace coexec

@@ -1,33 +1,81 @@
 #include "apps/distributed/migration.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace coexec {
+namespace {
 
-// Every rank takes the runs in the order of the rows, so none waits for another that waits for it.
-void Migration::redistribute(const Shares& from, const Shares& to, std::size_t row_bytes,
-                             const void* own, void* out) const {
-  const std::size_t longest = 1 + (std::size_t{16} << 20) / row_bytes;
-  const auto* source = static_cast<const char*>(own);
-  auto* target = static_cast<char*>(out);
-  Shares left = from;
-  Shares wanted = to;
-  for (std::size_t giver = 0, taker = 0; giver < left.size() && taker < wanted.size();) {
-    const std::size_t rows = std::min({left[giver], wanted[taker], longest});
-    std::string_view run;
-    if (giver == ranks_.rank())
-      run = {std::exchange(source, source + rows * row_bytes), rows * row_bytes};
-    if (rows > 0 && taker == ranks_.rank()) {
-      target = giver == taker
-                   ? std::ranges::copy(run, target).out
-                   : std::ranges::copy(std::string_view(ranks_.receive(giver)), target).out;
-    } else if (!run.empty()) {
-      ranks_.send(taker, run);
-    }
-    giver += (left[giver] -= rows) == 0 ? 1 : 0;
-    taker += (wanted[taker] -= rows) == 0 ? 1 : 0;
+/// Cuts off up to `most` of the last.
+Range take_last(Range& rows, std::size_t most) {
+  const Range taken{rows.end - std::min(most, rows.size()), rows.end};
+  rows.end = taken.begin;
+  return taken;
+}
+
+/// Empty on a rank that has no part in the loan.
+template <class Byte>
+std::span<Byte> bytes_if(bool involved, std::span<Byte> all, Range rows, std::size_t row_bytes) {
+  return involved ? all.subspan(rows.begin * row_bytes, rows.size() * row_bytes)
+                  : std::span<Byte>();
+}
+
+}  // namespace
+
+void Migration::deal(std::size_t kept, const Shares& shares) {
+  const Shares keeps = ranks_.each(kept);
+  std::vector<Loan> spare;
+  const auto give_up = [&](std::size_t home, Range& rows, std::size_t holder) {
+    const Range taken = take_last(rows, held_[holder] - keeps[holder]);
+    held_[holder] -= taken.size();
+    if (!taken.empty()) spare.push_back({home, taken});
+  };
+  for (auto loan = loans_.rbegin(); loan != loans_.rend(); ++loan)
+    give_up(loan->home, loan->rows, loan->holder);
+  std::erase_if(loans_, [](const Loan& loan) { return loan.rows.empty(); });
+  // A rank that still has too many has none but its own.
+  for (std::size_t rank = 0; rank < held_.size(); ++rank) {
+    Range own{0, held_[rank]};
+    give_up(rank, own, rank);
   }
+
+  old_loans_ = loans_.size();
+  arrived_ = shares[ranks_.rank()] - kept;
+  for (std::size_t rank = 0; rank < held_.size(); ++rank) {
+    while (held_[rank] < shares[rank]) {
+      const Range taken = take_last(spare.back().rows, shares[rank] - held_[rank]);
+      loans_.push_back({spare.back().home, taken, rank});
+      held_[rank] += taken.size();
+      if (spare.back().rows.empty()) spare.pop_back();
+    }
+  }
+}
+
+// Every rank takes the loans in the same order, so none waits for another that waits for it.
+void Migration::lend(std::size_t row_bytes, Source own, Target arrivals) const {
+  for (Range place; const auto& [home, rows, holder] : std::span(loans_).subspan(old_loans_)) {
+    const bool holds = holder == ranks_.rank();
+    if (holds) place = {place.end, place.end + rows.size()};
+    carry(home, bytes_if(home == ranks_.rank(), own, rows, row_bytes), holder,
+          bytes_if(holds, arrivals, place, row_bytes));
+  }
+}
+
+void Migration::give_back(std::size_t row_bytes, Source borrowed, Target own) const {
+  for (Range place; const auto& [home, rows, holder] : loans_) {
+    const bool holds = holder == ranks_.rank();
+    if (holds) place = {place.end, place.end + rows.size()};
+    carry(holder, bytes_if(holds, borrowed, place, row_bytes), home,
+          bytes_if(home == ranks_.rank(), own, rows, row_bytes));
+  }
+}
+
+void Migration::carry(std::size_t from, Source source, std::size_t to, Target target) const {
+  constexpr std::size_t longest = std::size_t{16} << 20;
+  if (from == to) return void(std::ranges::copy(source, target.begin()));
+  for (std::size_t at = 0; at < source.size(); at += longest)
+    ranks_.send(to, bytes_of(source.subspan(at, std::min(longest, source.size() - at))));
+  for (std::size_t at = 0; at < target.size(); at += longest)
+    ranks_.receive_into(from, target.subspan(at, std::min(longest, target.size() - at)));
 }
 
 }  // namespace coexec

@@ -21,6 +21,7 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
     : data_(data),
       k_(k),
       totals_(totals),
+      rows_(data.rows().count),
       centroids_(k * data.rows().dims),
       labeller_(data, k, options, totals != nullptr),
       centroids_array_(data.runtime().broadcast(centroids_)),
@@ -94,7 +95,7 @@ Loop Assignment<T>::make_assign_loop() {
   options.arrays.insert(options.arrays.end(), {labels_, totals_->changes()});
   options.begin = [this](bool caches_cold) {
     // A rank with no rows has no caches to be cold, but its sums must still start from zero.
-    const bool cold = caches_cold || data_.rows().count == 0;
+    const bool cold = caches_cold || rows_ == 0;
     begin(cold, true);
     totals_->begin(cold);
     if (bounds_) follow_drift(cold);
@@ -116,11 +117,34 @@ Loop Assignment<T>::make_assign_loop() {
                               assign_body(shape_, operands(), kernel), std::move(options));
 }
 
+// A loop, since the labels may be on a device.
+template <Real T>
+void Assignment<T>::subtract(Range rows) {
+  const auto leave = [this](const Chunk& chunk) {
+    std::vector<Move> moves;
+    for (std::size_t row = chunk.begin; row < chunk.end && !chunk.cold; ++row)
+      moves.push_back({row, labels_.data()[row], no_label});
+    totals_->record(chunk.worker, moves);
+  };
+  LoopOptions options{
+      .name = "subtract", .chunk = batch_rows, .arrays = {labels_}, .begin = [this](bool /*cold*/) {
+        totals_->begin(false);
+      }};
+  Loop loop = data_.runtime().loop(rows.end, in_standard_mode(leave), {}, std::move(options));
+  // Without the labels, the next pass must start the totals again.
+  if (loop.run(rows).cold) return labels_.changed();
+  totals_->finish(false);
+}
+
 template <Real T>
 void Assignment<T>::assign(std::size_t more) {
   if (!assign_) assign_ = make_assign_loop();
+  // Labels that only measure() has given are not in the totals.
+  if (summed_ == 0) labels_.changed();
+  if (summed_ > rows_ && rows_ > 0) subtract({rows_, summed_});
+  summed_ = rows_;
   assign_->expect(more + 1);
-  const PassStats stats = assign_->run();
+  const PassStats stats = assign_->run({0, rows_});
   totals_->finish(stats.device_share > 0);
 }
 
@@ -157,17 +181,16 @@ template <Real T>
 Measured<T> Assignment<T>::measure(std::size_t more) {
   if (!measure_) measure_ = make_measure_loop();
   measure_->expect(more + 1);
-  measure_->run();
+  measure_->run({0, rows_});
   return {labels_out_, distances_};
 }
 
 template <Real T>
-Labelling Assignment<T>::summarise() {
+Labelling Assignment<T>::summarise(Measured<T> measured) {
   struct alignas(64) Part {
     ExactSum inertia;
     std::vector<std::size_t> sizes;
   };
-  const Measured<T> measured = measure();
   std::vector<Part> parts(data_.runtime().workers());
   data_.runtime().for_each(data_.rows().count, light_chunk(8),
                            in_standard_mode([&](const Chunk& chunk) {

@@ -10,8 +10,8 @@ namespace coexec::kmeans {
 /// Each row's label, and its distance to that centroid.
 template <Real T>
 struct Measured {
-  std::span<const Label> labels;
-  std::span<const T> distances;
+  std::span<Label> labels;
+  std::span<T> distances;
 };
 
 template <Real T>
@@ -26,19 +26,31 @@ class Assignment {
   std::span<T> centroids() { return centroids_; }
   /// Forgets the labels, and starts from these centroids.
   void restart(std::span<const T> centroids);
+  /// The same, in a fit that is under way.
+  void join(std::span<const T> centroids) {
+    restart(centroids);
+    labeller_.join_midway();
+  }
+
+  /// How many of the first rows its passes cover.
+  std::size_t rows() const { return rows_; }
+  /// Gives up the rows after these. The rest stay where they are, with their labels and bounds.
+  void keep(std::size_t rows) { rows_ = rows; }
 
   /// Labels the rows, and brings the totals up to date. `more` passes are expected after it.
   void assign(std::size_t more);
-  /// Valid until the next call. The centroids must be those of the last assign() or restart().
+  /// Valid until the next call. The centroids must be those of the last assign() or restart(). The
+  /// places of rows that were given up are left for the caller to fill.
   Measured<T> measure(std::size_t more = 0);
-  /// Measures, and sums up.
-  Labelling summarise();
+  /// Sums up what measure() has just given.
+  Labelling summarise(Measured<T> measured);
 
  private:
   Rows<T> centroid_rows() const { return {centroids_.data(), k_, data_.rows().dims}; }
   void begin(bool cold, bool searching);
   void assign_chunk(const Chunk& chunk);
   void measure_chunk(const Chunk& chunk);
+  void subtract(Range rows);
   void follow_drift(bool cold);
   Operands operands() const;
   Loop make_assign_loop();
@@ -47,6 +59,8 @@ class Assignment {
   Dataset<T>& data_;
   std::size_t k_;
   Totals<T>* totals_;
+  std::size_t rows_;
+  std::size_t summed_ = 0;  ///< The rows that the totals hold.
   std::vector<T> centroids_;
   Labeller<T> labeller_;
   Array centroids_array_;

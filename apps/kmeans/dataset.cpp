@@ -80,7 +80,7 @@ Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> wei
 template <Real T>
 Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights)
     : runtime_(whole.runtime_),
-      ranks_(whole.ranks_),
+      ranks_(alone()),
       place_(ranks_.place(rows.count)),
       metric_(whole.metric_),
       shared_(whole.shared_),

@@ -16,7 +16,7 @@ class Dataset {
   /// at unit length. Unless `shared`, it is seeded on the CPU alone.
   Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
           const Collective& ranks = alone(), bool shared = true);
-  /// Other rows of the same data, already scaled.
+  /// Other rows of the same data, already scaled, of which the other ranks need not know.
   Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights);
 
   const Runtime& runtime() const { return runtime_; }

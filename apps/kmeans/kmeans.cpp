@@ -38,7 +38,7 @@ Labelling label(Dataset<T>& data, Rows<T> centroids, const Options& options) {
   check_centroids(data, centroids, std::max<std::size_t>(1, centroids.count));
   Assignment<T> assignment(data, centroids.count, options, nullptr);
   assignment.restart(centroids.values());
-  return assignment.summarise();
+  return assignment.summarise(assignment.measure());
 }
 
 template <Real T>

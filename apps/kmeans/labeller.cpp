@@ -1,5 +1,7 @@
 #include "apps/kmeans/labeller.hpp"
 
+#include <utility>
+
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
 #include "kernels/kmeans/recheck.hpp"
@@ -51,8 +53,16 @@ void Labeller<T>::begin(Rows<T> centroids, bool cold) {
   centroids_ = centroids;
   if (!panel_) return;
 
-  passes_since_cold_ = cold ? 0 : passes_since_cold_ + 1;
-  const bool futile = skipped_.exchange(0) < pairs_.exchange(0) / 16;
+  passes_since_cold_ =
+      (cold ? 0 : passes_since_cold_ + 1) + (std::exchange(midway_, false) ? 1 : 0);
+  const std::size_t skipped = skipped_.exchange(0);
+  const std::size_t pairs = pairs_.exchange(0);
+  if (bounds_ && pairs > 0) {
+    data_.runtime().log(
+        Severity::debug,
+        "bounds spared the CPU " + std::to_string(100 * skipped / pairs) + "% of its last search");
+  }
+  const bool futile = skipped < pairs / 16;
   if (passes_since_cold_ <= early_passes || !futile) {
     rest_ = next_rest_ = 0;
   } else if (rest_ > 0) {

@@ -16,6 +16,8 @@ class Labeller {
 
   /// The grain, chunk and caches of a loop that uses it.
   LoopOptions loop_options(std::string name) const;
+  /// Says that the next pass, though cold, has centroids that are past their first moves.
+  void join_midway() { midway_ = true; }
   /// Before each pass. `centroids` must stay as they are until it ends.
   void begin(Rows<T> centroids, bool cold);
   /// For at most `batch_rows` rows. Unless the pass is cold, `labels` holds the last pass's.
@@ -36,6 +38,7 @@ class Labeller {
   std::vector<std::uint32_t> stamps_;
   std::uint32_t pass_ = 0;
   std::size_t passes_since_cold_ = 0;
+  bool midway_ = false;
   std::atomic<std::size_t> pairs_ = 0;    ///< Of a row and a group, in this pass,
   std::atomic<std::size_t> skipped_ = 0;  ///< and those of them that bounds ruled out.
   std::size_t rest_ = 0;                  ///< Passes to go before bounds are tried again.

@@ -7,6 +7,16 @@
 namespace coexec::kmeans {
 
 template <Real T>
+Shard<T>::Lot::Lot(const Shard& shard, SharedArray<T> rows, SharedArray<T> row_weights)
+    : values(std::move(rows)),
+      weights(std::move(row_weights)),
+      data(shard.home_,
+           {values.data(), values.size() / shard.home_.rows().dims, shard.home_.rows().dims},
+           weights),
+      totals(data, shard.k_),
+      assignment(data, shard.k_, shard.options_, &totals) {}
+
+template <Real T>
 Shard<T>::Shard(Dataset<T>& data, std::size_t k, const Options& options,
                 std::function<void(std::size_t)> on_move)
     : home_(data),
@@ -14,53 +24,89 @@ Shard<T>::Shard(Dataset<T>& data, std::size_t k, const Options& options,
       options_(options),
       on_move_(std::move(on_move)),
       migration_(data.runtime(), data.ranks(), data.rows().count),
-      state_(std::in_place, data, k, options) {}
+      balancer_(migration_.held()),
+      totals_(data, k),
+      assignment_(data, k, options, &totals_) {}
+
+template <Real T>
+void Shard<T>::restart(std::span<const T> centroids) {
+  assignment_.restart(centroids);
+  for (Lot& lot : lots_) lot.assignment.restart(centroids);
+}
 
 template <Real T>
 void Shard<T>::assign(std::size_t more) {
   const auto began = std::chrono::steady_clock::now();
-  state_->assignment.assign(more);
+  assignment_.assign(more);
+  for (Lot& lot : lots_) {
+    std::ranges::copy(centroids(), lot.assignment.centroids().begin());
+    lot.assignment.assign(more);
+  }
   seconds_ = {std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count()};
 }
 
 template <Real T>
 Shift Shard<T>::update() {
-  auto& [data, totals, assignment] = *state_;
-  seconds_ = totals.allreduce(seconds_[0]);
-  const std::vector<Label> empty = totals.empty_clusters();
+  std::vector<const Totals<T>*> others;
+  for (const Lot& lot : lots_) others.push_back(&lot.totals);
+  seconds_ = totals_.allreduce(seconds_[0], others);
+  const std::vector<Label> empty = totals_.empty_clusters();
   Relocation<T> relocation;
-  if (!empty.empty()) relocation = relocate<T>(data, k_, assignment.measure(), empty);
-  const Rows<T> rows{relocation.values.data(), relocation.moves.size(), data.rows().dims};
-  totals.apply(rows, relocation.weights, relocation.moves);
-  const Shift shift = totals.update(assignment.centroids());
+  if (!empty.empty()) relocation = relocate<T>(home_, k_, measure(), empty);
+  const Rows<T> rows{relocation.values.data(), relocation.moves.size(), home_.rows().dims};
+  totals_.apply(rows, relocation.weights, relocation.moves);
+  const Shift shift = totals_.update(centroids());
   // The totals must match the labels, which only a pass changes.
   for (Move& move : relocation.moves) std::swap(move.from, move.to);
-  totals.apply(rows, relocation.weights, relocation.moves);
+  totals_.apply(rows, relocation.weights, relocation.moves);
   return shift;
 }
 
 template <Real T>
 void Shard<T>::rebalance(std::size_t passes_left) {
-  if (!migration_.learn(seconds_, passes_left)) return;
-  const std::vector<T> kept(centroids().begin(), centroids().end());
-  // The old rows go first, so that a rank never holds both.
-  state_.reset();
-  moved_.reset();
-  values_ = weights_ = {};
-  const std::size_t dims = home_.rows().dims;
-  values_ = migration_.from_home(home_.rows().values(), dims);
-  if (home_.weighted()) weights_ = migration_.from_home(home_.weights(), 1);
-  const Rows<T> rows{values_.data(), values_.size() / dims, dims};
-  state_.emplace(moved_.emplace(home_, rows, weights_), k_, options_);
-  restart(kept);
-  if (on_move_) on_move_(rows.count);
+  if (home_.ranks().size() > 1 && balancer_.learn(seconds_, passes_left)) deal(balancer_.shares());
 }
 
 template <Real T>
-Labelling Shard<T>::summarise() {
-  Labelling result = state_->assignment.summarise();
-  result.labels = migration_.to_home(result.labels);
-  return result;
+std::size_t Shard<T>::borrowed() const {
+  std::size_t rows = 0;
+  for (const Lot& lot : lots_) rows += lot.assignment.rows();
+  return rows;
+}
+
+template <Real T>
+void Shard<T>::deal(const Shares& shares) {
+  // Each lot adds a pass's fixed costs to an iteration, so beyond these the last is fetched again.
+  constexpr std::size_t most_lots = 3;
+  const std::size_t share = shares[home_.ranks().rank()];
+  const auto held = [&] { return assignment_.rows() + borrowed(); };
+  if (share > held() && lots_.size() == most_lots) lots_.pop_back();
+  while (!lots_.empty() && held() - lots_.back().assignment.rows() >= share) lots_.pop_back();
+  Assignment<T>& last = lots_.empty() ? assignment_ : lots_.back().assignment;
+  if (held() > share) last.keep(last.rows() - (held() - share));
+
+  migration_.deal(held(), shares);
+  const SharedArray<T> values = migration_.arrivals(home_.rows().values(), home_.rows().dims);
+  const SharedArray<T> weights =
+      home_.weighted() ? migration_.arrivals(home_.weights(), 1) : SharedArray<T>();
+  if (values.size() > 0) lots_.emplace_back(*this, values, weights).assignment.join(centroids());
+  if (on_move_) on_move_(share);
+}
+
+template <Real T>
+Measured<T> Shard<T>::measure() {
+  const Measured<T> own = assignment_.measure();
+  const SharedArray<Label> labels = home_.runtime().template allocate<Label>(borrowed());
+  const SharedArray<T> distances = home_.runtime().template allocate<T>(borrowed());
+  for (std::size_t at = 0; Lot & lot : lots_) {
+    const Measured<T> measured = lot.assignment.measure();
+    std::copy_n(measured.labels.begin(), lot.assignment.rows(), &labels[at]);
+    std::copy_n(measured.distances.begin(), lot.assignment.rows(), &distances[at]);
+    at += lot.assignment.rows();
+  }
+  migration_.to_home<Label>(labels, own.labels);
+  migration_.to_home<T>(distances, own.distances);
+  return own;
 }
 
 template class Shard<float>;

@@ -1,5 +1,10 @@
 // This rank's part of a fit of one k: its rows, with their labels and sums.
+//
+// A rank gives up rows by ending its passes sooner, and runs those that it gains in passes of their
+// own. So a move touches no row that stays, on the host or on a device.
 #pragma once
+
+#include <deque>
 
 #include "apps/distributed/migration.hpp"
 #include "apps/kmeans/assignment.hpp"
@@ -13,39 +18,46 @@ class Shard {
   Shard(Dataset<T>& data, std::size_t k, const Options& options,
         std::function<void(std::size_t)> on_move);
 
-  std::span<T> centroids() { return state_->assignment.centroids(); }
-  void restart(std::span<const T> centroids) { state_->assignment.restart(centroids); }
+  std::span<T> centroids() { return assignment_.centroids(); }
+  void restart(std::span<const T> centroids);
   /// Gives each row to its nearest centroid. `more` passes are expected after it.
   void assign(std::size_t more);
   /// Moves each centroid to the mean of its rows on all the ranks.
   Shift update();
   /// Takes rows from slower ranks, if the passes that are left would repay it.
   void rebalance(std::size_t passes_left);
+  /// Moves rows until each rank has its share.
+  void deal(const Shares& shares);
   /// The labels are of the rows that this rank read.
-  Labelling summarise();
+  Labelling summarise() { return assignment_.summarise(measure()); }
 
  private:
-  struct Clusters {
-    Clusters(Dataset<T>& data, std::size_t k, const Options& options)
-        : data(data), totals(data, k), assignment(data, k, options, &totals) {}
+  /// The rows that came in one move.
+  struct Lot {
+    Lot(const Shard& shard, SharedArray<T> rows, SharedArray<T> row_weights);
 
-    Dataset<T>& data;
+    SharedArray<T> values;
+    SharedArray<T> weights;
+    Dataset<T> data;
     Totals<T> totals;
     Assignment<T> assignment;
   };
+
+  std::size_t borrowed() const;
+  /// Of the rows that this rank read, wherever they are.
+  Measured<T> measure();
 
   Dataset<T>& home_;
   std::size_t k_;
   const Options& options_;
   std::function<void(std::size_t)> on_move_;
   Migration migration_;
+  Balancer balancer_;
   /// Of the last pass: this rank's, and after update(), each one's.
   std::vector<double> seconds_{0};
-  // This rank's rows, once they are no longer those that it read.
-  SharedArray<T> values_;
-  SharedArray<T> weights_;
-  std::optional<Dataset<T>> moved_;
-  std::optional<Clusters> state_;
+  Totals<T> totals_;
+  Assignment<T> assignment_;
+  std::deque<Lot> lots_;
 };
 
 }  // namespace coexec::kmeans

@@ -127,10 +127,13 @@ void Totals<T>::mark(std::span<const Move> moves) {
 }
 
 template <Real T>
-std::vector<double> Totals<T>::allreduce(double seconds) {
+std::vector<double> Totals<T>::allreduce(double seconds, std::span<const Totals* const> others) {
   const Collective& ranks = data_.ranks();
   if (ranks.size() == 1) return {seconds};
   const std::span notes(std::ranges::copy(words_, shared_.begin()).out, shared_.end());
+  for (const Totals* other : others)
+    std::transform(other->words_.begin(), other->words_.end(), shared_.begin(), shared_.begin(),
+                   std::plus());
   std::ranges::fill(notes, 0);
   notes[ranks.rank()] = std::bit_cast<Word>(seconds);
   ranks.allreduce(shared_);

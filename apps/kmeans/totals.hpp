@@ -24,9 +24,9 @@ class Totals {
   void record(unsigned worker, std::span<const Move> moves);
   void finish(bool devices_worked);
 
-  /// Adds up the ranks' sums, in one exchange that also gives each rank's `seconds`. What follows
-  /// is about those.
-  std::vector<double> allreduce(double seconds);
+  /// Adds up these sums and this rank's `others` over the ranks, in one exchange that also gives
+  /// each rank's `seconds`. What follows is about those.
+  std::vector<double> allreduce(double seconds, std::span<const Totals* const> others);
   /// Moves a few rows at once.
   void apply(Rows<T> rows, std::span<const T> weights, std::span<const Move> moves);
   /// Those with no weight, in order.

@@ -28,6 +28,17 @@ TEST(Balancer, MovesRowsByRateOnlyWhenThatRepays) {
   EXPECT_EQ(settle({1024, 0}, {128, 384}, 90), (Shares{256, 768}));
 }
 
+TEST(Balancer, AFewRowsCostLittleToMove) {
+  EXPECT_NEAR(settle({1024, 1024}, {144, 112}, 8)[0], 1152, 1);
+}
+
+TEST(Balancer, ARankIsNotJudgedByThePassInWhichItsNewRowsAreCold) {
+  Balancer balancer({1024, 1024});
+  EXPECT_TRUE(balancer.learn(std::array{1.0, 3.0}, 100));
+  for (const double taker : {9.0, 1.5, 1.5})
+    EXPECT_FALSE(balancer.learn(std::array{taker, 1.5}, 100));
+}
+
 TEST(Balancer, MovesAtOnceAndSeldomForASlowRankWhosePassesAreNoisyAndGrowCheaper) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random(seed);
@@ -35,8 +46,7 @@ TEST(Balancer, MovesAtOnceAndSeldomForASlowRankWhosePassesAreNoisyAndGrowCheaper
     Balancer balancer({1000, 1000});
     std::vector<int> moves;
     for (int pass = 0; pass < 100; ++pass) {
-      const bool first = pass == 0 || (!moves.empty() && moves.back() == pass - 1);
-      const double row = first ? 1e-3 : 1e-3 / (1 + std::sqrt(pass));
+      const double row = 1e-3 / (1 + std::sqrt(pass));
       const std::array seconds{row * noise(random) * static_cast<double>(balancer.shares()[0]),
                                row * noise(random) * static_cast<double>(balancer.shares()[1]) * 3};
       if (balancer.learn(seconds, 99 - pass)) moves.push_back(pass);
