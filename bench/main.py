@@ -11,6 +11,7 @@ from baseline import baseline
 from cluster import cluster
 from gpu import gpu
 from harness import Settings
+from paced import paced
 from reading import reading
 from sharing import embedding, sharing
 
@@ -24,6 +25,7 @@ SUITES = {
         kmeans.python,
         cluster,
         sharing,
+        paced,
         embedding,
         reading,
         jobs.knn,

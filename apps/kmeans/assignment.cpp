@@ -52,10 +52,16 @@ void Assignment<T>::restart(std::span<const T> centroids) {
 template <Real T>
 void Assignment<T>::begin(bool cold, bool searching) {
   cold_.set(cold ? 1 : 0);
+  searching_ = searching;
   if (!searching) return;
   centroids_array_.changed();
   may_underflow_.set(may_underflow<T>(centroids_) ? 1 : 0);
   labeller_.begin(centroid_rows(), cold);
+}
+
+template <Real T>
+void Assignment<T>::prepare_cpu() {
+  if (searching_) labeller_.prepare();
 }
 
 template <Real T>
@@ -100,6 +106,7 @@ Loop Assignment<T>::make_assign_loop() {
     totals_->begin(cold);
     if (bounds_) follow_drift(cold);
   };
+  options.begin_on_cpu = [this] { prepare_cpu(); };
   const SumLayout& layout = data_.layout();
   const assign_cl::Assign kernel{.base_may_underflow = may_underflow_,
                                  .cold = cold_,
@@ -167,6 +174,7 @@ Loop Assignment<T>::make_measure_loop() {
   LoopOptions options = labeller_.loop_options("measure");
   options.arrays.push_back(labels_);
   options.begin = [this](bool cold) { begin(cold, cold); };
+  options.begin_on_cpu = [this] { prepare_cpu(); };
   const assign_cl::Measure kernel{.base_may_underflow = may_underflow_,
                                   .cold = cold_,
                                   .labels = labels_,

@@ -48,6 +48,7 @@ class Assignment {
  private:
   Rows<T> centroid_rows() const { return {centroids_.data(), k_, data_.rows().dims}; }
   void begin(bool cold, bool searching);
+  void prepare_cpu();
   void assign_chunk(const Chunk& chunk);
   void measure_chunk(const Chunk& chunk);
   void subtract(Range rows);
@@ -69,6 +70,7 @@ class Assignment {
   Array drift_array_;
   std::optional<Cache<T>> bounds_;  ///< Hamerly's (2010), for the devices.
   ProgramShape shape_;              ///< The same for both loops, so that one program serves them.
+  bool searching_ = false;
   Scalar<std::int32_t> cold_{0};
   Scalar<std::int32_t> may_underflow_{0};
   SharedArray<Label> labels_out_;

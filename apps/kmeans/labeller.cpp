@@ -48,11 +48,19 @@ LoopOptions Labeller<T>::loop_options(std::string name) const {
 
 template <Real T>
 void Labeller<T>::begin(Rows<T> centroids, bool cold) {
+  centroids_ = centroids;
+  ++passes_begun_;
+  was_cold_ |= cold;
+}
+
+template <Real T>
+void Labeller<T>::prepare() {
   constexpr std::size_t early_passes = 3;
   constexpr std::size_t longest_rest = 8;
-  centroids_ = centroids;
   if (!panel_) return;
 
+  const bool cold = std::exchange(was_cold_, false);
+  const bool missed_passes = std::exchange(passes_begun_, 0) > 1;
   passes_since_cold_ =
       (cold ? 0 : passes_since_cold_ + 1) + (std::exchange(midway_, false) ? 1 : 0);
   const std::size_t skipped = skipped_.exchange(0);
@@ -62,7 +70,7 @@ void Labeller<T>::begin(Rows<T> centroids, bool cold) {
         Severity::debug,
         "bounds spared the CPU " + std::to_string(100 * skipped / pairs) + "% of its last search");
   }
-  const bool futile = skipped < pairs / 16;
+  const bool futile = !missed_passes && skipped < pairs / 16;
   if (passes_since_cold_ <= early_passes || !futile) {
     rest_ = next_rest_ = 0;
   } else if (rest_ > 0) {
@@ -73,7 +81,7 @@ void Labeller<T>::begin(Rows<T> centroids, bool cold) {
   }
   // The first moves are long, so groups are worth making again while bounds do nothing yet.
   const bool regroup = cold || (bounds_ && panel_->groups > 1 && passes_since_cold_ == 1);
-  pass_ += regroup || rest_ > 0 ? 2 : 1;
+  pass_ += regroup || missed_passes || rest_ > 0 ? 2 : 1;
   prepare_panel(regroup);
 }
 

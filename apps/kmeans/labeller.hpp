@@ -20,6 +20,8 @@ class Labeller {
   void join_midway() { midway_ = true; }
   /// Before each pass. `centroids` must stay as they are until it ends.
   void begin(Rows<T> centroids, bool cold);
+  /// Before the first label() of a pass. One that devices have to themselves goes without.
+  void prepare();
   /// For at most `batch_rows` rows. Unless the pass is cold, `labels` holds the last pass's.
   void label(Range rows, Label* labels);
 
@@ -39,6 +41,9 @@ class Labeller {
   std::uint32_t pass_ = 0;
   std::size_t passes_since_cold_ = 0;
   bool midway_ = false;
+  // Since the last prepare().
+  std::size_t passes_begun_ = 0;
+  bool was_cold_ = false;
   std::atomic<std::size_t> pairs_ = 0;    ///< Of a row and a group, in this pass,
   std::atomic<std::size_t> skipped_ = 0;  ///< and those of them that bounds ruled out.
   std::size_t rest_ = 0;                  ///< Passes to go before bounds are tried again.
