@@ -8,6 +8,7 @@
 #include "apps/knn/index.hpp"
 #include "apps/outliers/cells.hpp"
 #include "apps/outliers/leaders.hpp"
+#include "apps/outliers/work.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/sort/piece.hpp"
 
@@ -200,8 +201,7 @@ Result find(const Runtime& runtime, Rows<T> rows, const Options& options) {
                 std::to_string(rows.count - 1));
   }
   knn::check_row_count(rows.count);
-  // How soon rows are dropped cannot be foreseen, but about this many get a full search.
-  const std::size_t searched = std::min(rows.count, 1000 + 8 * std::min(options.top, rows.count));
+  const std::size_t searched = std::min(rows.count, likely_searches(options.top));
   runtime.expect(knn::work_of_search(runtime, rows, searched, options.k + 1, options.kernel));
   SharedArray<T> unit;
   if (options.metric == Metric::cosine) rows = unit_rows(runtime, rows, unit);

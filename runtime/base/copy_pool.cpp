@@ -5,7 +5,6 @@
 #include <system_error>
 
 #include "runtime/base/intervals.hpp"
-#include "runtime/base/process.hpp"
 
 namespace coexec::detail {
 
@@ -31,7 +30,6 @@ void CopyPool::share(std::size_t count, std::size_t element_bytes,
       progress->done += slice;
     }
   };
-  const Clock::time_point began = Clock::now();
   const std::size_t threads = std::min<std::size_t>(threads_, count / slice / 2);
   try {
     for (std::size_t i = 0; i + 1 < threads; ++i) {
@@ -43,7 +41,6 @@ void CopyPool::share(std::size_t count, std::size_t element_bytes,
   }
   help();
   while (progress->done < count) std::this_thread::yield();
-  thread_seconds_ += static_cast<double>(threads) * seconds_since(began);
 }
 
 void CopyPool::copy(std::byte* to, const std::byte* from, std::size_t bytes) {

@@ -9,6 +9,9 @@
 
 namespace coexec::detail {
 
+/// The bytes that one core copies in a second, while others do too.
+constexpr double core_copy_rate = 3e9;
+
 class CopyPool {
  public:
   /// Threads start when they are first needed.
@@ -19,8 +22,6 @@ class CopyPool {
 
   /// How many threads work from now on, with the caller.
   void use_threads(unsigned threads) { threads_ = threads; }
-  /// What they have spent so far, together.
-  double thread_seconds() const { return thread_seconds_; }
 
   /// Calls `work`, which must not throw, on slices of `count` elements, and returns when all are
   /// done. The caller works too, and never waits for a helper that has not started.
@@ -30,7 +31,6 @@ class CopyPool {
  private:
   std::deque<TaskThread> helpers_;
   unsigned threads_ = 1;
-  double thread_seconds_ = 0;
 };
 
 }  // namespace coexec::detail

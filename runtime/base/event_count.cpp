@@ -21,6 +21,10 @@ void EventCount::wait(unsigned seen, double seconds) {
     if (epoch_ != seen) return;
     std::this_thread::yield();
   }
+  sleep(seen, seconds);
+}
+
+void EventCount::sleep(unsigned seen, double seconds) {
   std::unique_lock lock(mutex_);
   advanced_.wait_until(lock, in_seconds(seconds), [&] { return epoch_ != seen; });
 }

@@ -17,6 +17,8 @@ class EventCount {
   void notify();
   /// Returns after a further notify(), or after `seconds`.
   void wait(unsigned seen, double seconds);
+  /// The same, but it never spins, and so wakes later.
+  void sleep(unsigned seen, double seconds);
 
  private:
   std::mutex mutex_;

@@ -6,8 +6,6 @@
 namespace coexec::detail {
 namespace {
 
-/// What one core copies in a second, while others do too.
-constexpr double core_copy_rate = 3e9;
 constexpr unsigned most_upload_cores = 32;
 
 /// A cache may outlive a runtime, and must not take a later device for the one that held it.

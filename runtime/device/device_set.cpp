@@ -136,14 +136,22 @@ void DeviceSet::when_listed(std::function<void(const std::shared_ptr<Device>&)> 
 }
 
 void DeviceSet::remember() {
-  // A job that is shorter than its build would never get a program, however often it was run. So
-  // the second run waits, once.
-  constexpr double longest_wait = 5;
+  for (const auto& device : list_->all()) {
+    if (device->adopted() == nullptr) hints_->learn(device->info(), device->measured());
+  }
+}
+
+// A job that is shorter than its builds would never get its programs, however often it was run.
+void DeviceSet::finish_builds() {
+  constexpr double longest_wait = 10;
   const Clock::time_point until = in_seconds(longest_wait);
   for (const auto& device : list_->all()) {
-    while (device->building_again() && !device->check_lost() && Clock::now() < until)
-      std::this_thread::sleep_for(std::chrono::duration<double>(watch_seconds));
-    if (device->adopted() == nullptr) hints_->learn(device->info(), device->measured());
+    if (!device->building_again()) continue;
+    log_->info("waiting for {} to end a build that an earlier run left", device->info().name);
+    const auto idle = std::make_shared<EventCount>();
+    device->feed([](Session& /*session*/) {}, [idle] { idle->notify(); });
+    while (idle->epoch() == 0 && !device->check_lost() && Clock::now() < until)
+      idle->sleep(0, watch_seconds);
   }
 }
 

@@ -39,8 +39,10 @@ class DeviceSet {
   /// Calls `visit` on each device, in the background, once those that are being looked for are
   /// found.
   void when_listed(std::function<void(const std::shared_ptr<Device>&)> visit);
-  /// When a loop ends: keeps for later runs what has been learnt, and built.
+  /// Keeps for later runs what has been learnt of the devices.
   void remember();
+  /// As Runtime::finish_builds.
+  void finish_builds();
   /// Looks, whatever the work, and waits for the answer.
   void open_and_wait();
   /// The device of the caller's queue, or null.

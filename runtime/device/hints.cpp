@@ -15,9 +15,12 @@ constexpr std::string_view hints_heading = "automatic opening_seconds bus_rate s
 constexpr std::size_t longest_hints = std::size_t{64} << 10;
 
 /// Less work than the first never opens a device and more than the second always does, whatever the
-/// hints say. So wrong ones cost little, and are soon replaced.
+/// hints say.
 constexpr double least_work_seconds = 0.25;
 constexpr double ample_work_seconds = 2;
+/// How long hints may keep shut a device that would be opened without them.
+constexpr std::chrono::minutes refusal_lasts{10};
+constexpr std::size_t most_devices_kept = 32;
 constexpr DeviceHint usual_gpu{.opening_seconds = 0.4, .bus_rate = 10e9, .speed = 4};
 /// Ending a process that has opened a device takes about half as long as the opening did.
 constexpr double opening_and_closing = 1.5;
@@ -82,7 +85,13 @@ bool Hints::worth_opening(double seconds, std::size_t bytes) {
   if (seconds > ample_work_seconds) return true;
   const std::lock_guard lock(mutex_);
   load();
-  if (!entries_) return repays_opening({}, seconds, bytes);
+  // Only a device that is opened can show the hints to be wrong.
+  std::error_code missing;
+  const auto written = std::filesystem::last_write_time(folder_.path() / hints_name, missing);
+  const auto age = std::filesystem::file_time_type::clock::now() - written;
+  const bool fresh = entries_ && !missing && age >= age.zero() && age < refusal_lasts;
+  if (!fresh && repays_opening({}, seconds, bytes)) return true;
+  if (!entries_) return false;
   return std::ranges::any_of(*entries_, [&](const auto& each) {
     return each.second.automatic && repays_opening(each.second.hint, seconds, bytes);
   });
@@ -91,17 +100,10 @@ bool Hints::worth_opening(double seconds, std::size_t bytes) {
 void Hints::listed(std::span<const DeviceInfo> present) {
   const std::lock_guard lock(mutex_);
   load();
-  std::map<std::string, Entry> entries;
-  bool same = entries_.has_value();
-  for (const DeviceInfo& device : present) {
-    Entry& entry = entries[key_of(device)];
-    entry.automatic = device.type != DeviceInfo::Type::cpu;
-    const bool known = entries_ && entries_->contains(key_of(device));
-    if (known) entry.hint = entries_->at(key_of(device)).hint;
-    same &= known && entries_->at(key_of(device)).automatic == entry.automatic;
-  }
-  if (same && entries.size() == entries_->size()) return;
-  entries_ = std::move(entries);
+  // A device that is missing now may only be hidden from this process, so it stays.
+  if (!entries_ || entries_->size() > most_devices_kept) entries_.emplace();
+  for (const DeviceInfo& device : present)
+    (*entries_)[key_of(device)].automatic = device.type != DeviceInfo::Type::cpu;
   save();
 }
 
@@ -117,7 +119,11 @@ void Hints::learn(const DeviceInfo& device, const DeviceHint& measured) {
   load();
   if (!entries_ || !entries_->contains(key_of(device))) return;
   DeviceHint& kept = entries_->at(key_of(device)).hint;
-  bool changed = update(kept.opening_seconds, measured.opening_seconds);
+  bool changed =
+      update(kept.opening_seconds,
+             // A driver is now and then several times slower to open than it will be again.
+             std::min(measured.opening_seconds,
+                      1.5 * known_or(kept.opening_seconds, usual_gpu.opening_seconds)));
   changed |= update(kept.bus_rate, measured.bus_rate);
   changed |= update(kept.speed, measured.speed);
   if (changed) save();

@@ -26,7 +26,6 @@ class Hints {
 
   /// Whether a device would repay its opening, for this much work on the CPU over this much data.
   bool worth_opening(double seconds, std::size_t bytes);
-  /// Forgets any other device.
   void listed(std::span<const DeviceInfo> present);
   DeviceHint of(const DeviceInfo& device);
   /// Writes the file, if that changes it plainly.

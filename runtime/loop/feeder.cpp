@@ -14,13 +14,15 @@ constexpr double longest_launch_seconds = 0.1;
 constexpr std::size_t launch_growth = 16;
 constexpr double deadline_factor = 20;
 
-/// Asleep, since the workers have the cores.
-void wait_to_ask_again(Pass& pass, const Claim& claim, Device& device) {
-  constexpr double longest_sleep = 1e-3;
-  while (pass.now() < claim.started && pass.queue().unclaimed() > 0) {
-    std::this_thread::sleep_for(
-        std::chrono::duration<double>(std::min(longest_sleep, claim.started - pass.now())));
-    device.set_deadline(device.patience());
+/// Asks the queue until it gives chunks, or none for good. Meanwhile the workers have the cores.
+std::optional<Claim> next_claim(Pass& pass, Device& device, std::size_t side,
+                                std::optional<Claim> last) {
+  for (;; last.reset()) {
+    const unsigned seen = pass.changed().epoch();
+    const std::optional<Claim> claim = pass.queue().next(side, last, pass.now());
+    if (!claim || !claim->chunks.empty()) return claim;
+    device.set_deadline(device.patience() + watch_seconds);
+    pass.changed().sleep(seen, std::min(watch_seconds, claim->started - pass.now()));
   }
 }
 
@@ -39,29 +41,23 @@ class Feeder {
   void run(std::optional<Claim> claim) {
     transfer(Span::Kind::upload, {}, [&] { stager_.begin_pass(); });
     claim->started = pass_.now();
-    const double thread_seconds = session_.copy_pool().thread_seconds();
+    const std::size_t sent_first = stats_.bytes_to_device;
     Stager::Moved moved;
     while (claim) {
-      if (claim->chunks.empty()) {
-        wait_to_ask_again(pass_, *claim, device_);
-        claim = pass_.queue().next(side_, std::nullopt, pass_.now());
-        continue;
-      }
       // A chunk kernel has been warmed up, but any other first launch may build programs.
       const bool telling = binding_->largest_launch > 0 ||
                            (!binding_->body->enqueue && !binding_->body->whole_arrays);
       run_claim(pass_.setup().items_of(claim->chunks));
       const Stager::Moved now = stager_.take_moved();
       claim->moving = now.seconds + std::exchange(awaiting_moves_, 0);
-      moved = {moved.bytes + now.bytes, moved.seconds + claim->moving,
-               moved.thread_seconds + now.thread_seconds};
-      claim = pass_.queue().next(side_, telling ? claim : std::nullopt, pass_.now());
+      moved = {moved.bytes + now.bytes, moved.seconds + claim->moving};
+      claim = next_claim(pass_, device_, side_, telling ? claim : std::nullopt);
     }
     device_.uploaded(moved.bytes, moved.seconds);
-    if (const double steady = stats_.busy_seconds - moved.seconds; steady > 0) {
-      binding_->copying_cores =
-          (session_.copy_pool().thread_seconds() - thread_seconds - moved.thread_seconds) / steady;
-    }
+    const std::size_t copied =
+        stats_.bytes_to_device + stats_.bytes_to_host - sent_first - moved.bytes;
+    if (const double steady = stats_.busy_seconds - moved.seconds; steady > 0)
+      binding_->copying_cores = static_cast<double>(copied) / steady / core_copy_rate;
     if (!unconfirmed_.empty() && !pass_.stopped()) {
       Piece last{.confirms = true};
       last.launched = pass_.now();
@@ -239,16 +235,8 @@ void feed(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass,
           bool late) {
   if (!pass.join(side)) return;
   if (late) pass.queue().join(side, offer_of(*binding, pass.setup()));
-  while (const std::optional<Claim> claim = pass.queue().next(side, std::nullopt, pass.now())) {
-    if (!claim->chunks.empty()) {
-      Feeder(binding, session, pass, side).run(claim);
-      break;
-    }
-    // The pass may end meanwhile.
-    pass.leave(side);
-    wait_to_ask_again(pass, *claim, *binding->device);
-    if (!pass.join(side)) return;
-  }
+  if (const std::optional<Claim> claim = next_claim(pass, *binding->device, side, std::nullopt))
+    Feeder(binding, session, pass, side).run(claim);
   pass.leave(side);
 }
 

@@ -208,6 +208,7 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   for (const auto& partial : partials_) partial->reset_accumulators();
   if (options_.begin) options_.begin(stats.cold);
   begun_on_cpu_ = false;
+  most_workers_ = 1;
 
   PassSetup setup{.items = items.empty() ? Range() : items,
                   .chunk = chunk_,
@@ -289,10 +290,13 @@ void LoopState::begin_on_cpu() {
 void LoopState::run_workers(const std::shared_ptr<Pass>& pass, unsigned workers) {
   begin_on_cpu();
   pass->workers = std::min<std::size_t>(workers, pass->setup().chunks().size());
+  most_workers_ = std::max(most_workers_, pass->workers.load());
   executor(runtime_->options.executor).run(pass->workers, [&](unsigned worker) {
     work(pass, worker);
     --pass->workers;
   });
+  // A device may be waiting to hear whether it is wanted.
+  pass->changed().notify();
 }
 
 void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
@@ -326,9 +330,11 @@ void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
             {Span::Kind::compute, cpu_side, worker, items, claim->started, now - claim->started});
       }
       if (worker == 0) look_for_help(pass, now);
+      claim->crowded = pass->moved_since(claim->started);
       if (!pass->core_is_lent(worker)) continue;
-      pass->queue().report(cpu_side, *std::exchange(claim, std::nullopt), now);
-      pass->stand_aside(worker, runtime_->cancelled);
+      pass->queue().report(cpu_side, *claim, now);
+      pass->stand_aside(worker, linger_after(now - claim->started), runtime_->cancelled);
+      claim.reset();
     }
     for (const Range items : done) pass->commit(items);
     pass->record(cpu_side, stats, spans);
@@ -387,7 +393,7 @@ void LoopState::describe(Pass& pass, const Plan& plan, std::span<const std::size
   pass.report(stats);
   stats.sides.resize(bindings_.size() + 1);
   stats.sides[cpu_side].name = "CPU";
-  stats.sides[cpu_side].busy_seconds /= plan.workers;
+  stats.sides[cpu_side].busy_seconds /= most_workers_;
   std::size_t on_devices = 0;
   for (std::size_t side = 1; side < stats.sides.size(); ++side) {
     stats.sides[side].name = bindings_[side - 1]->device->info().name;

@@ -78,7 +78,10 @@ struct LoopState {
   std::shared_ptr<EventCount> prepared_ = std::make_shared<EventCount>();
   std::size_t expected_passes_ = 0;
   std::size_t passes_run_ = 0;
+  // Of this pass.
   bool begun_on_cpu_ = false;
+  unsigned most_workers_ = 1;
+
   std::optional<double> logged_share_;
   std::atomic_flag running_;
 

@@ -42,11 +42,28 @@ bool Pass::recall(Range items, Location keep) {
   return true;
 }
 
-void Pass::stand_aside(unsigned worker, const std::atomic<bool>& cancelled) {
-  for (unsigned seen = 0; seen = returned_.epoch(), core_is_lent(worker);) {
-    if (stopped_ || cancelled || std::ranges::any_of(setup_.devices->all(), &Device::check_lost))
+Pass::Loan::Loan(Pass& pass, unsigned cores) : pass_(pass), cores_(cores) {
+  ++pass_.loans_;
+  pass_.lent_ += cores_;
+}
+
+Pass::Loan::~Loan() {
+  pass_.last_return_ = pass_.now();
+  --pass_.loans_;
+  pass_.lent_ -= cores_;
+  if (cores_ > 0) pass_.returned_.notify();
+}
+
+void Pass::stand_aside(unsigned worker, double linger, const std::atomic<bool>& cancelled) {
+  for (const double began = now();;) {
+    const unsigned seen = returned_.epoch();
+    const double lingered = now() - std::max(began, last_return_.load());
+    const bool lent = core_is_lent(worker);
+    if ((!lent && (lingered >= linger || loans_ > 0)) || stopped_ || cancelled ||
+        std::ranges::any_of(setup_.devices->all(), &Device::check_lost)) {
       return;
-    returned_.wait(seen, watch_seconds);
+    }
+    returned_.sleep(seen, lent ? watch_seconds : linger - lingered);
   }
 }
 

@@ -49,24 +49,24 @@ class Pass {
 
   /// Those that have been started, and have not run dry.
   std::atomic<unsigned> workers = 0;
-  /// While it lives, workers leave this many cores to a device's upload.
+  /// While it lives, data is moving to a device, and workers leave it this many cores.
   class Loan {
    public:
-    Loan(Pass& pass, unsigned cores) : pass_(pass), cores_(cores) { pass_.lent_ += cores_; }
+    Loan(Pass& pass, unsigned cores);
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
-    ~Loan() {
-      pass_.lent_ -= cores_;
-      if (cores_ > 0) pass_.returned_.notify();
-    }
+    ~Loan();
 
    private:
     Pass& pass_;
     unsigned cores_;
   };
   bool core_is_lent(unsigned worker) const { return lent_ > 0 && worker + lent_ >= setup_.cores; }
-  /// Until the worker has its core back, or waiting for it could be for ever.
-  void stand_aside(unsigned worker, const std::atomic<bool>& cancelled);
+  /// Whether data has been moving at any time since then.
+  bool moved_since(double time) const { return loans_ > 0 || last_return_ > time; }
+  /// Until the worker's core has been free for `linger` seconds, since one upload tends to follow
+  /// another. Or until waiting for it could be for ever.
+  void stand_aside(unsigned worker, double linger, const std::atomic<bool>& cancelled);
 
   /// False if the pass is over. Otherwise it is not over until the side leaves or is lost.
   bool join(std::size_t side);
@@ -88,6 +88,8 @@ class Pass {
   const Clock::time_point began_ = Clock::now();
   ChunkQueue queue_;
   std::atomic<unsigned> lent_ = 0;
+  std::atomic<unsigned> loans_ = 0;
+  std::atomic<double> last_return_ = 0;
   EventCount returned_;
   std::atomic<bool> stopped_ = false;
   EventCount changed_;

@@ -34,6 +34,11 @@ void Runtime::expect(Work work) const {
       [work = std::move(work)](const auto& device) { detail::prepare_ahead(device, work); });
 }
 
+void Runtime::finish_builds() const {
+  if (!detail::in_forked_child()) state_->devices->finish_builds();
+  state_->deliver_log();
+}
+
 unsigned Runtime::workers() const { return state_->workers; }
 
 bool Runtime::may_use_devices() const {

@@ -39,19 +39,17 @@ void Stager::move(const std::shared_ptr<ArrayState>& array, const Block& block, 
   // Workers stop only between claims, which a smaller upload would not last for.
   constexpr std::size_t bytes_worth_a_loan = std::size_t{512} << 10;
   const bool lasting = std::ranges::count(pass_.setup().lasting, array) > 0;
-  if (!lasting && array->per_item()) return stream(block, offset, source, bytes);
+  if (!lasting && (array->per_item() || bytes < bytes_worth_a_loan))
+    return stream(block, offset, source, bytes);
 
-  CopyPool& pool = session_.copy_pool();
-  const Moved before{0, pass_.now(), pool.thread_seconds()};
+  const double began = pass_.now();
   const unsigned cores = binding_->device->upload_cores();
   const Pass::Loan loan(pass_, bytes >= bytes_worth_a_loan ? cores : 0);
-  pool.use_threads(cores);
+  session_.copy_pool().use_threads(cores);
   send(block, offset, source, bytes);
   // A driver may need a core too, until the last byte has arrived.
   if (pass_.workers > 0) wait_for(session_.memory().publish());
-  if (!lasting) return;
-  moved_ = {moved_.bytes + bytes, moved_.seconds + pass_.now() - before.seconds,
-            moved_.thread_seconds + pool.thread_seconds() - before.thread_seconds};
+  if (lasting) moved_ = {moved_.bytes + bytes, moved_.seconds + pass_.now() - began};
 }
 
 /// A copy that waits for a thread with no core is slower than one with fewer threads.

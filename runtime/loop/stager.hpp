@@ -66,7 +66,6 @@ class Stager {
   struct Moved {
     std::size_t bytes = 0;
     double seconds = 0;
-    double thread_seconds = 0;
   };
   Moved take_moved() { return std::exchange(moved_, {}); }
 

@@ -66,7 +66,8 @@ Forecast AutoPolicy::choose_lineup(Team& team, Choose choose) const {
   for (std::size_t i = 0; i < teams.size(); ++i) {
     forecasts[i] = planner(chunks_).forecast(teams[i], workers_beside(teams[i]));
     promises.seconds[i] = forecasts[i].mean_seconds;
-    promises.outlay[i] = std::max(0.0, forecasts[i].seconds - forecasts[i].mean_seconds);
+    if (promises.seconds[i] != never)
+      promises.outlay[i] = std::max(0.0, forecasts[i].seconds - forecasts[i].mean_seconds);
   }
   const auto chosen = static_cast<std::size_t>(choose(promises));
   team = teams[chosen];
@@ -250,8 +251,12 @@ std::size_t AutoPolicy::claim_size(std::size_t side, Ranges left, double now) {
 
   const bool alone = std::ranges::count(sides_, Part::out, &Side::part) + 1 == std::ssize(sides_);
   const double part = model.familiar(own) ? familiar_claim : unfamiliar_claim;
-  const double whole =
-      model.seconds(own) + (moves_ == Moves::at_once ? 0 : model.move_seconds(own));
+  // Workers that stand aside for a move steal nothing meanwhile.
+  const double exposed = moves_ == Moves::at_once ? 0 : 1 - model.offer().move_toll;
+  const auto seconds = [&](Range some) {
+    return model.seconds(some) + exposed * model.move_seconds(some);
+  };
+  const double whole = seconds(own);
   const double pass = expected_seconds_ == never ? now : expected_seconds_;
   const double worth_splitting =
       !alone ? std::max(launches_to_repay_a_split * model.fixed(), negligible_tail * pass)
@@ -259,9 +264,8 @@ std::size_t AutoPolicy::claim_size(std::size_t side, Ranges left, double now) {
                                : never;
   std::size_t chunks = own.size();
   if (sides_[side].part == Part::working && (1 - familiar_claim) * whole > worth_splitting) {
-    const double all = model.launch_seconds(own) - model.fixed();
     chunks = 1 + largest_count(chunks - 1, [&](std::size_t count) {
-               return model.launch_seconds(front_of(own, count)) - model.fixed() < part * all;
+               return seconds(front_of(own, count)) < part * whole;
              });
   }
   const SideModel& cpu = models_[cpu_side];
@@ -285,13 +289,15 @@ Steal AutoPolicy::steal_to_time(std::size_t side, Range left, double now) {
   const SideModel& model = models_[side];
   const SideModel& cpu = models_[cpu_side];
   const auto later = [&](double growth) {
-    return Steal{.again = now + growth * std::max(0.0, now - cpu_began_) + 50e-6};
+    return Steal{.again =
+                     now + growth * (cpu_began_ != never ? now - cpu_began_ : now / 4) + 50e-6};
   };
   if (model.sized()) {
     sides_[side].timed_at = std::min(sides_[side].timed_at, now);
     return later(0.1);
   }
-  const std::size_t enough = planner(chunks_).timing_chunks();
+  const std::size_t enough =
+      std::min(planner(chunks_).timing_chunks(), planner(chunks_).prudent_count(side, left) + 1);
   const std::size_t chunks =
       !worth_timing(side, left)
           ? 0
@@ -306,7 +312,11 @@ Steal AutoPolicy::steal_to_time(std::size_t side, Range left, double now) {
 void AutoPolicy::deal(std::span<Range> left, double now) {
   SideModel& cpu = models_[cpu_side];
   if (basis_ != Basis::guess || left[cpu_side].empty()) return;
-  cpu.still_running(now - cpu_began_);
+  // What the CPU does before its first chunk tends to be a small part of a pass.
+  constexpr double pass_over_preparing = 4;
+  cpu.still_running(cpu_began_ != never ? now - cpu_began_
+                                        : pass_over_preparing * now * workers_ /
+                                              static_cast<double>(chunks_.size()));
   Team team(models_.size());
   double first_timed = never;
   bool all_timed = true;
@@ -368,7 +378,9 @@ Steal AutoPolicy::steal(std::size_t side, Ranges left, double now) {
     // Whatever is taken from a device that is to have it would only be moved later.
     if (moves_ == Moves::at_once && models_[victim].move_seconds(back_of(left[victim], 1)) > 0)
       continue;
-    const std::size_t chunks = worth_stealing(models_, side, victim, left[victim], now, passes_);
+    std::size_t chunks = worth_stealing(models_, side, victim, left[victim], now, passes_);
+    if (victim == cpu_side)
+      chunks = planner(chunks_).prudent_count(side, front_of(left[victim], chunks));
     if (chunks > best.chunks) best = {victim, chunks};
   }
   return best;
@@ -388,6 +400,8 @@ unsigned AutoPolicy::call_workers(Ranges left, double now) {
   const double needs =
       owner.seconds(most) + (moves_ == Moves::at_once ? 0 : owner.move_seconds(most));
   if (part == Part::working || (owner.known() && needs < seconds_worth_workers)) return 0;
+  // Its first chunk may need preparing, which the pass would have to wait for.
+  if (!cpu.known() && owner.known() && needs < 5 * seconds_worth_workers) return 0;
   if (!cpu.known()) return std::exchange(part, Part::probing) == Part::out ? 1 : 0;
   if (cpu.launch_seconds(most) > dominant_speed / 2 * needs) return 0;
   part = Part::working;

@@ -26,11 +26,21 @@ Lineup Promises::stronger() const {
 
 // In a pass or two, stealing makes up for a wrong choice, and in a long job a trial soon does.
 Lineup Promises::best() const {
-  const double gain = passes < 3 ? least_gain : passes < 40 ? plain_gain : 1.5 * least_gain;
+  // Where the devices may not be alone, sharing is the way to move to them.
+  const double gain = std::isinf(of(Lineup::devices)) ? least_gain / 2
+                      : passes < 3                    ? least_gain
+                      : passes < 40                   ? plain_gain
+                                                      : 1.5 * least_gain;
   return gains(of(Lineup::both), of(stronger()), gain) ? Lineup::both : stronger();
 }
 
 Lineup LineupTrials::choose(const Promises& promises, double chunks) {
+  // Its data would have to move again, and no longer repays that.
+  if (std::isinf(promises.of(confirming_ ? running_ : incumbent_))) {
+    tenure_ = 0;
+    confirming_ = false;
+    seconds_per_chunk_.clear();
+  }
   if (tenure_ == 0) return running_ = incumbent_ = promises.best();
   if (confirming_) return running_;
 

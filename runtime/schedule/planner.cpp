@@ -59,6 +59,25 @@ std::size_t Planner::timing_chunks() const {
   return std::clamp<std::size_t>(chunks.size() / (8 * order.size() * order.size()), 2, 32);
 }
 
+bool Planner::marginal(std::size_t side, double weight) const {
+  constexpr double safe_return = 2;
+  const SideModel& cpu = sides[cpu_side];
+  return passes * cpu.seconds(chunks) / cpu.servers() <
+         safe_return * weight * sides[side].seconds_a_move() * static_cast<double>(chunks.size());
+}
+
+std::size_t Planner::prudent_count(std::size_t side, Range wanted) const {
+  constexpr double part_at_risk = 0.03;
+  constexpr double shortest_step = 1.5e-3;
+  if (!marginal(side, sides[side].offer().move_toll)) return wanted.size();
+  const double job = passes * sides[cpu_side].seconds(chunks) / sides[cpu_side].servers();
+  const auto short_enough = [&](std::size_t count) {
+    return sides[side].move_seconds(front_of(wanted, count - 1)) <
+           std::max(shortest_step, part_at_risk * job);
+  };
+  return largest_count(wanted.size(), short_enough);
+}
+
 Forecast Planner::balance(const Team& team, unsigned workers, Moves moves) const {
   Forecast result{std::vector<std::size_t>(sides.size()), moves};
   const std::vector<Range> ends =
@@ -97,6 +116,10 @@ Forecast Planner::balance(const Team& team, unsigned workers, Moves moves) const
     }
     fits(high);
   }
+  if (moves == Moves::alongside && order.size() == 1 && team[cpu_side]) {
+    result.shares[1] = prudent_count(1, front_of(chunks, result.shares[1]));
+    result.shares[cpu_side] = chunks.size() - result.shares[1];
+  }
   const double moving = moves == Moves::alongside ? 0 : move_cost(*this, result.shares).seconds;
   result.seconds = high + moving;
   result.mean_seconds = high + moving / passes;
@@ -108,6 +131,10 @@ Forecast Planner::forecast(const Team& team, unsigned workers) const {
   Forecast best = balance(team, workers, Moves::at_once);
   if (best.moves == Moves::none) return best;
   const MoveCost all = move_cost(*this, best.shares);
+  // Only the CPU could take over what is left of a move.
+  if (!team[cpu_side] && order.size() == 1 && marginal(1, 1) &&
+      all.seconds > 0.05 * passes * best.mean_seconds)
+    return {};
   const double settled = best.seconds - all.seconds;
 
   Forecast staying = balance(team, workers, Moves::none);

@@ -10,7 +10,7 @@ namespace coexec::detail {
 
 constexpr double never = std::numeric_limits<double>::infinity();
 /// A move must promise this many times its cost.
-constexpr double move_margin = 1.25;
+constexpr double move_margin = 1.03;
 
 /// Which sides take part.
 using Team = std::vector<bool>;
@@ -33,6 +33,11 @@ struct Planner {
   Forecast forecast(const Team& team, unsigned workers) const;
   /// Those with which it finishes together: this pass for `alongside`, and otherwise later ones.
   Forecast balance(const Team& team, unsigned workers, Moves moves) const;
+  /// How many of `wanted`, from the front, a device may commit to. A move that would barely repay
+  /// itself is made in steps, so that it can stop if the bus proves slower than it seemed.
+  std::size_t prudent_count(std::size_t side, Range wanted) const;
+  /// Whether moving a chunk there, at this many times its cost, would barely repay itself.
+  bool marginal(std::size_t side, double weight) const;
   /// The longest run of chunks that a device holds, unless it has only been timed on them.
   Range home(std::size_t side) const;
   /// A device is timed on one chunk, and then on this many. Those of several are moved again.

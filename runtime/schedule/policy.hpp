@@ -48,8 +48,13 @@ struct Claim {
   Range chunks;  ///< None while it is to wait.
   Range stolen;  ///< All that the side has just taken from another, `chunks` included.
   double started = 0;
-  double moving = 0;  ///< The seconds of it that went to moving data that stays on the device.
+  double moving = 0;     ///< The seconds of it that went to moving data that stays on the device.
+  bool crowded = false;  ///< A worker's, which ran beside a move and so may have been slowed.
 };
+
+/// How long a worker that has stood aside waits for the next upload, if its claim took this long.
+/// It could not be called back from another.
+inline double linger_after(double claim_seconds) { return std::min(claim_seconds / 2, 1e-3); }
 
 /// The chunks of each side's range that nobody has started.
 using Ranges = std::span<const Range>;

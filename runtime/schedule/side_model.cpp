@@ -42,17 +42,21 @@ void SideModel::ran(const Claim& claim, double now) {
   const double least = least_variable_part * seconds / std::min(count, 10.0);
   const double variable = std::max(seconds - fixed_, least);
   // Estimates follow the last tenth of the pass. A launch far larger than any before replaces them.
-  const bool telling = !known() || (device_ && count >= 2 * largest_.chunks);
+  const bool telling = device_ ? count >= 2 * largest_.chunks : !timed_alone_;
   const double weight = telling ? 1 : variable / (variable + std::min(horizon_, 0.25 * pass_.busy));
-  if (profile_.known()) {
+  if (claim.crowded) {
+    // Or a move would make the CPU look slow, and so seem to repay itself.
+    chunk_cost_ = known() ? std::min(chunk_cost_, variable / count) : variable / count;
+  } else if (profile_.known()) {
     pace_ += weight * (variable / profile_.seconds(chunks) - pace_);
   } else {
     chunk_cost_ += weight * (variable / count - chunk_cost_);
   }
   // Kernels run under the next upload, which may have hidden them.
-  if (moving < seconds && (variable > 0.2 * seconds || profile_.known()))
+  if (!claim.crowded && moving < seconds && (variable > 0.2 * seconds || profile_.known()))
     profile_.record(chunks, variable);
 
+  timed_alone_ |= !claim.crowded;
   ++pass_.launches;
   pass_.chunks += chunks.size();
   pass_.busy += seconds;
@@ -60,7 +64,10 @@ void SideModel::ran(const Claim& claim, double now) {
   pass_.busy_until = 0;
   if (count >= largest_.chunks) largest_ = {count, seconds};
   if (!device_) return;
-  moved_ = {moved_.chunks + static_cast<double>(fresh), moved_.seconds + moving};
+  // A short move says little, and so displaces little.
+  const double kept = moved_.seconds / (moved_.seconds + 0.5 * moving + shortest_time);
+  moved_ = {(moving > 0 ? kept : 1) * moved_.chunks + static_cast<double>(fresh),
+            kept * moved_.seconds + moving};
   visited_.add(chunks);
   offer_.held.add(chunks);
 }
@@ -100,11 +107,14 @@ double SideModel::seconds(Range chunks) const {
   return pace_ * profile_.seconds(chunks);
 }
 
-double SideModel::move_seconds(Range chunks) const {
+double SideModel::seconds_a_move() const {
   if (offer_.move_seconds == 0) return 0;
-  return static_cast<double>(chunks.size() - offer_.held.count(chunks)) *
-         (moved_.seconds + forecast_move_seconds) /
+  return (moved_.seconds + forecast_move_seconds) /
          (moved_.chunks + forecast_move_seconds / offer_.move_seconds);
+}
+
+double SideModel::move_seconds(Range chunks) const {
+  return static_cast<double>(chunks.size() - offer_.held.count(chunks)) * seconds_a_move();
 }
 
 double SideModel::running_seconds(Range chunks, unsigned servers) const {

@@ -39,6 +39,8 @@ class SideModel {
   double fixed() const { return fixed_; }
   /// What one server takes for `chunks`, without the fixed cost or moving them.
   double seconds(Range chunks) const;
+  /// Of one chunk that it lacks.
+  double seconds_a_move() const;
   /// What it takes to bring those of them that the side lacks.
   double move_seconds(Range chunks) const;
   /// What the side takes for them in one go, now.
@@ -73,13 +75,14 @@ class SideModel {
   unsigned servers_ = 1;
   double horizon_ = 0;
   CostProfile profile_;
-  double pace_ = 1;        ///< This pass's recent times over the profile's.
-  double chunk_cost_ = 0;  ///< While there is no profile.
+  double pace_ = 1;           ///< This pass's recent times over the profile's.
+  double chunk_cost_ = 0;     ///< While there is no profile.
+  bool timed_alone_ = false;  ///< With no move beside it.
   double fixed_ = 0;
   Recent overhead_;
   Sample smallest_;
   Sample largest_;
-  Sample moved_;  ///< In all.
+  Sample moved_;  ///< The older, the less it counts.
   Intervals visited_;
   Tally pass_;
 };

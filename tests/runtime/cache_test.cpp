@@ -72,7 +72,7 @@ TEST(ProgramCache, AJobThatEndsBeforeItsBuildWaitsOnlyIfThatHasHappenedBefore) {
   Options options = on_device(Split::automatic());
   options.wait_for_devices = false;
   options.program_cache = cache.path();
-  // Returns whether the program was there when the loop had gone.
+  // Returns whether the program was there when the job had ended.
   const auto run = [&](const TemporaryFolder* copy_at_the_end) {
     std::atomic<bool> building = false;
     std::atomic<bool> ended = false;
@@ -87,6 +87,7 @@ TEST(ProgramCache, AJobThatEndsBeforeItsBuildWaitsOnlyIfThatHasHappenedBefore) {
       while (!building) loop.run_and_check();
       if (copy_at_the_end != nullptr) copy(cache.path(), copy_at_the_end->path());
     }
+    runtime.finish_builds();
     const bool built = !programs_in(cache).empty();
     ended = true;
     return built;
@@ -121,9 +122,23 @@ TEST(Hints, EachFigureBearsOnWhetherADeviceIsOpened) {
   EXPECT_TRUE(opens_for(cache, 0.5));
   remember(cache, {.speed = 1});
   EXPECT_FALSE(opens_for(cache, 0.5));
+  remember(cache, {.opening_seconds = 5});
   EXPECT_TRUE(opens_for(cache, 1));
-  remember(cache, {.opening_seconds = 0.8});
+  remember(cache, {.opening_seconds = 5});
   EXPECT_FALSE(opens_for(cache, 1));
+}
+
+TEST(Hints, NeitherAgeNorAHiddenDeviceKeepsOneShut) {
+  const TemporaryFolder cache;
+  Hints(CacheFolder(cache.path())).listed({});
+  EXPECT_FALSE(opens_for(cache, 1));
+  const std::filesystem::path file = cache.path() / "devices";
+  last_write_time(file, last_write_time(file) - std::chrono::hours(1));
+  EXPECT_TRUE(opens_for(cache, 1));
+
+  remember(cache, {.opening_seconds = 0.2, .speed = 30});
+  Hints(CacheFolder(cache.path())).listed({});
+  EXPECT_TRUE(opens_for(cache, 0.5));
 }
 
 TEST(Hints, AreForOneDriverOfOneDevice) {
@@ -135,7 +150,6 @@ TEST(Hints, AreForOneDriverOfOneDevice) {
   EXPECT_EQ(hints.of(card).speed, 30);
   hints.listed({&updated, 1});
   EXPECT_EQ(hints.of(updated).speed, 0);
-  EXPECT_EQ(Hints(CacheFolder(cache.path())).of(card).speed, 0);
 }
 
 TEST(Hints, ARunLeavesThemAndNoneCanMisleadTheNextFar) {

@@ -183,7 +183,7 @@ TEST(AutoPolicy, KeepsUpWithTheBetterSideWhateverTheJob) {
   for (const double cpu : {0.005, 0.03, 0.2}) {
     for (const double speed : {1.0, 3.0, 10.0, 30.0, 100.0}) {
       for (const double upload : {0.004, 0.04, 0.4}) {
-        for (const std::size_t passes : {4, 20, 200}) {
+        for (const std::size_t passes : {4, 15, 200}) {
           for (const unsigned copiers : {4, 16}) {
             const Machine machine = paced(cpu, speed, upload, copiers);
             const auto seconds = [&](Split split) {

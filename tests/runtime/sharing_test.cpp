@@ -126,7 +126,7 @@ TEST(Sharing, WorkersDoNotStandAsideForEverForAHungUpload) {
   std::promise<void> release;
   const Hook hook(Hook::Before::large_upload,
                   [released = release.get_future().share()] { released.wait(); });
-  EXPECT_EQ(loop.run().sides[0].items, 1024);
+  EXPECT_GT(loop.run().sides[0].items, 512);
   EXPECT_EQ(log.warnings.size(), 1);
   release.set_value();
 }

@@ -123,6 +123,8 @@ class PassSimulator {
     return claim;
   }
 
+  double lent_until() const { return moved_at_ + detail::linger_after(claim_seconds_); }
+
   /// A worker stands aside only between claims.
   void start_workers() {
     if (running_.empty() && idle_workers_ == 0 && now_ >= next_call_) {
@@ -132,7 +134,9 @@ class PassSimulator {
     const double copying = over_busy([](const SimulatedDevice& device, bool uploading) {
       return uploading ? device.copiers : 0;
     });
-    const double room = machine_.workers - (machine_.workers_stand_aside ? copying : 0);
+    if (copying > 0) lent_ = copying;
+    if (copying == 0 && now_ >= lent_until()) lent_ = 0;
+    const double room = machine_.workers - (machine_.workers_stand_aside ? lent_ : 0);
     while (idle_workers_ > 0 && static_cast<double>(running_.size()) < room) {
       --idle_workers_;
       std::optional<Claim> claim = next(cpu_side, std::nullopt);
@@ -179,7 +183,9 @@ class PassSimulator {
                                    : now_ + std::max(0.0, running_.begin()->first - worked_) / core;
     const bool calling = running_.empty() && idle_workers_ == 0;
     const double device_event = event_of(*first);
-    const double then = std::min({device_event, worker_ends, calling ? next_call_ : no_event});
+    const bool lingering = lent_ > 0 && lent_until() > now_ && uploads == 0;
+    const double then = std::min({device_event, worker_ends, calling ? next_call_ : no_event,
+                                  lingering ? lent_until() : no_event});
     if (then > 1e6) throw Error("the pass never ends");
 
     worked_ += (then - now_) * core;
@@ -187,8 +193,14 @@ class PassSimulator {
       if (feeder.upload > 0) feeder.upload = std::max(1e-300, feeder.upload - (then - now_) * bus);
     }
     now_ = then;
+    if (over_busy(
+            [](const auto& device, bool uploading) { return uploading && device.copiers > 0; }) > 0)
+      moved_at_ = now_;
     if (then == worker_ends) {
-      queue_.report(cpu_side, running_.extract(running_.begin()).mapped(), now_);
+      Claim claim = running_.extract(running_.begin()).mapped();
+      claim.crowded = moved_at_ > claim.started;
+      claim_seconds_ = now_ - claim.started;
+      queue_.report(cpu_side, claim, now_);
       ++idle_workers_;
     } else if (then == device_event) {
       const auto side = static_cast<std::size_t>(first - feeders_.begin());
@@ -208,6 +220,9 @@ class PassSimulator {
   double worked_ = 0;  ///< What a worker that never stopped would have done.
   double now_ = 0;
   double next_call_ = 0;
+  double lent_ = 0;  ///< Cores, for uploads.
+  double moved_at_ = 0;
+  double claim_seconds_ = 0;  ///< A worker's last.
   SimulatedPass result_;
 };
 

@@ -4,6 +4,7 @@
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/steps.hpp"
+#include "apps/outliers/work.hpp"
 #include "apps/table/read.hpp"
 #include "apps/table/text_file.hpp"
 
@@ -57,6 +58,9 @@ std::string describe_outliers(const table::Table& table, const Json& list,
 Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
   table::Outputs::check(std::array{output_, options.trace}, std::array{options.input});
   table::check_format<double>(output_);
+  const double values = loaded ? 0 : likely_values(options.input);
+  expect_before_reading(job, options.read, values,
+                        search_core_seconds(values, outliers::likely_searches(search_.top)));
   const table::Table input =
       loaded ? *loaded : table::read(job.runtime(), options.input, options.read);
   job.enter(Job::Phase::run);

@@ -6,6 +6,12 @@ void Command::add_json_flag(const Flags& flags) {
   flags.toggle("--json", "Print a JSON report in place of the summary", [this] { json = true; });
 }
 
+Outcome JobCommand::run(const World& world) {
+  Outcome outcome = run_job(job_.emplace(options, world), {});
+  job_->runtime().finish_builds();
+  return outcome;
+}
+
 void JobCommand::add_job_flags(CLI::App& command, const Flags& outputs) {
   outputs.text("--trace", "OUT.json", "A timeline of chunks and transfers, for Perfetto",
                options.trace);

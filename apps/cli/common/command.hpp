@@ -40,7 +40,7 @@ class JobCommand : public Command {
   using Loaded = std::optional<table::Table>;
 
   virtual Outcome run_job(Job& job, const Loaded& loaded) const = 0;
-  Outcome run(const World& world) final { return run_job(job_.emplace(options, world), {}); }
+  Outcome run(const World& world) final;
 
   JobOptions options;
 

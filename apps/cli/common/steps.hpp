@@ -1,6 +1,8 @@
 // Steps that the jobs' commands have in common.
 #pragma once
 
+#include <filesystem>
+
 #include <fmt/core.h>
 
 #include "apps/cli/common/command.hpp"
@@ -8,6 +10,22 @@
 #include "apps/table/write.hpp"
 
 namespace coexec::cli {
+
+/// About how many a file has, before it is read. A guess that is too low is mended once the shape
+/// is known, and few formats take more bytes for a value than this allows.
+inline double likely_values(const std::string& path) {
+  constexpr double bytes_a_value = 8;
+  std::error_code unknown;
+  const auto bytes = static_cast<double>(std::filesystem::file_size(path, unknown));
+  return unknown ? 0 : bytes / bytes_a_value;
+}
+
+/// Lets devices open while the input is read, unless only a part of it may be wanted.
+inline void expect_before_reading(const Job& job, const table::ReadOptions& read, double values,
+                                  double core_seconds) {
+  if (read.columns.empty())
+    job.runtime().expect({core_seconds, static_cast<std::size_t>(values) * sizeof(float)});
+}
 
 /// Calls `use`, and names the place of bad data as the file has it.
 template <class Use>

@@ -220,6 +220,10 @@ class Runtime {
   /// Options::host_memory for as long as `owner` lives.
   void paged(const std::shared_ptr<const void>& owner, std::span<const std::byte> mapping) const;
 
+  /// For a program that will exit without destroying the runtime, which waits for drivers. Returns
+  /// at once, unless a program is being built that the exit of an earlier run has cut short too.
+  void finish_builds() const;
+
   unsigned workers() const;
   /// False if it is certain that everything will run on the CPU.
   bool may_use_devices() const;

@@ -1,8 +1,6 @@
 // What `coexec kmeans` and `coexec predict` share: rows from several files, and a label for each.
 #pragma once
 
-#include <filesystem>
-
 #include "apps/cli/common/steps.hpp"
 #include "apps/table/shards.hpp"
 
@@ -31,21 +29,13 @@ class LabellingCommand : public JobCommand {
     table::check_text_format(annotate_);
   }
 
-  /// `core_seconds` says what the job takes for a number of values, so that devices can open while
-  /// the files are read.
+  /// `core_seconds` says what the job takes for a number of values.
   table::Table read_input(const Job& job, table::ReadOptions read,
                           const std::function<double(double)>& core_seconds) const {
-    // Few formats take more, and a guess that is too low is mended once the shape is known.
-    constexpr double bytes_a_value = 8;
     double values = 0;
-    for (const std::string& path : inputs_after({})) {
-      std::error_code unknown;
-      const auto bytes = static_cast<double>(std::filesystem::file_size(path, unknown));
-      values += unknown ? 0 : bytes / bytes_a_value / static_cast<double>(job.ranks().size());
-    }
-    if (read.columns.empty())
-      job.runtime().expect(
-          {core_seconds(values), static_cast<std::size_t>(values) * sizeof(float)});
+    for (const std::string& path : inputs_after({}))
+      values += likely_values(path) / static_cast<double>(job.ranks().size());
+    expect_before_reading(job, read, values, core_seconds(values));
     read.ranks = &job.ranks();
     return table::read_shards(job.runtime(), inputs_after({}), read);
   }

@@ -5,6 +5,7 @@
 #include "apps/cli/commands/knn/classes.hpp"
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/steps.hpp"
+#include "apps/common/points.hpp"
 #include "apps/table/cell.hpp"
 #include "apps/table/column_values.hpp"
 #include "apps/table/read.hpp"
@@ -156,6 +157,12 @@ Outcome KnnCommand::run_job(Job& job, const Loaded& loaded) const {
                         std::array{options.input, queries_});
   if (!narrow_indices(indices_)) table::check_format<std::int64_t>(indices_);
   const bool self = queries_.empty();
+  // Most tables are narrower, and so have more queries.
+  constexpr double columns = 256;
+  const double values = loaded ? 0 : likely_values(options.input);
+  const auto likely_queries =
+      static_cast<std::size_t>((self ? values : likely_values(queries_)) / columns);
+  expect_before_reading(job, options.read, values, search_core_seconds(values, likely_queries));
   Input base = loaded ? Input{*loaded} : read_base(job, options);
   Input queries = self ? base : read_queries(job, queries_, options.read, base.table);
   const knn::Classes classes(base.labels, queries.labels);
