@@ -80,12 +80,14 @@ int main(int argc, char** argv) {
   std::vector<double> both;
   Timed last;
   for (int round = words.size() > 5 ? std::stoi(words[5]) : 5; round > 0; --round) {
+    // A run finds memory cheaper or dearer by what came before it, so the two take turns.
+    if (round % 2 == 0) last = run_paced(job, Split::automatic());
     device.push_back(run_paced(job, Split::fixed(100)).seconds);
+    if (round % 2 == 1) last = run_paced(job, Split::automatic());
+    both.push_back(last.seconds);
     // Where it cannot be the better side, or near it, the time that it was given will do.
     cpu.push_back(cpu_at_best > 4 * device.back() ? cpu_at_best
                                                   : run_paced(job, Split::fixed(0)).seconds);
-    last = run_paced(job, Split::automatic());
-    both.push_back(last.seconds);
   }
   std::cout << fmt::format(R"({{"cpu": {}, "device": {}, "auto": {}, "shares": [{:.0f}]}})", cpu,
                            device, both, fmt::join(last.shares, ", "))

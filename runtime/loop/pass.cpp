@@ -59,8 +59,8 @@ void Pass::stand_aside(unsigned worker, double linger, const std::atomic<bool>& 
     const unsigned seen = returned_.epoch();
     const double lingered = now() - std::max(began, last_return_.load());
     const bool lent = core_is_lent(worker);
-    if ((!lent && (lingered >= linger || loans_ > 0)) || stopped_ || cancelled ||
-        std::ranges::any_of(setup_.devices->all(), &Device::check_lost)) {
+    if ((!lent && (lingered >= linger || loans_ > 0)) || queue_.range(cpu_side).empty() ||
+        cancelled || std::ranges::any_of(setup_.devices->all(), &Device::check_lost)) {
       return;
     }
     returned_.sleep(seen, lent ? watch_seconds : linger - lingered);

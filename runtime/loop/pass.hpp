@@ -65,7 +65,7 @@ class Pass {
   /// Whether data has been moving at any time since then.
   bool moved_since(double time) const { return loans_ > 0 || last_return_ > time; }
   /// Until the worker's core has been free for `linger` seconds, since one upload tends to follow
-  /// another. Or until waiting for it could be for ever.
+  /// another. Or until it has no chunks, or waiting could be for ever.
   void stand_aside(unsigned worker, double linger, const std::atomic<bool>& cancelled);
 
   /// False if the pass is over. Otherwise it is not over until the side leaves or is lost.

@@ -47,8 +47,8 @@ void Stager::move(const std::shared_ptr<ArrayState>& array, const Block& block, 
   const Pass::Loan loan(pass_, bytes >= bytes_worth_a_loan ? cores : 0);
   session_.copy_pool().use_threads(cores);
   send(block, offset, source, bytes);
-  // A driver may need a core too, until the last byte has arrived.
-  if (pass_.workers > 0) wait_for(session_.memory().publish());
+  // A driver may need a worker's core too, until the last byte has arrived.
+  if (!pass_.queue().range(cpu_side).empty()) wait_for(session_.memory().publish());
   if (lasting) moved_ = {moved_.bytes + bytes, moved_.seconds + pass_.now() - began};
 }
 

@@ -183,7 +183,7 @@ TEST(AutoPolicy, KeepsUpWithTheBetterSideWhateverTheJob) {
   for (const double cpu : {0.005, 0.03, 0.2}) {
     for (const double speed : {1.0, 3.0, 10.0, 30.0, 100.0}) {
       for (const double upload : {0.004, 0.04, 0.4}) {
-        for (const std::size_t passes : {4, 15, 200}) {
+        for (const std::size_t passes : {4, 20, 200}) {
           for (const unsigned copiers : {4, 16}) {
             const Machine machine = paced(cpu, speed, upload, copiers);
             const auto seconds = [&](Split split) {
@@ -204,6 +204,20 @@ TEST(AutoPolicy, KeepsUpWithTheBetterSideWhateverTheJob) {
         }
       }
     }
+  }
+}
+
+// Here the choice rests on timings that are a few percent out.
+TEST(AutoPolicy, LosesLittleWhereAMoveBarelyRepaysItself) {
+  const Machine machine = paced(0.03, 100, 0.4, 16);
+  for (std::size_t passes = 10; passes < 24; ++passes) {
+    const auto seconds = [&](Split split) {
+      return total_seconds(simulate(machine, split, passes));
+    };
+    EXPECT_LE(seconds(Split::automatic()) /
+                  std::min(seconds(Split::fixed(0)), seconds(Split::fixed(100))),
+              1.15)
+        << passes;
   }
 }
 
