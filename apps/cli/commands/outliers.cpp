@@ -58,9 +58,9 @@ std::string describe_outliers(const table::Table& table, const Json& list,
 Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
   table::Outputs::check(std::array{output_, options.trace}, std::array{options.input});
   table::check_format<double>(output_);
-  const double values = loaded ? 0 : likely_values(options.input);
-  expect_before_reading(job, options.read, values,
-                        search_core_seconds(values, outliers::likely_searches(search_.top)));
+  const double size = loaded ? 0 : likely_values(options.input);
+  expect_before_reading(job, options.read, size,
+                        search_core_seconds(size, outliers::likely_searches(search_.top)));
   const table::Table input =
       loaded ? *loaded : table::read(job.runtime(), options.input, options.read);
   job.enter(Job::Phase::run);
