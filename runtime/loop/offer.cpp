@@ -69,13 +69,18 @@ Offer offer_of(const Binding& binding, const PassSetup& setup) {
   offer.displaces = from_workers(feeding_cores(binding));
   offer.move_toll = std::min(1.0, 1.0 * from_workers(device.upload_cores()) / setup.workers);
   std::size_t item_bytes = 0;
+  std::size_t written_bytes = 0;
   for (const auto& array : setup.lasting) {
     const bool read_in_place =
         device.shares_host() && array->role() == Role::input && !binding.body->whole_arrays;
     if (read_in_place) continue;
     if (item_bytes == 0) offer.held = chunks_held(*array, device, setup.chunk);
     item_bytes += array->item_bytes();
+    // A mirror that one pass reads is often what the last wrote.
+    if (array->written() || array->mirror()) written_bytes += array->item_bytes();
   }
+  if (item_bytes == 0) return offer;
+  offer.only_copy = static_cast<double>(written_bytes) / static_cast<double>(item_bytes);
   offer.move_seconds = static_cast<double>(item_bytes * setup.chunk) / device.bus_rate();
   return offer;
 }

@@ -66,8 +66,12 @@ Forecast AutoPolicy::choose_lineup(Team& team, Choose choose) const {
   for (std::size_t i = 0; i < teams.size(); ++i) {
     forecasts[i] = planner(chunks_).forecast(teams[i], workers_beside(teams[i]));
     promises.seconds[i] = forecasts[i].mean_seconds;
-    if (promises.seconds[i] != never)
-      promises.outlay[i] = std::max(0.0, forecasts[i].seconds - forecasts[i].mean_seconds);
+    if (promises.seconds[i] == never) continue;
+    const double returning = planner(chunks_).return_seconds(forecasts[i].shares[cpu_side]);
+    promises.seconds[i] += returning / passes_;
+    // If it loses, what came back goes out again.
+    promises.outlay[i] =
+        std::max(0.0, forecasts[i].seconds - forecasts[i].mean_seconds) + 2 * returning;
   }
   const auto chosen = static_cast<std::size_t>(choose(promises));
   team = teams[chosen];
@@ -110,7 +114,7 @@ Plan AutoPolicy::plan(const Outlook& outlook) {
   basis_ = Basis::guess;
   moves_ = Moves::none;
   cpu_began_ = expected_seconds_ = never;
-  seconds_since_plan_ = 0;
+  seconds_since_plan_ = returning_seconds_ = 0;
   const bool any_timed = std::count(timed.begin() + 1, timed.end(), true) > 0;
   if (chunks_.empty()) return plan_;
   if (timed[cpu_side] && any_timed) {
@@ -152,6 +156,7 @@ void AutoPolicy::plan_by_forecast(Team team) {
   basis_ = Basis::forecast;
   moves_ = forecast.moves;
   expected_seconds_ = forecast.seconds;
+  returning_seconds_ = planner(chunks_).return_seconds(plan_.shares[cpu_side]);
   // Where launches are dear, a device grows into its share over several passes.
   const double cpu_alone = models_[cpu_side].pass_seconds(chunks_, workers_);
   for (const std::size_t side : order_) {
@@ -185,7 +190,7 @@ void AutoPolicy::plan_by_earlier_loop(const Team& team) {
   plan_.shares = std::move(shares);
 }
 
-/// Now and then gives a chunk to a side that has none, in case it has become faster or was timed
+/// Now and then gives a little to a side that has none, in case it has become faster or was timed
 /// badly. The further behind it was, and the more often it has been tried, the longer it waits.
 void AutoPolicy::probe(const Team& ready) {
   constexpr double shortest_rest = 8;
@@ -210,17 +215,27 @@ void AutoPolicy::probe(const Team& ready) {
                                    shortest_rest, longest_rest);
     if (self.passes_idle < rest || largest < 2 || passes_ < 4 || moves_ != Moves::none) continue;
 
-    const Range one = side == cpu_side ? back_of(chunks_, 1) : front_of(chunks_, 1);
-    const double takes = model.known()
-                             ? model.pass_seconds(one) + model.move_seconds(one)
-                             : behind * usual * workers_ / static_cast<double>(chunks_.size());
+    // One chunk cannot tell a device's speed from its fixed cost, so it gets what delays nothing.
+    const auto seconds = [&](std::size_t count) {
+      const Range some = side == cpu_side ? back_of(chunks_, count) : front_of(chunks_, count);
+      return model.known() ? model.pass_seconds(some) + model.move_seconds(some)
+                           : behind * usual * workers_ / static_cast<double>(chunks_.size());
+    };
+    const auto harmless = [&](std::size_t count) {
+      return seconds(count) < usual / 2 &&
+             model.move_seconds(front_of(chunks_, count)) < disturbance * usual;
+    };
+    const std::size_t most =
+        side == cpu_side ? 1 : std::min(largest / 2, planner(chunks_).timing_chunks());
+    const std::size_t count = std::max<std::size_t>(1, largest_count(most, harmless));
     // A worker that is slower at one chunk than the devices are at all cannot come to matter.
-    if (side == cpu_side && takes > usual) continue;
+    if (side == cpu_side && seconds(1) > usual) continue;
     const double cost = disturbance * usual + waking_seconds;
-    if (!trials_.can_afford(cost + std::max(0.0, takes - usual))) continue;
+    if (!trials_.can_afford(cost + std::max(0.0, seconds(count) - usual))) continue;
     trials_.pay(cost);
-    --largest;
-    plan_.shares[side] = 1;
+    if (count > 1) models_[side].forget_speed();
+    largest -= count;
+    plan_.shares[side] = count;
     plan_.invited[side] = true;
     if (side == cpu_side) plan_.workers = 1;
     self = {.part = Part::probing, .probes = std::min(self.probes + 1, 8U)};
@@ -424,7 +439,7 @@ void AutoPolicy::learn(double now) {
   }
   double moving = 0;
   for (const SideModel& model : models_) moving = std::max(moving, model.seconds_moving());
-  const bool steady = moving < 0.1 * now;
+  const bool steady = moving < 0.1 * now && returning_seconds_ < 0.1 * expected_seconds_;
   const bool lone = std::ranges::count(plan_.invited, true) == 1 &&
                     std::ranges::count(sides_, Part::out, &Side::part) + 1 == std::ssize(sides_);
   const bool undisturbed = steady && (basis_ == Basis::forecast || lone);
@@ -435,6 +450,8 @@ void AutoPolicy::learn(double now) {
     trials_.probed(now, chunks);
   } else if (basis_ == Basis::forecast && steady) {
     trials_.judge(now - moving, chunks);
+  } else if (basis_ == Basis::forecast) {
+    trials_.moved(now, chunks);
   }
   // A first pass is no guide to the next.
   const bool settled = basis_ == Basis::forecast ? trials_.settled() : passes_run_ > 0;

@@ -27,7 +27,7 @@ class AutoPolicy final : public Policy {
     /// A device takes a few chunks at a time, until deal() knows enough. Meanwhile one worker
     /// runs one chunk, before the others start: they could not be called back from theirs.
     timing,
-    probing,  ///< It runs one chunk, and takes no more.
+    probing,  ///< It runs what it was given, and takes no more.
     working,
   };
   struct Side {
@@ -73,6 +73,7 @@ class AutoPolicy final : public Policy {
   Moves moves_ = Moves::none;
   double cpu_began_ = never;  ///< Its first claim.
   double expected_seconds_ = never;
+  double returning_seconds_ = 0;
   double seconds_since_plan_ = 0;
 };
 

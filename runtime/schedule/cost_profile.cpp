@@ -18,6 +18,11 @@ void CostProfile::cover(std::size_t chunks) {
   before_.clear();
 }
 
+void CostProfile::clear() {
+  bins_.assign(bins_.size(), {});
+  before_.clear();
+}
+
 double CostProfile::up_to(std::size_t chunk) const {
   const std::size_t bin = std::min(chunk / width_, bins_.size() - 1);
   const double part = static_cast<double>(chunk - bin * width_) / static_cast<double>(width_);

@@ -14,6 +14,7 @@ class CostProfile {
  public:
   /// Forgets everything, unless it already covers this many chunks.
   void cover(std::size_t chunks);
+  void clear();
 
   bool known() const { return !before_.empty(); }
   /// As of the last learn().

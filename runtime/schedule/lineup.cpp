@@ -1,5 +1,7 @@
 #include "runtime/schedule/lineup.hpp"
 
+#include <utility>
+
 namespace coexec::detail {
 namespace {
 
@@ -36,13 +38,13 @@ Lineup Promises::best() const {
 
 Lineup LineupTrials::choose(const Promises& promises, double chunks) {
   // Its data would have to move again, and no longer repays that.
-  if (std::isinf(promises.of(confirming_ ? running_ : incumbent_))) {
+  if (std::isinf(promises.of(under_way_ ? running_ : incumbent_))) {
     tenure_ = 0;
-    confirming_ = false;
+    confirming_ = under_way_ = false;
     seconds_per_chunk_.clear();
   }
   if (tenure_ == 0) return running_ = incumbent_ = promises.best();
-  if (confirming_) return running_;
+  if (under_way_) return running_;
 
   const double usual = seconds_per_chunk_.value() * chunks;
   const auto worth_trying = [&](Lineup rival) {
@@ -53,7 +55,8 @@ Lineup LineupTrials::choose(const Promises& promises, double chunks) {
     // Only sharing can hide a side's speed.
     const double promised = promises.of(rival) - usual;
     if (promised > 0 && incumbent_ != Lineup::both && rival != Lineup::both) return false;
-    if (promised <= 0 && challenger.loss <= 0) return true;
+    free_ = promised <= 0 && challenger.loss <= 0;
+    if (free_) return true;
     const double loss = std::max(promised, challenger.loss * usual) + promises.outlay[index(rival)];
     return tenure_ >= 3 && promises.passes >= 4 && can_afford(loss);
   };
@@ -76,7 +79,7 @@ void LineupTrials::judge(double seconds, double chunks) {
       seconds / chunks / std::min(seconds_per_chunk_.value(), seconds_per_chunk_.last());
   const bool won = ratio < winning_margin;
   // One good pass may be luck.
-  confirming_ = won && !confirming_;
+  under_way_ = confirming_ = won && !confirming_;
   if (confirming_) return;
 
   Challenger& loser = challengers_[index(won ? incumbent_ : running_)];
@@ -89,6 +92,13 @@ void LineupTrials::judge(double seconds, double chunks) {
     seconds_per_chunk_.clear();
     seconds_per_chunk_.add(seconds / chunks);
   }
+}
+
+void LineupTrials::moved(double seconds, double chunks) {
+  // Data that never settles is a lasting cost.
+  if (running_ != incumbent_ && !free_ && std::exchange(under_way_, true))
+    return judge(seconds, chunks);
+  if (running_ != incumbent_ && !free_) probed(seconds, chunks);
 }
 
 void LineupTrials::probed(double seconds, double chunks) {

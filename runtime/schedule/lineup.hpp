@@ -34,6 +34,8 @@ class LineupTrials {
 
   /// Of a pass with the line-up that was chosen.
   void judge(double seconds, double chunks);
+  /// Of one that moved too much data to be judged. A trial goes on.
+  void moved(double seconds, double chunks);
   /// Of a pass that had a probe as well.
   void probed(double seconds, double chunks);
   /// Of every pass.
@@ -53,6 +55,8 @@ class LineupTrials {
   Recent seconds_per_chunk_;
   unsigned tenure_ = 0;
   bool confirming_ = false;
+  bool under_way_ = false;  ///< The next pass goes on with the trial.
+  bool free_ = false;       ///< The trial promised a gain.
   double savings_ = 0;
   std::array<Challenger, 3> challengers_;
 };

@@ -48,6 +48,16 @@ std::vector<Range> ends_at_home(const Planner& planner, const Team& team) {
 
 }  // namespace
 
+double Planner::return_seconds(std::size_t share) const {
+  double seconds = 0;
+  for (const std::size_t side : order) {
+    const Offer& offer = sides[side].offer();
+    seconds += offer.only_copy * sides[side].seconds_a_move() *
+               static_cast<double>(offer.held.count(back_of(chunks, share)));
+  }
+  return seconds;
+}
+
 Range Planner::home(std::size_t side) const {
   const std::vector<Range> held = sides[side].offer().held.within(chunks);
   const Range most = held.empty() ? Range() : std::ranges::max(held, {}, &Range::size);

@@ -38,6 +38,8 @@ struct Planner {
   std::size_t prudent_count(std::size_t side, Range wanted) const;
   /// Whether moving a chunk there, at this many times its cost, would barely repay itself.
   bool marginal(std::size_t side, double weight) const;
+  /// What it takes to fetch from the devices what the CPU needs for its last `share` chunks.
+  double return_seconds(std::size_t share) const;
   /// The longest run of chunks that a device holds, unless it has only been timed on them.
   Range home(std::size_t side) const;
   /// A device is timed on one chunk, and then on this many. Those of several are moved again.

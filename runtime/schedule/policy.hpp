@@ -19,6 +19,7 @@ struct Offer {
   Intervals held;           ///< The chunks whose data has moved there.
   double move_seconds = 0;  ///< A forecast, for the data of any other chunk.
   double move_toll = 0;     ///< The part of the workers that stand aside meanwhile.
+  double only_copy = 0;     ///< The part of that data which would have to come back for the CPU.
   double speed = 0;         ///< Against the CPU, in an earlier loop over this data. 0 if unknown.
 };
 

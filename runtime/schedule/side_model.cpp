@@ -64,12 +64,21 @@ void SideModel::ran(const Claim& claim, double now) {
   pass_.busy_until = 0;
   if (count >= largest_.chunks) largest_ = {count, seconds};
   if (!device_) return;
-  // A short move says little, and so displaces little.
-  const double kept = moved_.seconds / (moved_.seconds + 0.5 * moving + shortest_time);
-  moved_ = {(moving > 0 ? kept : 1) * moved_.chunks + static_cast<double>(fresh),
-            kept * moved_.seconds + moving};
+  learn_move(static_cast<double>(fresh), moving);
   visited_.add(chunks);
   offer_.held.add(chunks);
+}
+
+void SideModel::learn_move(double chunks, double seconds) {
+  // It was over before the workers could stand aside.
+  if (seconds < forecast_move_seconds && seconds > chunks * seconds_a_move()) return;
+  const double kept = seconds > 0 ? moved_.seconds / (moved_.seconds + 0.5 * seconds) : 1;
+  moved_ = {kept * moved_.chunks + chunks, kept * moved_.seconds + seconds};
+}
+
+void SideModel::forget_speed() {
+  chunk_cost_ = seconds({0, 1});
+  profile_.clear();
 }
 
 // The line through the smallest launch and this one. Noise in a large launch moves a least-squares

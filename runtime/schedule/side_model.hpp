@@ -25,6 +25,8 @@ class SideModel {
   void retired(double now) { pass_.retired = now; }
   /// The CPU learns first. Unless `undisturbed`, the side may have been late or have stood aside.
   void learn(const SideModel& cpu, bool undisturbed);
+  /// Lets the next timing stand for every chunk.
+  void forget_speed();
 
   bool known() const { return largest_.chunks > 0; }
   /// Whether launches of two sizes have told the fixed cost from that of the chunks.
@@ -68,6 +70,7 @@ class SideModel {
   };
 
   double running_seconds(Range chunks, unsigned servers) const;
+  void learn_move(double chunks, double seconds);
   void learn_fixed(Range chunks, double seconds);
 
   bool device_;

@@ -148,6 +148,14 @@ TEST(AutoPolicy, AUselessDeviceGetsNothingUntilAProbeFindsItFast) {
   EXPECT_NEAR(passes.back().device_share, 75, 3);
 }
 
+TEST(AutoPolicy, ADeviceWhoseFirstLaunchesAreSlowIsSoonTriedAgain) {
+  Machine machine{.devices = {{.speed = 0.5, .launch = 0.02}}};
+  machine.slowdown = [](std::size_t side, std::size_t pass) {
+    return side == 1 && pass < 3 ? 10 : 1;
+  };
+  EXPECT_NEAR(run_auto(machine, 38)[25].device_share, 33, 3);
+}
+
 TEST(AutoPolicy, EightFastUnequalDevicesOnASlowBus) {
   for (const bool one_bus : {false, true}) {
     for (const double speed : {10.0, 30.0, 100.0}) {
