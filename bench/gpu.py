@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Contender, Run, Settings, coexec, peer, print_table, race
 from jobs import base_and_queries, random_floats
-from workloads import Workload, generate
+from workloads import SMALL, Workload, generate
 
 Rows = Iterator[Sequence[object]]
 PRECISIONS = ("float16", "float32")
@@ -97,10 +97,30 @@ def other_rows(settings: Settings) -> Rows:
     yield job_row(settings, "sort", ["sort", path], {"cupy": peer("cupy_sort", path)})
 
 
+def default_rows(settings: Settings) -> Rows:
+    """Jobs that must open the device unasked. Each has run once, so its programs are built."""
+    shape = settings.workloads.get("ivf", SMALL["ivf"])
+    fit = ["kmeans", settings.save(generate(shape), "ivf"), "-k", shape.k]
+    scale = 1 if settings.full else 10
+    files = base_and_queries(settings, 1_000_000 // scale, 128, 10_000 // scale)
+    jobs = {
+        "ivf with default seeding": [*fit, "--iterations", shape.iterations],
+        "ivf in float64": [*fit, "--init", "first", "--iterations", 10, "--precision", "f64"],
+        "knn": ["knn", *files, "-k", 10],
+    }
+    for name, words in jobs.items():
+        field = sides(settings, *words) | {"both": coexec(*words)}
+        field["device"]()
+        cpu, device, usual = (run.process_seconds for run in race(field, settings.repeats).values())
+        yield [name, cpu, device, usual, usual / min(cpu, device)]
+
+
 def gpu(settings: Settings) -> None:
     """every job on --device; use --full. Installs flash-kmeans and CuPy if nvidia-smi is there"""
     header = ["Workload", "ms an iteration", "flash-kmeans", "Speed-up", "Same bytes"]
     header += ["Process: defaults / better side", "A quarter fits: auto / better side"]
     print_table(f"k-means on device {settings.device}", header, kmeans_rows(settings))
+    header = ["Job", "CPU", "Device", "Default flags", "Defaults / better side"]
+    print_table("Seconds for the whole process", header, default_rows(settings))
     header = ["Job", "CPU", "Device, once open", "Both, from cold", "PyTorch or CuPy"]
     print_table("Seconds for the other jobs", header, other_rows(settings))

@@ -13,11 +13,12 @@ add_library(coexec_runtime_core STATIC
   device/session.cpp
   loop/check.cpp loop/enqueue.cpp loop/feeder.cpp loop/launcher.cpp loop/loop_state.cpp
   loop/mirror.cpp loop/offer.cpp loop/pass.cpp loop/prepare.cpp loop/runtime.cpp
-  loop/runtime_state.cpp loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp
+  loop/runtime_state.cpp loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp loop/workers.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
   opencl/programs.cpp
-  schedule/auto_policy.cpp schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp
-  schedule/planner.cpp schedule/policies.cpp schedule/side_model.cpp schedule/stealing.cpp)
+  schedule/auto_claims.cpp schedule/auto_policy.cpp schedule/auto_timing.cpp
+  schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp schedule/planner.cpp
+  schedule/policies.cpp schedule/side_model.cpp schedule/stealing.cpp)
 coexec_defaults(coexec_runtime_core)
 # The hot loops are its callers'.
 target_compile_options(coexec_runtime_core PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -48,10 +48,6 @@ struct LoopState {
   /// False if a cache was lost, and the pass must start over.
   bool attempt(Range items, PassStats& stats);
   Plan plan(const PassSetup& setup, std::vector<Offer>& offers);
-  void begin_on_cpu();
-  void run_workers(const std::shared_ptr<Pass>& pass, unsigned workers);
-  void work(const std::shared_ptr<Pass>& pass, unsigned worker);
-  void look_for_help(const std::shared_ptr<Pass>& pass, double now);
   /// Returns the sides that were lost.
   std::vector<std::size_t> watch(const std::shared_ptr<Pass>& pass, const std::vector<bool>& alive);
   void learn(double seconds);
@@ -60,6 +56,12 @@ struct LoopState {
   void log_split(const PassStats& stats);
   bool warm(Range items) const;
   void drop_caches() const;
+
+  // In workers.cpp.
+  void begin_on_cpu();
+  void run_workers(const std::shared_ptr<Pass>& pass, unsigned workers);
+  void work(const std::shared_ptr<Pass>& pass, unsigned worker);
+  void look_for_help(const std::shared_ptr<Pass>& pass, double now);
 
   std::shared_ptr<RuntimeState> runtime_;
   std::size_t items_;

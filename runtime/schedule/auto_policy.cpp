@@ -1,32 +1,15 @@
+// The automatic policy between passes: it plans one, and learns from it.
 #include "runtime/schedule/auto_policy.hpp"
 
 #include <cmath>
-#include <functional>
 #include <utility>
-
-#include "runtime/schedule/stealing.hpp"
 
 namespace coexec::detail {
 namespace {
 
-/// Long enough to hide the queue's mutex, short enough to leave the range open to thieves.
-constexpr double worker_claim_seconds = 200e-6;
-/// A device starts this much of its range at a time, so that the rest can still be stolen,
-constexpr double familiar_claim = 0.65;
-constexpr double unfamiliar_claim = 0.35;
-/// unless the rest is worth less than this many launches,
-constexpr double launches_to_repay_a_split = 8;
-/// or this part of the pass,
-constexpr double negligible_tail = 0.03;
-/// or, with the workers idle, less than it takes to notice that they are needed.
-constexpr double seconds_worth_workers = 0.02;
 /// Planning and learning take some microseconds, so a side that works alone is reconsidered only
 /// this often.
 constexpr double habit_seconds = 5e-3;
-/// A device is not even timed unless the CPU has this long to go.
-constexpr double seconds_worth_timing = 1e-3;
-/// Beyond this speed, a device starts without the CPU.
-constexpr double dominant_speed = 9;
 
 }  // namespace
 
@@ -56,8 +39,8 @@ unsigned AutoPolicy::workers_beside(const Team& team) const {
   return workers_ > displaced ? workers_ - displaced : 1;
 }
 
-template <class Choose>
-Forecast AutoPolicy::choose_lineup(Team& team, Choose choose) const {
+Forecast AutoPolicy::choose_lineup(Team& team,
+                                   const std::function<Lineup(const Promises&)>& choose) const {
   std::array teams{team, Team(team.size()), team};
   teams[1][cpu_side] = true;
   teams[2][cpu_side] = false;
@@ -243,187 +226,6 @@ void AutoPolicy::probe(const Team& ready) {
   }
 }
 
-void AutoPolicy::join(std::size_t side, const Offer& offer) {
-  make_room(side + 1);
-  models_[side].take(offer);
-  models_[side].begin_pass(1, expected_seconds_);
-  sides_[side].part = Part::timing;
-  basis_ = Basis::guess;
-}
-
-std::size_t AutoPolicy::claim_size(std::size_t side, Ranges left, double now) {
-  SideModel& model = models_[side];
-  const Range own = left[side];
-  if (side == cpu_side) {
-    cpu_began_ = std::min(cpu_began_, now);
-    if (!model.known()) return 1;
-    if (sides_[side].part == Part::timing) return 0;
-    const double timely = worker_claim_seconds / model.seconds(back_of(own, 1));
-    const double fair = static_cast<double>(own.size()) / (4 * model.servers());
-    return static_cast<std::size_t>(std::max(1.0, std::min(timely, fair)));
-  }
-  if (basis_ == Basis::habit) return own.size();
-
-  const bool alone = std::ranges::count(sides_, Part::out, &Side::part) + 1 == std::ssize(sides_);
-  const double part = model.familiar(own) ? familiar_claim : unfamiliar_claim;
-  // Workers that stand aside for a move steal nothing meanwhile.
-  const double exposed = moves_ == Moves::at_once ? 0 : 1 - model.offer().move_toll;
-  const auto seconds = [&](Range some) {
-    return model.seconds(some) + exposed * model.move_seconds(some);
-  };
-  const double whole = seconds(own);
-  const double pass = expected_seconds_ == never ? now : expected_seconds_;
-  const double worth_splitting =
-      !alone ? std::max(launches_to_repay_a_split * model.fixed(), negligible_tail * pass)
-      : basis_ == Basis::guess ? seconds_worth_workers
-                               : never;
-  std::size_t chunks = own.size();
-  if (sides_[side].part == Part::working && (1 - familiar_claim) * whole > worth_splitting) {
-    chunks = 1 + largest_count(chunks - 1, [&](std::size_t count) {
-               return seconds(front_of(own, count)) < part * whole;
-             });
-  }
-  const SideModel& cpu = models_[cpu_side];
-  const bool planned = expected_seconds_ != never || sides_[cpu_side].part == Part::out;
-  const double cpu_needs = cpu.pass_seconds(planned ? chunks_ : left[cpu_side], workers_);
-  chunks = std::min(chunks, model.trusted_launch(cpu_needs));
-  model.started(front_of(own, chunks), now);
-  return chunks;
-}
-
-bool AutoPolicy::worth_timing(std::size_t side, Range chunks) const {
-  const SideModel& cpu = models_[cpu_side];
-  if (!cpu.known()) return true;
-  const double pass = cpu.pass_seconds(chunks_, workers_);
-  return passes_ * pass > seconds_worth_timing && models_[side].fixed() < pass &&
-         repays_moving(models_[side], cpu, chunks, passes_);
-}
-
-/// A device that cannot tell yet whether it is wanted asks again, at growing intervals.
-Steal AutoPolicy::steal_to_time(std::size_t side, Range left, double now) {
-  const SideModel& model = models_[side];
-  const SideModel& cpu = models_[cpu_side];
-  const auto later = [&](double growth) {
-    return Steal{.again =
-                     now + growth * (cpu_began_ != never ? now - cpu_began_ : now / 4) + 50e-6};
-  };
-  if (model.sized()) {
-    sides_[side].timed_at = std::min(sides_[side].timed_at, now);
-    return later(0.1);
-  }
-  const std::size_t enough =
-      std::min(planner(chunks_).timing_chunks(), planner(chunks_).prudent_count(side, left) + 1);
-  const std::size_t chunks =
-      !worth_timing(side, left)
-          ? 0
-          : std::min({worth_stealing(models_, side, cpu_side, left, now, passes_), enough,
-                      model.trusted_launch(cpu.finish(left, now) - now)});
-  if (chunks > 0) return {cpu_side, chunks};
-  if (!cpu.familiar(left)) return later(0.5);
-  sides_[side].part = Part::out;
-  return {};
-}
-
-void AutoPolicy::deal(std::span<Range> left, double now) {
-  SideModel& cpu = models_[cpu_side];
-  if (basis_ != Basis::guess || left[cpu_side].empty()) return;
-  // What the CPU does before its first chunk tends to be a small part of a pass.
-  constexpr double pass_over_preparing = 4;
-  cpu.still_running(cpu_began_ != never ? now - cpu_began_
-                                        : pass_over_preparing * now * workers_ /
-                                              static_cast<double>(chunks_.size()));
-  Team team(models_.size());
-  double first_timed = never;
-  bool all_timed = true;
-  for (const std::size_t side : order_) {
-    if (sides_[side].part != Part::timing) continue;
-    team[side] = models_[side].sized() && side < left.size() && left[side].empty();
-    all_timed &= team[side];
-    if (team[side]) first_timed = std::min({first_timed, sides_[side].timed_at, now});
-  }
-  // The others get a few times as long as the first.
-  if (first_timed == never || (!all_timed && now < 4 * first_timed)) return;
-
-  const Team timed = team;
-  const bool others_work = std::ranges::any_of(
-      order_, [this](std::size_t side) { return sides_[side].part == Part::working; });
-  for (const std::size_t side : order_) {
-    if (timed[side] && others_work) sides_[side].part = Part::working;
-  }
-  if (others_work) return;
-
-  sort_devices();
-  team[cpu_side] = true;
-  Forecast forecast = choose_lineup(team, std::mem_fn(&Promises::best));
-  // Until a worker ends a chunk, the CPU may be slower than it seems, but not faster.
-  if (team[cpu_side] && !cpu.known()) return;
-  // In its first pass, it may so far have met only cheap items.
-  if (std::ranges::count(team, true) == 1 && team[cpu_side] && !cpu.familiar(chunks_)) return;
-  Range rest = chunks_;
-  if (forecast.moves != Moves::at_once) {
-    rest = left[cpu_side];
-    forecast.shares = planner(rest).balance(team, cpu.servers(), Moves::alongside).shares;
-  }
-  moves_ = forecast.moves;
-  for (const std::size_t side : order_) {
-    if (!timed[side]) continue;
-    sides_[side].part = team[side] ? Part::working : Part::out;
-    if (forecast.moves == Moves::none && team[cpu_side]) continue;
-    left[side] = overlap(front_of(rest, forecast.shares[side]), left[cpu_side]);
-    left[cpu_side].begin += left[side].size();
-    rest.begin += forecast.shares[side];
-  }
-  if (!team[cpu_side]) sides_[cpu_side].part = Part::out;
-}
-
-Steal AutoPolicy::steal(std::size_t side, Ranges left, double now) {
-  if (basis_ == Basis::habit) return {};
-  Part& part = sides_[side].part;
-  if (part == Part::timing && side == cpu_side) return {};
-  if (part == Part::timing && !left[cpu_side].empty())
-    return steal_to_time(side, left[cpu_side], now);
-  if (part == Part::timing) part = Part::working;
-  // A worker that is called to probe has no range.
-  const bool called = part == Part::probing && !models_[side].known();
-  if (part != Part::working && !called) return {};
-
-  Steal best;
-  for (std::size_t victim = 0; victim < left.size(); ++victim) {
-    if (left[victim].empty()) continue;
-    // Whatever is taken from a device that is to have it would only be moved later.
-    if (moves_ == Moves::at_once && models_[victim].move_seconds(back_of(left[victim], 1)) > 0)
-      continue;
-    std::size_t chunks = worth_stealing(models_, side, victim, left[victim], now, passes_);
-    if (victim == cpu_side)
-      chunks = planner(chunks_).prudent_count(side, front_of(left[victim], chunks));
-    if (chunks > best.chunks) best = {victim, chunks};
-  }
-  return best;
-}
-
-/// The devices were given everything on slight evidence, which a long pass has time to check.
-unsigned AutoPolicy::call_workers(Ranges left, double now) {
-  SideModel& cpu = models_[cpu_side];
-  Part& part = sides_[cpu_side].part;
-  const Range most = std::ranges::max(left, {}, &Range::size);
-  if (part == Part::timing && !most.empty()) {
-    part = Part::working;
-    return cpu.servers();
-  }
-  if (basis_ != Basis::guess || most.empty() || now < seconds_worth_workers) return 0;
-  const SideModel& owner = models_[std::ranges::find(left, most) - left.begin()];
-  const double needs =
-      owner.seconds(most) + (moves_ == Moves::at_once ? 0 : owner.move_seconds(most));
-  if (part == Part::working || (owner.known() && needs < seconds_worth_workers)) return 0;
-  // Its first chunk may need preparing, which the pass would have to wait for.
-  if (!cpu.known() && owner.known() && needs < 5 * seconds_worth_workers) return 0;
-  if (!cpu.known()) return std::exchange(part, Part::probing) == Part::out ? 1 : 0;
-  if (cpu.launch_seconds(most) > dominant_speed / 2 * needs) return 0;
-  part = Part::working;
-  moves_ = Moves::alongside;
-  return cpu.servers();
-}
-
 void AutoPolicy::ran(std::size_t side, const Claim& claim, double now) {
   if (basis_ != Basis::habit) models_[side].ran(claim, now);
 }
@@ -440,8 +242,7 @@ void AutoPolicy::learn(double now) {
   double moving = 0;
   for (const SideModel& model : models_) moving = std::max(moving, model.seconds_moving());
   const bool steady = moving < 0.1 * now && returning_seconds_ < 0.1 * expected_seconds_;
-  const bool lone = std::ranges::count(plan_.invited, true) == 1 &&
-                    std::ranges::count(sides_, Part::out, &Side::part) + 1 == std::ssize(sides_);
+  const bool lone = std::ranges::count(plan_.invited, true) == 1 && one_side_only();
   const bool undisturbed = steady && (basis_ == Basis::forecast || lone);
   for (SideModel& model : models_) model.learn(models_[cpu_side], undisturbed);
 

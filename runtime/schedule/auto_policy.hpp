@@ -2,6 +2,8 @@
 // pass by what the rest of the job would gain.
 #pragma once
 
+#include <functional>
+
 #include "runtime/schedule/lineup.hpp"
 #include "runtime/schedule/planner.hpp"
 
@@ -43,14 +45,21 @@ class AutoPolicy final : public Policy {
     habit,     ///< The last plan again, with nothing learnt.
   };
 
+  /// Beyond this speed, a device starts without the CPU.
+  static constexpr double dominant_speed = 9;
+  /// Idle workers are called only so often, and only for more work than this.
+  static constexpr double seconds_worth_workers = 0.02;
+
+  bool one_side_only() const {
+    return std::ranges::count(sides_, Part::out, &Side::part) + 1 == std::ssize(sides_);
+  }
   void make_room(std::size_t sides);
   bool keeps_habit(const Outlook& outlook) const;
   void sort_devices();
   Planner planner(Range chunks) const { return {models_, order_, chunks, passes_}; }
   unsigned workers_beside(const Team& team) const;
   /// The forecast of the line-up that `choose` picks, of the CPU and those of `team`.
-  template <class Choose>
-  Forecast choose_lineup(Team& team, Choose choose) const;
+  Forecast choose_lineup(Team& team, const std::function<Lineup(const Promises&)>& choose) const;
   bool worth_timing(std::size_t side, Range chunks) const;
   void plan_by_forecast(Team team);
   void plan_by_earlier_loop(const Team& team);

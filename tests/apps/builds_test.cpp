@@ -28,6 +28,42 @@ void warm_up(const Runtime& runtime, DeviceBody body) {
       .run();
 }
 
+/// Whether a job on this many rows has looked for devices by the time that it first reads one.
+template <Real T, class Job>
+bool opens_before_scanning(std::size_t count, Job job) {
+  constexpr std::size_t dims = 64;
+  const std::vector<T> values(count * dims);
+  Options options = on_cpu(1);
+  options.device = "auto";
+  const Fault meter;
+  {
+    const Runtime runtime(options);
+    runtime.cancel();
+    EXPECT_THROW(job(runtime, Rows<T>{values.data(), count, dims}), Cancelled);
+  }
+  return meter.listings() > 0;
+}
+
+TEST(Builds, StartBeforeALargeJobScansItsRowsAndNeverForASmallOne) {
+  const auto expect_by_size = []<Real T>(T /*type*/, auto job) {
+    EXPECT_TRUE(opens_before_scanning<T>(50'000, job));
+    EXPECT_FALSE(opens_before_scanning<T>(2000, job));
+  };
+  expect_by_size(1.0, [](const Runtime& runtime, Rows<double> rows) {
+    kmeans::fit<double>(runtime, {rows}, {.k = rows.count / 10, .init = kmeans::Init::first});
+  });
+  expect_by_size(1.0F, [](const Runtime& runtime, Rows<float> rows) {
+    kmeans::fit<float>(runtime, {rows},
+                       {.k = rows.count / 4, .init = kmeans::Init::parallel, .iterations = 0});
+  });
+  expect_by_size(1.0F, [](const Runtime& runtime, Rows<float> rows) {
+    kmeans::predict<float>(runtime, {rows, {}, rows}, {});
+  });
+  expect_by_size(1.0F, [](const Runtime& runtime, Rows<float> rows) {
+    knn::search<float>(runtime, rows, {});
+  });
+}
+
 TEST(Builds, AreFewForARangeOfK) {
   if (devices().at(std::stoul(device())).type == DeviceInfo::Type::cpu) {
     EXPECT_EQ(builds_for_a_range(3), 2);

@@ -95,19 +95,23 @@ class PassSimulator {
     return !running_.empty() || std::ranges::any_of(feeders_, &Feeder::busy);
   }
 
-  /// The sum of `count` over the devices that are busy.
-  template <class Count>
-  double over_busy(Count count) const {
-    double sum = 0;
-    for (std::size_t side = 1; side < feeders_.size(); ++side)
-      sum += feeders_[side].busy() ? count(world_.device(side), feeders_[side].upload > 0) : 0;
-    return sum;
-  }
+  /// What the devices ask of the host.
+  struct Load {
+    double uploads = 0;
+    double copiers = 0;
+    double threads = 0;  ///< With the feeders that spin.
+  };
 
-  double feeding_threads() const {
-    return over_busy([](const SimulatedDevice& device, bool uploading) {
-      return std::max(uploading ? device.copiers : 0, device.spins ? 1U : 0U);
-    });
+  Load load() const {
+    Load sum;
+    for (std::size_t side = 1; side < feeders_.size(); ++side) {
+      if (!feeders_[side].busy()) continue;
+      const bool uploading = feeders_[side].upload > 0;
+      const unsigned copiers = uploading ? world_.device(side).copiers : 0;
+      sum = {sum.uploads + (uploading ? 1 : 0), sum.copiers + copiers,
+             sum.threads + std::max(copiers, world_.device(side).spins ? 1U : 0U)};
+    }
+    return sum;
   }
 
   double work(std::size_t side, Range chunks) {
@@ -131,11 +135,7 @@ class PassSimulator {
       idle_workers_ = queue_.call_workers(now_);
       next_call_ = now_ + (idle_workers_ > 0 ? 0 : detail::watch_seconds);
     }
-    const double copying = over_busy([](const SimulatedDevice& device, bool uploading) {
-      return uploading ? device.copiers : 0;
-    });
-    if (copying > 0) lent_ = copying;
-    if (copying == 0 && now_ >= lent_until()) lent_ = 0;
+    if (load_.copiers > 0 || now_ >= lent_until()) lent_ = load_.copiers;
     const double room = machine_.workers - (machine_.workers_stand_aside ? lent_ : 0);
     while (idle_workers_ > 0 && static_cast<double>(running_.size()) < room) {
       --idle_workers_;
@@ -168,12 +168,9 @@ class PassSimulator {
   /// To the next event, at the rates that hold until then.
   void advance() {
     const auto running = static_cast<double>(running_.size());
-    const double core =
-        std::min(1.0, machine_.workers / std::max(1.0, running + feeding_threads()));
-    const double uploads =
-        over_busy([](const auto& /*device*/, bool uploading) { return uploading; });
+    const double core = std::min(1.0, machine_.workers / std::max(1.0, running + load_.threads));
     const double bus = core * (1 - machine_.bandwidth_taken * running / machine_.workers) /
-                       (machine_.one_bus ? std::max(1.0, uploads) : 1);
+                       (machine_.one_bus ? std::max(1.0, load_.uploads) : 1);
     const auto event_of = [&](const Feeder& feeder) {
       return feeder.upload > 0 ? now_ + feeder.upload / bus : feeder.due;
     };
@@ -183,7 +180,7 @@ class PassSimulator {
                                    : now_ + std::max(0.0, running_.begin()->first - worked_) / core;
     const bool calling = running_.empty() && idle_workers_ == 0;
     const double device_event = event_of(*first);
-    const bool lingering = lent_ > 0 && lent_until() > now_ && uploads == 0;
+    const bool lingering = lent_ > 0 && lent_until() > now_ && load_.copiers == 0;
     const double then = std::min({device_event, worker_ends, calling ? next_call_ : no_event,
                                   lingering ? lent_until() : no_event});
     if (then > 1e6) throw Error("the pass never ends");
@@ -193,9 +190,7 @@ class PassSimulator {
       if (feeder.upload > 0) feeder.upload = std::max(1e-300, feeder.upload - (then - now_) * bus);
     }
     now_ = then;
-    if (over_busy(
-            [](const auto& device, bool uploading) { return uploading && device.copiers > 0; }) > 0)
-      moved_at_ = now_;
+    if (load_.copiers > 0) moved_at_ = now_;
     if (then == worker_ends) {
       Claim claim = running_.extract(running_.begin()).mapped();
       claim.crowded = moved_at_ > claim.started;
@@ -205,6 +200,7 @@ class PassSimulator {
     } else if (then == device_event) {
       const auto side = static_cast<std::size_t>(first - feeders_.begin());
       std::exchange(first->upload, 0) > 0 ? launch(side) : feed(side);
+      load_ = load();
     }
   }
 
@@ -219,6 +215,7 @@ class PassSimulator {
   unsigned idle_workers_;
   double worked_ = 0;  ///< What a worker that never stopped would have done.
   double now_ = 0;
+  Load load_;
   double next_call_ = 0;
   double lent_ = 0;  ///< Cores, for uploads.
   double moved_at_ = 0;
