@@ -3,6 +3,7 @@
 
 #include "apps/kmeans/lloyd.hpp"
 #include "apps/kmeans/seeding.hpp"
+#include "apps/kmeans/work.hpp"
 #include "kernels/common/float_mode.hpp"
 
 namespace coexec::kmeans {

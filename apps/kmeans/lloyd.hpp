@@ -4,7 +4,6 @@
 #include "apps/kmeans/context.hpp"
 #include "apps/kmeans/shard.hpp"
 #include "apps/kmeans/stop_rule.hpp"
-#include "apps/kmeans/work.hpp"
 
 namespace coexec::kmeans {
 

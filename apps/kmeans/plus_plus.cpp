@@ -2,7 +2,7 @@
 // lowers the inertia most.
 #include "apps/kmeans/sampler.hpp"
 #include "apps/kmeans/seeding.hpp"
-#include "apps/kmeans/work.hpp"
+#include "apps/kmeans/stop_rule.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "apps/kmeans/assignment.hpp"
 #include "apps/kmeans/sampler.hpp"
-#include "apps/kmeans/work.hpp"
+#include "apps/kmeans/stop_rule.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
 

@@ -8,6 +8,13 @@
 
 namespace coexec::kmeans {
 
+/// A guess at the iterations of one start, when `done` are behind it. A fit that has not settled
+/// tends to run as long again.
+inline std::size_t likely_iterations(const Options& options, std::size_t done = 0) {
+  constexpr std::size_t usual = 20;
+  return options.iterations.value_or(std::min(options.max_iterations, std::max(usual, 2 * done)));
+}
+
 template <Real T>
 class StopRule {
  public:

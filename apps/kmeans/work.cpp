@@ -1,6 +1,7 @@
 #include "apps/kmeans/work.hpp"
 
 #include "apps/kmeans/seeding.hpp"
+#include "apps/kmeans/stop_rule.hpp"
 
 namespace coexec::kmeans {
 namespace {
