@@ -58,7 +58,8 @@ void ProgramCache::trim() const {
   std::uintmax_t kept = 0;
   for (const auto& [used, path] : files) {
     const std::uintmax_t bytes = fs::file_size(path, failure);
-    if (!failure && (kept += bytes) > most_bytes_) fs::remove(path, failure);
+    kept += failure ? 0 : bytes;
+    if (kept > most_bytes_) fs::remove(path, failure);
   }
 }
 
