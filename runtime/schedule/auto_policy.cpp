@@ -211,10 +211,11 @@ void AutoPolicy::probe(const Team& ready) {
     const std::size_t most =
         side == cpu_side ? 1 : std::min(largest / 2, planner(chunks_).timing_chunks());
     const std::size_t count = std::max<std::size_t>(1, largest_count(most, harmless));
-    // A worker that is slower at one chunk than the devices are at all cannot come to matter.
-    if (side == cpu_side && seconds(1) > usual) continue;
+    // A worker that is slower at one chunk than the devices are at all can matter only if it was
+    // timed badly.
+    const double stall = (side == cpu_side ? 10 : 1) * std::max(0.0, seconds(count) - usual);
     const double cost = disturbance * usual + waking_seconds;
-    if (!trials_.can_afford(cost + std::max(0.0, seconds(count) - usual))) continue;
+    if (!trials_.can_afford(cost + stall)) continue;
     trials_.pay(cost);
     if (count > 1) models_[side].forget_speed();
     largest -= count;

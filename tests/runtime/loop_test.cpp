@@ -54,11 +54,16 @@ TEST(Loop, ABodysExceptionReachesTheCallerAndTheLoopGoesOnCold) {
     const auto body = [&](Range) {
       if (broken) throw std::domain_error("mine");
     };
-    Loop loop = runtime.loop(1000, body, idle_kernel(), {.arrays = {runtime.cache<int>(1000)}});
+    // A quick device could leave the CPU nothing for long.
+    const auto slow = [](const Launch& launch) {
+      std::this_thread::sleep_for(100us * launch.items.size());
+      return nullptr;
+    };
+    Loop loop = runtime.loop(1000, body, Runtime::callback({}, slow),
+                             {.arrays = {runtime.cache<int>(1000)}});
     loop.run();
     EXPECT_FALSE(loop.run().cold);
     broken = true;
-    // A quick device can leave the CPU nothing for a while.
     EXPECT_THROW(for (;;) loop.run(), std::domain_error);
     EXPECT_THROW(runtime.for_each(10, 1, body), std::domain_error);
     broken = false;

@@ -156,6 +156,16 @@ TEST(AutoPolicy, ADeviceWhoseFirstLaunchesAreSlowIsSoonTriedAgain) {
   EXPECT_NEAR(run_auto(machine, 38)[25].device_share, 33, 3);
 }
 
+TEST(AutoPolicy, OneBadTimingDoesNotShutTheCpuOutForEver) {
+  Machine machine{.devices = {{.launch = 1e-4}}};
+  machine.slowdown = [](std::size_t side, std::size_t pass) {
+    return side == 0 && pass == 0 ? 280 : 1;
+  };
+  const std::vector<SimulatedPass> passes = run_auto(machine, 400);
+  EXPECT_EQ(passes[1].device_share, 100);
+  EXPECT_LT(passes.back().seconds + passes.end()[-2].seconds, 1.6);
+}
+
 TEST(AutoPolicy, EightFastUnequalDevicesOnASlowBus) {
   for (const bool one_bus : {false, true}) {
     for (const double speed : {10.0, 30.0, 100.0}) {
