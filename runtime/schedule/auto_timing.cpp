@@ -41,8 +41,12 @@ Steal AutoPolicy::steal_to_time(std::size_t side, Range left, double now) {
     sides_[side].timed_at = std::min(sides_[side].timed_at, now);
     return later(0.1);
   }
-  const std::size_t enough =
-      std::min(planner(chunks_).timing_chunks(), planner(chunks_).prudent_count(side, left) + 1);
+  // The bus is being timed too, and may be several times slower than was forecast.
+  const double at_risk = std::max(0.3e-3, 0.01 * passes_ * cpu.seconds(chunks_) / cpu.servers());
+  const std::size_t enough = std::max<std::size_t>(
+      2, largest_count(planner(chunks_).timing_chunks(), [&](std::size_t count) {
+        return !cpu.known() || static_cast<double>(count) * model.seconds_a_move() < at_risk;
+      }));
   const std::size_t chunks =
       !worth_timing(side, left)
           ? 0

@@ -118,8 +118,10 @@ double SideModel::seconds(Range chunks) const {
 
 double SideModel::seconds_a_move() const {
   if (offer_.move_seconds == 0) return 0;
-  return (moved_.seconds + forecast_move_seconds) /
-         (moved_.chunks + forecast_move_seconds / offer_.move_seconds);
+  // The forecast gives way as soon as there is a long move to go by.
+  const double weight =
+      forecast_move_seconds / (1 + std::pow(moved_.seconds / forecast_move_seconds, 2));
+  return (moved_.seconds + weight) / (moved_.chunks + weight / offer_.move_seconds);
 }
 
 double SideModel::move_seconds(Range chunks) const {
