@@ -102,7 +102,7 @@ void DeviceSet::start_listing(bool required, bool awaited) {
     try {
       list->assign(find_devices(options, required, log, *hints));
     } catch (const std::exception& error) {
-      listing->failure = std::current_exception();
+      listing->failure = error.what();
       if (!awaited) log->warn("{} Continuing on the CPU.", error.what());
     }
     listing->done.notify();
@@ -118,7 +118,7 @@ void DeviceSet::await_listing(bool required) {
     }
     listing_->done.wait(0, watch_seconds);
   }
-  if (listing_->failure) std::rethrow_exception(listing_->failure);
+  if (listing_->failure) throw Error(*listing_->failure);
 }
 
 void DeviceSet::consider_opening(double seconds_in_sight, std::size_t bytes) {

@@ -50,7 +50,8 @@ class DeviceSet {
 
  private:
   struct Listing {
-    std::exception_ptr failure;  ///< Not to be read until it is `done`.
+    /// Not to be read until it is `done`. Each caller gets an exception of its own from it.
+    std::optional<std::string> failure;
     EventCount done;
     Deadline deadline;
   };

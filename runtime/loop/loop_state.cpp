@@ -240,7 +240,7 @@ bool LoopState::attempt(Range items, PassStats& stats) {
     pass->stop(std::current_exception());
   }
   const std::vector<std::size_t> lost = watch(pass, alive);
-  if (pass->failure()) std::rethrow_exception(pass->failure());
+  if (const std::exception_ptr failure = pass->take_failure()) std::rethrow_exception(failure);
 
   const std::vector<Range> undone = pass->committed().missing(items);
   const bool caches_lost = !caches_.empty() && (!undone.empty() || !warm({}));

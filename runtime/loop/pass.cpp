@@ -1,5 +1,7 @@
 #include "runtime/loop/pass.hpp"
 
+#include <utility>
+
 namespace coexec::detail {
 
 void Pass::stop(std::exception_ptr failure) {
@@ -17,9 +19,9 @@ void Pass::stop(std::exception_ptr failure) {
   changed_.notify();
 }
 
-std::exception_ptr Pass::failure() const {
+std::exception_ptr Pass::take_failure() {
   const std::lock_guard lock(mutex_);
-  return failure_;
+  return std::exchange(failure_, nullptr);
 }
 
 bool Pass::out_of_grace() const {

@@ -39,7 +39,9 @@ class Pass {
   /// Starts no more chunks. The first failure is the one that the caller sees.
   void stop(std::exception_ptr failure = nullptr);
   bool stopped() const { return stopped_; }
-  std::exception_ptr failure() const;
+  /// Once the pass has ended. A feeder may be the last to hold the pass, and the caller's exception
+  /// must not be destroyed on its thread, at some later time.
+  std::exception_ptr take_failure();
   /// Whether it has been stopped for so long that a device should no longer be waited for.
   bool out_of_grace() const;
 

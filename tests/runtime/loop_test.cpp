@@ -71,6 +71,28 @@ TEST(Loop, ABodysExceptionReachesTheCallerAndTheLoopGoesOnCold) {
   }
 }
 
+TEST(Loop, ABodysExceptionEndsWithItsHandlerThoughADeviceStillHasThePass) {
+  Log log;
+  Options options = log.listen(on_device(Split::fixed(50)));
+  options.patience = 1e5;
+  const Runtime runtime(options);
+  struct Mine {
+    std::shared_ptr<int> resource;
+  };
+  const auto resource = std::make_shared<int>();
+  std::optional<Fault> hang;
+  const auto body = [&](Range) {
+    if (!hang) return;
+    while (hang->struck() == nullptr) std::this_thread::sleep_for(1ms);
+    throw Mine{resource};
+  };
+  Loop loop = runtime.loop(100, body, idle_kernel());
+  loop.run();
+  hang.emplace(Fault::Kind::hang);
+  EXPECT_THROW(loop.run(), Mine);
+  EXPECT_EQ(resource.use_count(), 1);
+}
+
 TEST(Loop, CancellingStopsOnePassBetweenChunks) {
   const Runtime runtime(on_device(Split::fixed(50)));
   std::atomic<std::size_t> chunks = 0;
