@@ -6,6 +6,7 @@
 #include <coexec/sort.hpp>
 
 #include "apps/sort/partition.hpp"
+#include "apps/sort/work.hpp"
 #include "kernels/sort/device.hpp"
 #include "kernels/sort/piece.hpp"
 
@@ -50,10 +51,9 @@ template <class Record>
 void sort_records(const Runtime& runtime, const typename Partition<Record>::Source& source,
                   std::span<Record> records, std::size_t first_bit, const Options& options) {
   if (records.empty()) return;
-  // Devices help only with the pieces, which cross the bus both ways.
-  constexpr double bytes_sorted_a_second = 6e8;
-  runtime.expect({static_cast<double>(records.size_bytes()) / bytes_sorted_a_second,
-                  2 * records.size_bytes()});
+  runtime.expect({piece_core_seconds(static_cast<double>(records.size_bytes())),
+                  2 * records.size_bytes(),
+                  {sort_warm_up(sizeof(Record))}});
   const std::size_t piece = choose_piece(runtime, records.size(), sizeof(Record), options.piece);
   const std::size_t target = std::max<std::size_t>(64, piece / 16);
   const auto buckets = std::make_shared<const std::vector<Bucket>>(

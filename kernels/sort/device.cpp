@@ -71,4 +71,8 @@ DeviceBody sort_on_device(const Array& records, std::size_t record_bytes,
       });
 }
 
+DeviceBody sort_warm_up(std::size_t record_bytes) {
+  return sort_on_device(BufferParameter(no_buffer).array(), record_bytes, {});
+}
+
 }  // namespace coexec

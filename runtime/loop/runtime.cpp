@@ -32,6 +32,7 @@ void Runtime::expect(Work work) const {
   state_->devices->consider_opening(seconds, work.bytes);
   state_->devices->when_listed(
       [work = std::move(work)](const auto& device) { detail::prepare_ahead(device, work); });
+  state_->deliver_log();
 }
 
 void Runtime::finish_builds() const {

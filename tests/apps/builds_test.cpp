@@ -2,9 +2,11 @@
 #include <gmock/gmock.h>
 
 #include <coexec/knn.hpp>
+#include <coexec/sort.hpp>
 
 #include "apps/kmeans/seeding.hpp"
 #include "kernels/neighbours/device.hpp"
+#include "kernels/sort/device.hpp"
 #include "tests/apps/kmeans/case.hpp"
 #include "tests/support/opencl_shim.hpp"
 
@@ -125,6 +127,21 @@ TEST(Builds, OfNeighboursNeedOnlyAboutHowManyRows) {
   const PretendGpu gpu;
   expect_ready(260, false);
   expect_ready(2, true);
+}
+
+TEST(Builds, OfASortNeedOnlyTheRecordsWidth) {
+  const std::vector<float> values = hard_data<float>(Hazard::blobs, 5000, 1, 1);
+  std::vector<float> sorted(values.size());
+  const Fault meter;
+  Witness witness;
+  const Runtime runtime = witness.watch(every_policy()[0]);
+  warm_up(runtime, sort_warm_up(sizeof(float)));
+  EXPECT_EQ(meter.compilations(), 1);
+  sort::values<float>(runtime, values, sorted, {});
+  EXPECT_TRUE(std::ranges::is_sorted(sorted));
+  EXPECT_EQ(meter.compilations(), 1);
+  EXPECT_GT(witness.on_devices, 0);
+  EXPECT_THAT(witness.warnings, testing::IsEmpty());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/common/steps.hpp"
+#include "apps/sort/work.hpp"
 #include "apps/table/column_values.hpp"
 
 namespace coexec::cli {
@@ -95,6 +96,8 @@ Outcome SortCommand::sort_series(Job& job, const table::Table& table,
 Outcome SortCommand::run_job(Job& job, const Loaded& loaded) const {
   table::Outputs::check(std::array{output_, indices_, options.trace}, std::array{options.input});
   table::check_format<std::int64_t>(indices_);
+  const double size = loaded ? 0 : likely_values(options.input);
+  expect_before_reading(job, options.read, size, sort::piece_core_seconds(size * sizeof(float)));
   const table::Series series = loaded
                                    ? table::series_of(*loaded)
                                    : table::read_series(job.runtime(), options.input, options.read);

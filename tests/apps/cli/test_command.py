@@ -1,6 +1,7 @@
 """The command line: flags, outputs, models and signals."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -73,6 +74,15 @@ class Devices(CommandTest):
         self.run_command(*fit, "-vv", "--device", DEVICE, "--split", 100)
         for news in ("opened", "built the program", "runs assign through", "100% on", "debug:"):
             self.assertIn(news, self.stderr)
+
+    def test_a_large_input_opens_devices_before_it_is_read(self):
+        damaged = self.write("a.npy", b"\x93NUMPY\x01\x00\x02\x00{}")
+        for size, opens in ((1 << 10, False), (4 << 30, True)):
+            os.truncate(self.folder / damaged, size)
+            for job in (["kmeans", "-k", 100], ["knn", "-k", 5], ["outliers", "-k", 5], ["sort"]):
+                with self.subTest(job=job[0], size=size):
+                    self.refuses(*job, damaged, "--threads", 1, "-v", saying="damaged")
+                    self.assertEqual("looking for devices" in self.stderr, opens)
 
     def test_with_no_platform_the_cpu_does_it_all(self):
         data = self.write("a.csv", POINTS)
