@@ -27,12 +27,11 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
       centroids_array_(data.runtime().broadcast(centroids_)),
       labels_(data.runtime().template cache<Label>(data.rows().count)),
       drift_(k),
-      drift_array_(data.runtime().broadcast(drift_.totals())) {
+      drift_array_(data.runtime().broadcast(drift_.totals())),
+      shape_(assign_shape(shape_of(data.rows(), k, options.kernel), data.weighted())) {
   const bool bounded = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
                        data.runtime().may_use_devices() && data.spare_bytes_per_row() >= sizeof(T);
   if (bounded) bounds_ = data.runtime().template cache<T>(data.rows().count);
-  shape_ = assign_shape(data.shape(k), data.weighted());
-  shape_.kernel = options.kernel;
 }
 
 template <Real T>

@@ -136,11 +136,6 @@ PackedRows<T>* Dataset<T>::packed() {
 }
 
 template <Real T>
-ProgramShape Dataset<T>::shape(std::size_t centroids) const {
-  return {.doubles = std::same_as<T, double>, .dims = rows_.dims, .base_rows = centroids};
-}
-
-template <Real T>
 std::size_t Dataset<T>::chunk(std::size_t centroids) const {
   // Long chunks fill the filter's tiles. They are cut for the sake of balance, and of cancelling.
   constexpr std::size_t chunks_per_worker = 16;

@@ -44,7 +44,6 @@ class Dataset {
     return weights_.empty() ? BufferParameter(no_buffer) : weights_array_;
   }
   const Array& frame_array() const { return frame_array_; }
-  ProgramShape shape(std::size_t centroids) const;
   bool shared() const { return shared_; }
   /// Rows in a chunk, when each is measured against this many centroids.
   std::size_t chunk(std::size_t centroids) const;

@@ -50,7 +50,7 @@ Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options
     normalise(given[row], std::span(start).subspan(row * given.dims));
   }
   if (given.count > 0) check_centroids<T>(data, {start.data(), given.count, given.dims}, k);
-  if (given.count > 0 || options.init == Init::first) options.starts = 1;
+  options = resolve_starts(options, given.count > 0, data.place().all, data.rows().dims, k);
 
   Shard<T> shard(data, k, options, context.on_move);
   Snapshot snapshot = context.resume.value_or(Snapshot());

@@ -51,7 +51,7 @@ class PlusPlus {
 
  private:
   DeviceBody device_body() const {
-    return seed_body(data_.shape(trials_), data_.weighted(),
+    return seed_body(shape_of(data_.rows(), trials_), data_.weighted(),
                      {.rows = data_.rows_array(),
                       .weights = data_.weights_parameter(),
                       .nearest = nearest_array_,

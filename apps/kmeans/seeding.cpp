@@ -90,11 +90,19 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   return picks;
 }
 
-}  // namespace
-
 Init choose_init(std::size_t rows, std::size_t dims, std::size_t k) {
   const double terms = static_cast<double>(rows * dims) * static_cast<double>(k);
   return k >= 32 && rows >= 20 * k && terms >= 0x1p31 ? Init::parallel : Init::plus_plus;
+}
+
+}  // namespace
+
+Options resolve_starts(Options options, bool start_given, std::size_t rows, std::size_t dims,
+                       std::size_t k) {
+  if (start_given) options.init = Init::first;
+  if (options.init == Init::first) options.starts = 1;
+  if (options.init == Init::automatic) options.init = choose_init(rows, dims, k);
+  return options;
 }
 
 // Floyd's algorithm.
@@ -114,12 +122,9 @@ template <Real T>
 std::vector<T> seed(Dataset<T>& data, std::size_t k, const Options& options, Random random) {
   std::vector<std::size_t> picks(k);
   std::iota(picks.begin(), picks.end(), 0);
-  const Init init = options.init == Init::automatic
-                        ? choose_init(data.place().all, data.rows().dims, k)
-                        : options.init;
-  if (init == Init::random) picks = random_rows(data, k, random);
-  if (init == Init::parallel) picks = parallel(data, k, options, random);
-  if (init == Init::plus_plus) picks = plus_plus(data, k, options, random);
+  if (options.init == Init::random) picks = random_rows(data, k, random);
+  if (options.init == Init::parallel) picks = parallel(data, k, options, random);
+  if (options.init == Init::plus_plus) picks = plus_plus(data, k, options, random);
   return data.fetch(picks);
 }
 

@@ -5,6 +5,7 @@
 
 namespace coexec::kmeans {
 
+/// The options are as resolve_starts() leaves them.
 template <Real T>
 std::vector<T> seed(Dataset<T>& data, std::size_t k, const Options& options, Random random);
 
@@ -19,8 +20,10 @@ template <Real T>
 std::vector<std::size_t> plus_plus(Dataset<T>& data, std::size_t k, const Options& options,
                                    Random random);
 
-/// What Init::automatic means for a job of this size.
-Init choose_init(std::size_t rows, std::size_t dims, std::size_t k);
+/// Says what Init::automatic means for a job of this size, and leaves one start where all would be
+/// the same.
+Options resolve_starts(Options options, bool start_given, std::size_t rows, std::size_t dims,
+                       std::size_t k);
 
 /// `count` different rows, all equally likely, in order.
 std::vector<std::size_t> sample_rows(std::size_t rows, std::size_t count, Random random);

@@ -6,14 +6,6 @@
 namespace coexec::kmeans {
 namespace {
 
-template <Real T>
-ProgramShape shape_of(Rows<T> rows, std::size_t centroids, Kernel kernel) {
-  return {.doubles = std::same_as<T, double>,
-          .dims = rows.dims,
-          .base_rows = centroids,
-          .kernel = kernel};
-}
-
 double seeding_core_seconds(double values, std::size_t k, Init init) {
   if (init == Init::parallel) return parallel_rounds * search_core_seconds(values, k);
   // Its bounds skip about half of the rows.
@@ -45,10 +37,7 @@ Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options&
   if (ks.empty()) return {};
   const Rows<T> rows = problem.rows;
   const std::size_t fitted = given.sample > 0 ? std::min(given.sample, all_rows) : all_rows;
-  Options options = given;
-  if (problem.start.count > 0) options.init = Init::first;
-  if (options.init == Init::first) options.starts = 1;
-  if (options.init == Init::automatic) options.init = choose_init(fitted, rows.dims, ks[0]);
+  const Options options = resolve_starts(given, problem.start.count > 0, fitted, rows.dims, ks[0]);
 
   const auto values = static_cast<double>(rows.values().size());
   Work work{fit_core_seconds(values * static_cast<double>(fitted) / static_cast<double>(all_rows),
@@ -58,8 +47,7 @@ Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options&
     work.core_seconds += fitted < all_rows ? search_core_seconds(values, k) : 0;
   const bool weighted = !problem.weights.empty();
   if (options.init == Init::plus_plus && ks[0] > 1)
-    work.bodies.push_back(
-        seed_warm_up(shape_of(rows, trials_for(ks[0]), Kernel::automatic), weighted));
+    work.bodies.push_back(seed_warm_up(shape_of(rows, trials_for(ks[0])), weighted));
   work.bodies.push_back(assign_warm_up(shape_of(rows, ks[0], options.kernel), weighted));
   return work;
 }

@@ -13,11 +13,8 @@ namespace {
 /// Its base rows are one tile's.
 template <Real T>
 ProgramShape search_shape(const Runtime& runtime, Rows<T> base, Kernel kernel) {
-  return {.doubles = std::same_as<T, double>,
-          .dims = base.dims,
-          .base_rows = std::clamp<std::size_t>(runtime.portion_bytes() / sizeof(T) / base.dims, 1,
-                                               base.count),
-          .kernel = kernel};
+  const std::size_t fit = runtime.portion_bytes() / sizeof(T) / base.dims;
+  return shape_of(base, std::clamp<std::size_t>(fit, 1, base.count), kernel);
 }
 
 /// With few queries, it is the base that the sides share out.
@@ -55,8 +52,7 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
       frame_array_(runtime.broadcast(frame_)),
       base_input_(runtime.input(base.values(), base.dims)),
       shape_(search_shape(runtime, base, kernel)),
-      tile_rows_(shape_.base_rows),
-      staging_(tile_rows_ < base.count && runtime.may_use_devices() ? tile_rows_ * base.dims : 0),
+      staging_(tile_rows() < base.count && runtime.may_use_devices() ? tile_rows() * base.dims : 0),
       tile_array_(
           runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {
   runtime.log(Severity::info, std::string("the CPU searches with ") + instruction_set() +
@@ -82,8 +78,8 @@ std::size_t Index<T>::query_chunk(std::size_t queries) const {
 
 template <Real T>
 void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
-  for (std::size_t tile = rows.begin / tile_rows_; tile * tile_rows_ < rows.end; ++tile) {
-    const Range whole{tile * tile_rows_, std::min(base_.count, (tile + 1) * tile_rows_)};
+  for (std::size_t tile = rows.begin / tile_rows(); tile * tile_rows() < rows.end; ++tile) {
+    const Range whole{tile * tile_rows(), std::min(base_.count, (tile + 1) * tile_rows())};
     if (staging_.size() > 0 && staged_ != tile) {
       runtime_.for_each(whole.size(), light_chunk(base_.dims), [&](Range some) {
         std::ranges::copy(base_.slice(whole).slice(some).values(),
@@ -96,7 +92,7 @@ void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
     view_.set({static_cast<std::uint32_t>(current_.begin - whole.begin),
                static_cast<std::uint32_t>(current_.size()),
                static_cast<std::uint32_t>(current_.begin)});
-    loop.expect((rows.end - current_.begin) / tile_rows_ + 1);
+    loop.expect((rows.end - current_.begin) / tile_rows() + 1);
     loop.run({0, queries});
   }
 }

@@ -30,6 +30,8 @@ class Index {
   void run(Loop& loop, std::size_t queries, Range rows);
 
  private:
+  /// A pass sees one tile of the base. If there are several, devices see a copy of it.
+  std::size_t tile_rows() const { return shape_.base_rows; }
   std::size_t query_chunk(std::size_t queries) const;
   void search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
   void search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
@@ -42,8 +44,6 @@ class Index {
   Array frame_array_;
   Array base_input_;
   ProgramShape shape_;
-  /// A pass sees one tile of the base. If there are several, devices see a copy of it.
-  std::size_t tile_rows_;
   SharedArray<T> staging_;
   std::optional<std::size_t> staged_;
   Array tile_array_;

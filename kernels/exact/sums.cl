@@ -5,8 +5,7 @@
 //   WEIGHTED     1 if rows have weights
 //   GROUP        work-items in a group
 //   LOCAL_WORDS  room in local memory. Where the words fit, a group gathers them there before
-//   adding
-//                them to the device's, so that few clusters do not mean contended atomics
+//                adding them to the device's, so that few clusters do not mean contended atomics
 //   ATOMICS64    1 if the device has 64-bit atomics
 #include "kernels/common/real.cl"
 

@@ -66,8 +66,7 @@ class Device : public std::enable_shared_from_this<Device> {
   bool spins() const { return spins_; }
   void set_spins(bool spins) { spins_ = spins; }
 
-  /// Whether it reads inputs where they lie.
-  bool shares_host() const { return options_.memory != MemoryKind::copy; }
+  MemoryKind memory_kind() const { return options_.memory; }
   /// For the feeding thread, before data of this size is first needed.
   void prepare_to_upload(Session& session, std::size_t bytes);
   /// The cores that it takes to fill the bus.

@@ -67,6 +67,8 @@ void Hints::load() {
     entries[key] = entry;
   }
   entries_ = std::move(entries);
+  std::error_code gone;
+  written_ = std::filesystem::last_write_time(folder_.path() / hints_name, gone);
 }
 
 void Hints::save() const {
@@ -86,10 +88,8 @@ bool Hints::worth_opening(double seconds, std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   load();
   // Only a device that is opened can show the hints to be wrong.
-  std::error_code missing;
-  const auto written = std::filesystem::last_write_time(folder_.path() / hints_name, missing);
-  const auto age = std::filesystem::file_time_type::clock::now() - written;
-  const bool fresh = entries_ && !missing && age >= age.zero() && age < refusal_lasts;
+  const auto now = std::filesystem::file_time_type::clock::now();
+  const bool fresh = written_ > now - refusal_lasts && written_ <= now;
   if (!fresh && repays_opening({}, seconds, bytes)) return true;
   if (!entries_) return false;
   return std::ranges::any_of(*entries_, [&](const auto& each) {

@@ -45,6 +45,8 @@ class Hints {
   bool loaded_ = false;
   /// By driver and device. Unset on a machine whose devices have never been listed.
   std::optional<std::map<std::string, Entry>> entries_;
+  /// Of the file that was read. Long ago if none was.
+  std::filesystem::file_time_type written_ = std::filesystem::file_time_type::min();
 };
 
 }  // namespace coexec::detail

@@ -44,6 +44,7 @@ Session::Session(const Found& device, const Options& options, cl_command_queue a
       context_(open_context(device, adopted)),
       queue_(open_queue(context(), device)),
       fetch_queue_(open_queue(context(), device)),
+      shares_host_(shares_host(options.memory)),
       memory_(make_memory(options.memory, context(), device.id, queue())),
       programs_(context(), device, ProgramCache(CacheFolder(options.program_cache)), log),
       budget_(budget_for(device.info, options.device_memory)),
@@ -55,7 +56,7 @@ double Session::time_bus(std::size_t bytes) {
   constexpr std::size_t fewest_bytes = std::size_t{1} << 20;
   constexpr std::size_t enough_bytes = std::size_t{8} << 20;
   const std::size_t timed = std::min({bytes, enough_bytes, slot_bytes_});
-  if (memory_->shares_host() || timed < fewest_bytes || std::exchange(bus_timed_, true)) return 0;
+  if (shares_host_ || timed < fewest_bytes || std::exchange(bus_timed_, true)) return 0;
   memory_->prepare_to_write();
   const auto seconds_for = [&](std::size_t size) {
     const Clock::time_point began = Clock::now();
@@ -75,9 +76,8 @@ Replica& Session::replica(const std::shared_ptr<ArrayState>& array) {
 
   Replica replica;
   if (array->per_item()) {
-    const std::size_t segment =
-        std::min({memory_->shares_host() ? largest_shared_segment : largest_segment,
-                  budget_ / budget_parts, device_.info.largest_buffer});
+    const std::size_t segment = std::min({shares_host_ ? largest_shared_segment : largest_segment,
+                                          budget_ / budget_parts, device_.info.largest_buffer});
     replica.segment_items = std::bit_floor(std::max<std::size_t>(1, segment / array->item_bytes()));
     replica.segments.resize(divide_up(array->items(), replica.segment_items));
     if (array->role() == Role::cache) {
@@ -110,7 +110,7 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
       used_ += bytes;
       replica.charged += bytes;
     }
-    if (array.role() == Role::input && memory_->shares_host()) {
+    if (array.role() == Role::input && shares_host_) {
       // Without the last flag, Intel's driver refuses a file that is mapped read-only.
       segment = {create<Buffer>("sharing an input", clCreateBuffer, context(),
                                 CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | CL_MEM_HOST_NO_ACCESS,
@@ -149,7 +149,7 @@ void Session::sweep() {
     const bool stale = array && array->role() == Role::input && replica.version != array->version();
     if (stale) replica.valid.clear();
     // A driver may keep a copy of shared memory, which only a new buffer is sure to refresh.
-    const bool discard = !array || (stale && memory_->shares_host());
+    const bool discard = !array || (stale && shares_host_);
     if (discard) used_ -= replica.charged;
     entry = discard ? replicas_.erase(entry) : std::next(entry);
   }

@@ -88,6 +88,7 @@ class Session {
   Context context_;
   Queue queue_;
   Queue fetch_queue_;
+  bool shares_host_;
   std::unique_ptr<Memory> memory_;
   Programs programs_;
   std::size_t budget_;

@@ -23,6 +23,14 @@ Intervals chunks_held(ArrayState& array, const Device& device, std::size_t chunk
   return chunks;
 }
 
+/// The cores that a device's feeding keeps busy throughout a pass.
+unsigned feeding_cores(const Binding& binding) {
+  // With some to spare, so that the number can grow until the bus is full.
+  const double busy = binding.copying_cores;
+  const auto copying = static_cast<unsigned>(busy < 0.4 ? 0 : std::ceil(1.2 * busy));
+  return std::max(copying, binding.device->spins() ? 1U : 0U);
+}
+
 }  // namespace
 
 LastingArrays::LastingArrays(const DeviceBody& body) {
@@ -52,13 +60,6 @@ ArrayState* LastingArrays::data() const {
   return found != arrays_.end() ? found->get() : nullptr;
 }
 
-unsigned feeding_cores(const Binding& binding) {
-  // With some to spare, so that the number can grow until the bus is full.
-  const double busy = binding.copying_cores;
-  const auto copying = static_cast<unsigned>(busy < 0.4 ? 0 : std::ceil(1.2 * busy));
-  return std::max(copying, binding.device->spins() ? 1U : 0U);
-}
-
 Offer offer_of(const Binding& binding, const PassSetup& setup) {
   const Device& device = *binding.device;
   Offer offer{.ready = binding.ready()};
@@ -71,8 +72,8 @@ Offer offer_of(const Binding& binding, const PassSetup& setup) {
   std::size_t item_bytes = 0;
   std::size_t written_bytes = 0;
   for (const auto& array : setup.lasting) {
-    const bool read_in_place =
-        device.shares_host() && array->role() == Role::input && !binding.body->whole_arrays;
+    const bool read_in_place = shares_host(device.memory_kind()) && array->role() == Role::input &&
+                               !binding.body->whole_arrays;
     if (read_in_place) continue;
     if (item_bytes == 0) offer.held = chunks_held(*array, device, setup.chunk);
     item_bytes += array->item_bytes();

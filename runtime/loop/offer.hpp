@@ -21,9 +21,6 @@ class LastingArrays {
   std::vector<std::uint64_t> versions_;
 };
 
-/// The cores that a device's feeding keeps busy throughout a pass.
-unsigned feeding_cores(const Binding& binding);
-
 Offer offer_of(const Binding& binding, const PassSetup& setup);
 
 }  // namespace coexec::detail

@@ -16,7 +16,7 @@ Piece Stager::cut_whole(Range items) {
     if (!array->written() || array->mirror()) continue;
     traffic += array->item_bytes();
     // A kernel may not write a buffer while its last results are mapped.
-    piece.alone |= session_.memory().shares_host() &&
+    piece.alone |= shares_host(binding_->device->memory_kind()) &&
                    session_.replica(array->whole()).segments[0].shared == nullptr;
   }
   const std::size_t grain = binding_->grain;

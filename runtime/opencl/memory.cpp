@@ -43,8 +43,6 @@ class SharedMemory final : public Memory {
     return block;
   }
 
-  bool shares_host() const override { return true; }
-
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
     fill({block.shared + offset, bytes}, 0);
   }
@@ -81,8 +79,6 @@ class MappedMemory final : public Memory {
   Block allocate(std::size_t bytes) override {
     return {new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes), bytes};
   }
-
-  bool shares_host() const override { return true; }
 
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
     std::byte* pointer =
@@ -133,8 +129,6 @@ class CopiedMemory final : public Memory {
   Block allocate(std::size_t bytes) override {
     return {new_buffer(context_, CL_MEM_READ_WRITE, bytes), bytes};
   }
-
-  bool shares_host() const override { return false; }
 
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
     // A small write has nothing to gain by overlapping, and a wait between queues to lose.

@@ -34,8 +34,6 @@ class Memory {
   virtual ~Memory() = default;
 
   virtual Block allocate(std::size_t bytes) = 0;
-  /// Whether the device reads inputs where they lie.
-  virtual bool shares_host() const = 0;
   /// No running command may be using this part of the block.
   virtual void write(const Block& block, std::size_t offset, std::size_t bytes,
                      const Fill& fill) = 0;
@@ -54,6 +52,8 @@ class Memory {
 
 /// Throws Error if `kind` is svm and the device has no fine-grained SVM.
 MemoryKind resolve(MemoryKind kind, const DeviceInfo& device);
+/// Whether a device reads inputs where they lie, under a kind that has been resolved.
+inline bool shares_host(MemoryKind kind) { return kind != MemoryKind::copy; }
 
 std::unique_ptr<Memory> make_memory(MemoryKind kind, cl_context context, cl_device_id device,
                                     cl_command_queue compute);

@@ -27,6 +27,14 @@ struct ProgramShape {
   Tuning tuning(const DeviceInfo& device, ScorerKind kind) const;
 };
 
+template <Real T>
+ProgramShape shape_of(Rows<T> rows, std::size_t base_rows, Kernel kernel = Kernel::automatic) {
+  return {.doubles = std::same_as<T, double>,
+          .dims = rows.dims,
+          .base_rows = base_rows,
+          .kernel = kernel};
+}
+
 /// Whether a device has the work-groups and the local memory for any scorer but `lanes`.
 bool runs_groups(const DeviceInfo& device);
 /// Otherwise the tensor scorer runs a slow twin of the instruction.
