@@ -152,8 +152,9 @@ class Mpi final : public World {
   template <class Start, class... Arguments>
   void complete(Wait wait, Start start, Arguments... arguments) const {
     using Seconds = std::chrono::duration<double>;
-    constexpr Seconds spin = 1ms;
     constexpr Seconds shortest_sleep = 20us;
+    // On a shared core, time spent spinning is taken from the next pass.
+    const Seconds spin = wait == Wait::for_rank ? 50us : 1ms;
     const Seconds longest_sleep = wait == Wait::for_rank ? 4ms : shortest_sleep;
     const double began = MPI_Wtime();
     MPI_Request request = MPI_REQUEST_NULL;
