@@ -15,7 +15,7 @@ add_library(coexec_runtime_core STATIC
   loop/mirror.cpp loop/offer.cpp loop/pass.cpp loop/prepare.cpp loop/runtime.cpp
   loop/runtime_state.cpp loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp loop/workers.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
-  opencl/programs.cpp
+  opencl/programs.cpp opencl/quirks.cpp
   schedule/auto_claims.cpp schedule/auto_policy.cpp schedule/auto_timing.cpp
   schedule/chunk_queue.cpp schedule/cost_profile.cpp schedule/lineup.cpp schedule/planner.cpp
   schedule/policies.cpp schedule/side_model.cpp schedule/stealing.cpp)

@@ -39,6 +39,11 @@ class CoherenceDirectory {
     valid_[location].add(part);
   }
 
+  void spoiled_at(Location location, Range part) {
+    const std::lock_guard lock(mutex_);
+    valid_[location].remove(part);
+  }
+
   Intervals valid_at(Location location) const {
     const std::lock_guard lock(mutex_);
     const auto found = valid_.find(location);

@@ -1,6 +1,7 @@
 #include "runtime/base/process.hpp"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,17 +10,36 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace coexec::detail {
 
 namespace {
 
-std::filesystem::path own_group(const std::filesystem::path& membership) {
-  std::ifstream groups(membership);
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) return line.substr(4);
+/// The folders of the process's control groups and of their ancestors, in the unified hierarchy and
+/// in version 1's for `controller`. A batch scheduler's limit is on the job's own group, and a
+/// container may see its own as the root.
+std::vector<std::filesystem::path> groups_for(const std::string& controller,
+                                              const std::filesystem::path& root,
+                                              const std::filesystem::path& membership) {
+  std::vector<std::filesystem::path> folders{root, root / controller};
+  std::ifstream lines(membership);
+  for (std::string number, names, path; std::getline(lines, number, ':') &&
+                                        std::getline(lines, names, ':') &&
+                                        std::getline(lines, path);) {
+    if (!names.empty() && (',' + names + ',').find(',' + controller + ',') == std::string::npos)
+      continue;
+    std::filesystem::path folder = names.empty() ? root : root / controller;
+    for (const auto& step : std::filesystem::path(path).relative_path())
+      folders.push_back(folder /= step);
   }
-  return {};
+  return folders;
+}
+
+/// Of two limits, where 0 is none.
+template <class T>
+T tighter(T a, T b) {
+  return a == 0 || b == 0 ? a + b : std::min(a, b);
 }
 
 }  // namespace
@@ -32,25 +52,27 @@ bool in_forked_child() {
 
 unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::path& membership) {
   unsigned least = 0;
-  const auto allow = [&](double quota, double period) {
-    if (quota <= 0 || period <= 0) return;
-    const auto cores = static_cast<unsigned>(std::ceil(quota / period));
-    least = least == 0 ? cores : std::min(least, cores);
-  };
-
-  for (std::filesystem::path group = own_group(membership);; group = group.parent_path()) {
+  for (const std::filesystem::path& group : groups_for("cpu", root, membership)) {
     double quota = 0;
     double period = 0;
-    std::ifstream(root / group / "cpu.max") >> quota >> period;
-    allow(quota, period);
-    if (group.empty()) break;
+    std::ifstream(group / "cpu.max") >> quota >> period;
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+    if (quota > 0 && period > 0)
+      least = tighter(least, static_cast<unsigned>(std::min(std::ceil(quota / period), 1e9)));
   }
+  return least;
+}
 
-  double quota = 0;
-  double period = 0;
-  std::ifstream(root / "cpu/cpu.cfs_quota_us") >> quota;
-  std::ifstream(root / "cpu/cpu.cfs_period_us") >> period;
-  allow(quota, period);
+std::size_t memory_quota(const std::filesystem::path& root,
+                         const std::filesystem::path& membership) {
+  std::size_t least = 0;
+  for (const std::filesystem::path& group : groups_for("memory", root, membership)) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      if (std::size_t limit = 0; std::ifstream(group / name) >> limit)
+        least = tighter(least, limit);
+    }
+  }
   return least;
 }
 
@@ -60,20 +82,18 @@ unsigned usable_cores() {
                              ? static_cast<unsigned>(CPU_COUNT(&mask))
                              : std::thread::hardware_concurrency();
   const unsigned quota = cpu_quota("/sys/fs/cgroup", "/proc/self/cgroup");
-  return std::max(1U, quota > 0 ? std::min(cores, quota) : cores);
+  return std::max(1U, tighter(cores, quota));
 }
 
 std::size_t usable_memory() {
-  auto least = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  const auto allow = [&](const std::filesystem::path& file) {
-    if (std::size_t limit = 0; std::ifstream("/sys/fs/cgroup" / file) >> limit)
-      least = std::min(least, limit);
-  };
-  allow("memory/memory.limit_in_bytes");
-  for (std::filesystem::path group = own_group("/proc/self/cgroup");; group = group.parent_path()) {
-    allow(group / "memory.max");
-    if (group.empty()) return least;
-  }
+  return tighter(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+                 memory_quota("/sys/fs/cgroup", "/proc/self/cgroup"));
+}
+
+bool can_allocate(std::size_t bytes) {
+  void* probe = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return probe != MAP_FAILED && munmap(probe, bytes) == 0;
 }
 
 void ask_for_short_slices() {

@@ -28,8 +28,15 @@ unsigned usable_cores();
 /// `membership` is the process's list of groups.
 unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::path& membership);
 
+/// The same for bytes of memory.
+std::size_t memory_quota(const std::filesystem::path& root,
+                         const std::filesystem::path& membership);
+
 /// The bytes that the machine has, or the container allows.
 std::size_t usable_memory();
+
+/// Whether the limits on the process's address space leave it this much more.
+bool can_allocate(std::size_t bytes);
 
 /// Lets the calling thread, and those that it starts, take a core as soon as they wake. It gets no
 /// more time than others, and so needs no privilege. Linux ignores it before 6.12.

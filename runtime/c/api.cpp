@@ -4,8 +4,7 @@
 #include <map>
 #include <sstream>
 
-#include "runtime/arrays/array_state.hpp"
-#include "runtime/loop/runtime_state.hpp"
+#include "runtime/loop/loop_state.hpp"
 
 using namespace coexec;
 
@@ -14,17 +13,53 @@ struct coexec_runtime {
   Runtime runtime;
 };
 struct coexec_array : Array {};
-struct coexec_mirror : detail::MirrorBase {};
+struct coexec_mirror : detail::MirrorBase {
+  std::shared_ptr<detail::MirrorState> state;
+};
 struct coexec_body : DeviceBody {};
 struct coexec_loop {
   void (*begin)(void*, int) = nullptr;
   PassStats last;
-  std::optional<Loop> loop;
+  std::optional<Array> unnamed;  ///< From unnamed_caches(), if it names no arrays.
+  std::size_t changes_seen = 0;
+  std::function<std::shared_ptr<detail::LoopState>(std::vector<Array>)> make;
+  std::shared_ptr<detail::LoopState> loop;
 };
 
 namespace {
 
 thread_local std::string last_error;
+
+/// A call of a CPU body. A partial that it asks for becomes its loop's.
+struct BodyCall {
+  explicit BodyCall(detail::LoopState& loop) : loop(loop), outer(std::exchange(current, this)) {}
+  BodyCall(const BodyCall&) = delete;
+  BodyCall& operator=(const BodyCall&) = delete;
+  ~BodyCall() { current = outer; }
+
+  static void use(const std::shared_ptr<detail::ArrayState>& partial) {
+    if (current == nullptr || std::ranges::count(current->used, partial.get()) > 0) return;
+    current->loop.adopt(partial);
+    current->used.push_back(partial.get());
+  }
+
+  static inline thread_local BodyCall* current = nullptr;
+  detail::LoopState& loop;
+  BodyCall* outer;
+  std::vector<const detail::ArrayState*> used;
+};
+
+/// A loop that names no arrays may be using any cache, so a change to any makes it cold.
+std::atomic<std::size_t> cache_changes = 0;
+
+/// Stands for those caches. It has no memory.
+Array unnamed_caches(std::size_t items) {
+  return Array(detail::make_array({.role = detail::Role::cache,
+                                   .elements = items,
+                                   .element_bytes = 1,
+                                   .owner = std::make_shared<char>()},
+                                  0));
+}
 
 struct Failure : Error {
   Failure(coexec_status status, const std::string& message) : Error(message), status(status) {}
@@ -115,13 +150,22 @@ detail::ArraySpec spec_of(int role, int type, std::size_t per_item, std::size_t 
 coexec_status mirror_of(const coexec_runtime* runtime, const detail::MirrorSpec& spec,
                         coexec_mirror** mirror) {
   return make(mirror, [&] {
-    return detail::MirrorBase(make_mirror(detail::RuntimeState::of(given(runtime)->runtime), spec));
+    const auto state = make_mirror(detail::RuntimeState::of(given(runtime)->runtime), spec);
+    return coexec_mirror{detail::MirrorBase(state), state};
   });
 }
 
 DeviceBody with_arguments(DeviceBody body, coexec_array* const* arguments, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) body.arguments.push_back(*given(given(arguments)[i]));
   return body;
+}
+
+/// For a pass that is about to start.
+detail::LoopState& up_to_date(coexec_loop* loop) {
+  const std::size_t changes = cache_changes;
+  if (std::exchange(given(loop)->changes_seen, changes) != changes && loop->unnamed)
+    loop->unnamed->changed();
+  return *loop->loop;
 }
 
 }  // namespace
@@ -193,11 +237,19 @@ void* coexec_array_data(const coexec_array* array) {
 
 void* coexec_partial_local(const coexec_array* partial, unsigned worker) {
   void* data = nullptr;
-  guarded([&] { data = given(partial)->state()->accumulator(worker).data(); });
+  guarded([&] {
+    const std::shared_ptr<detail::ArrayState>& state = given(partial)->state();
+    if (state->role() == detail::Role::partial && worker < state->workers()) BodyCall::use(state);
+    data = state->accumulator(worker).data();
+  });
   return data;
 }
 
-void coexec_array_changed(const coexec_array* array) { array->changed(); }
+void coexec_array_changed(const coexec_array* array) {
+  array->changed();
+  if (array->state()->role() == detail::Role::cache) ++cache_changes;
+}
+
 void coexec_array_release(coexec_array* array) { delete array; }
 
 coexec_status coexec_mirror_host(const coexec_runtime* runtime, void* data, size_t bytes,
@@ -231,7 +283,10 @@ coexec_status coexec_mirror_hold(const coexec_mirror* mirror, int held) {
   return guarded([&] { held != 0 ? given(mirror)->hold() : given(mirror)->release(); });
 }
 
-void coexec_mirror_release(coexec_mirror* mirror) { delete mirror; }
+void coexec_mirror_release(coexec_mirror* mirror) {
+  if (mirror != nullptr) detail::BoundMirror::of(mirror->state).release_when_idle();
+  delete mirror;
+}
 
 coexec_status coexec_body_source(const char* source, const char* name, int whole,
                                  coexec_array* const* arguments, size_t count, coexec_body** body) {
@@ -255,7 +310,7 @@ coexec_status coexec_body_callback(coexec_enqueue enqueue, void* user, int whole
     const auto call = [enqueue = given(enqueue), user](const Launch& launch) -> _cl_event* {
       const int status =
           enqueue(user, launch.items.begin, launch.items.end, launch.queue, launch.buffers.data());
-      if (status != 0) throw Error("had a callback that returned " + std::to_string(status));
+      if (status != 0) throw Error("it has a callback that returned " + std::to_string(status));
       return nullptr;
     };
     return with_arguments({.enqueue = call, .whole_arrays = whole != 0}, arguments, count);
@@ -275,35 +330,51 @@ coexec_status coexec_loop_create(const coexec_runtime* runtime, size_t items, si
   return guarded([&] {
     *given(loop) = nullptr;
     auto made = std::make_unique<coexec_loop>();
-    const auto run = [cpu = given(cpu), user](const Chunk& chunk) {
+    coexec_loop* self = made.get();
+    const auto run = [self, cpu = given(cpu), user](const Chunk& chunk) {
+      const BodyCall call(*self->loop);
       const int status = cpu(user, chunk.begin, chunk.end, chunk.worker, chunk.cold ? 1 : 0);
       if (status != 0)
         throw Failure(COEXEC_BODY_FAILED, "the CPU body returned " + std::to_string(status));
     };
-    const auto begin = [self = made.get(), user](bool cold) {
+    const auto begin = [self, user](bool cold) {
       if (self->begin != nullptr) self->begin(user, cold ? 1 : 0);
     };
-    made->loop =
-        given(runtime)->runtime.loop(items, run, body != nullptr ? DeviceBody(*body) : DeviceBody(),
-                                     {.grain = grain, .begin = begin});
+    if (body == nullptr) self->unnamed = unnamed_caches(items);
+    self->make = [=, state = detail::RuntimeState::of(given(runtime)->runtime),
+                  device = body != nullptr ? DeviceBody(*body)
+                                           : DeviceBody()](std::vector<Array> arrays) {
+      return std::make_shared<detail::LoopState>(
+          state, items, run, device,
+          LoopOptions{.grain = grain, .arrays = std::move(arrays), .begin = begin});
+    };
+    self->loop = self->make(self->unnamed ? std::vector{*self->unnamed} : std::vector<Array>());
     *loop = made.release();
+  });
+}
+
+coexec_status coexec_loop_use(coexec_loop* loop, coexec_array* const* arrays, size_t count) {
+  return guarded([&] {
+    given(loop)->loop->wait();
+    loop->loop = loop->make(with_arguments({}, arrays, count).arguments);
+    loop->unnamed.reset();
   });
 }
 
 void coexec_loop_on_begin(coexec_loop* loop, void (*begin)(void*, int)) { loop->begin = begin; }
 
 coexec_status coexec_loop_run(coexec_loop* loop) {
-  return guarded([&] { loop->last = given(loop)->loop->run(); });
+  return coexec_loop_run_range(loop, 0, loop != nullptr ? loop->loop->items() : 0);
 }
 
 coexec_status coexec_loop_run_range(coexec_loop* loop, size_t begin, size_t end) {
-  return guarded([&] { loop->last = given(loop)->loop->run({begin, end}); });
+  return guarded([&] { loop->last = up_to_date(loop).run({begin, end}); });
 }
 
 coexec_status coexec_loop_enqueue(coexec_loop* loop, _cl_event* const* after, size_t count,
                                   _cl_event** done) {
   return guarded([&] {
-    detail::Event event(given(loop)->loop->enqueue({count > 0 ? given(after) : after, count}));
+    detail::Event event(up_to_date(loop).enqueue({count > 0 ? given(after) : after, count}));
     if (done != nullptr) *done = event.release();
   });
 }
@@ -314,8 +385,9 @@ coexec_status coexec_loop_wait(coexec_loop* loop) {
 
 coexec_status coexec_loop_check(coexec_loop* loop, double tolerance) {
   return guarded([&] {
+    constexpr std::size_t checked_chunks = 8;
     std::string lines;
-    for (const Mismatch& mismatch : given(loop)->loop->check(tolerance))
+    for (const Mismatch& mismatch : given(loop)->loop->check_bodies(tolerance, checked_chunks))
       lines += (lines.empty() ? "" : "\n") + mismatch.message;
     if (!lines.empty()) throw Failure(COEXEC_MISMATCH, lines);
   });

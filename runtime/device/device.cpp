@@ -23,6 +23,8 @@ Device::Device(Found found, const Options& options, Queue adopted, std::shared_p
       log_(std::move(log)),
       options_{.memory = resolve(options.memory, found_.info),
                .device_memory = options.device_memory,
+               .host_memory = options.host_memory,
+               .processes = options.processes,
                .patience = options.patience,
                .program_cache = options.program_cache},
       adopted_(std::move(adopted)),
@@ -40,7 +42,7 @@ void Device::guarded(const std::function<void()>& task) {
   } catch (const std::exception& error) {
     reason = error.what();
   } catch (...) {
-    reason = "had a body that threw";
+    reason = "met an exception of an unknown type";
   }
   // A kernel still running may be reading inputs that the caller frees once the pass returns.
   std::unique_lock lock(session_mutex_);
@@ -92,7 +94,7 @@ bool Device::building_again() {
 void Device::feed(std::function<void(Session&)> task, std::function<void()> after) {
   feeder_.post([self = shared_from_this(), task = std::move(task), after = std::move(after)] {
     self->guarded([&] {
-      self->set_deadline(startup_patience * self->patience());
+      self->allow_building();
       const std::shared_ptr<Session> session = self->open();
       self->set_deadline(self->patience());
       task(*session);
@@ -100,6 +102,22 @@ void Device::feed(std::function<void(Session&)> task, std::function<void()> afte
     self->feeding_.clear();
     after();
   });
+}
+
+void Device::set_deadline(double seconds) {
+  feeding_.set(seconds);
+  may_be_building_ = false;
+}
+
+void Device::allow_building() {
+  feeding_.set(startup_patience * patience());
+  may_be_building_ = true;
+}
+
+void Device::await_idle(const std::function<bool()>& give_up) {
+  const auto idle = std::make_shared<EventCount>();
+  feeder_.post([idle] { idle->notify(); });
+  while (idle->epoch() == 0 && !check_lost() && !give_up()) idle->sleep(0, watch_seconds);
 }
 
 bool Device::fetch(std::function<void(Session&)> task, const std::function<bool()>& cancelled) {
@@ -127,9 +145,11 @@ bool Device::recall(const std::shared_ptr<ArrayState>& cache, Range items,
 
 HostAccess Device::host_access() {
   std::shared_lock access(gate_);
-  if (lost()) throw Error("was abandoned");
+  if (lost()) throw DriverError("was abandoned");
   return access;
 }
+
+void Device::await_host_access() { const std::unique_lock exclusive(gate_); }
 
 void Device::abandon(const std::string& reason, bool closing) {
   const std::unique_lock exclusive(gate_);

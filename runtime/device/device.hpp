@@ -49,11 +49,18 @@ class Device : public std::enable_shared_from_this<Device> {
   bool recall(const std::shared_ptr<ArrayState>& cache, Range items,
               const std::function<bool()>& cancelled);
   /// For the feeding thread: what it does next should take no longer than this.
-  void set_deadline(double seconds) { feeding_.set(seconds); }
+  void set_deadline(double seconds);
+  /// The same for what may build a program, which gets the time for that.
+  void allow_building();
+  bool may_be_building() const { return may_be_building_; }
+  /// Until the feeding thread has done all that it has been given, or the device is lost.
+  void await_idle(const std::function<bool()>& give_up);
 
   /// Hold this to touch the caller's memory, and call no driver meanwhile. Throws if the device
   /// has been abandoned.
   [[nodiscard]] HostAccess host_access();
+  /// Until those that hold it now have let go.
+  void await_host_access();
   /// Gives one warning, unless it is being closed.
   void abandon(const std::string& reason, bool closing = false);
   /// Abandons the device if it has missed a deadline, and says whether it is lost.
@@ -98,6 +105,7 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_mutex gate_;
   std::atomic<bool> lost_ = false;
   std::atomic<bool> stuck_ = false;
+  std::atomic<bool> may_be_building_ = false;
   std::atomic<bool> spins_;  ///< NVIDIA's is known to, and its launches may be too short to tell.
   const unsigned cores_ = usable_cores();
   const double listing_seconds_;

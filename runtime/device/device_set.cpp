@@ -28,11 +28,10 @@ Devices find_devices(const Options& options, bool required, const std::shared_pt
   }
   for (std::size_t i = 0; i < infos.size(); ++i) {
     log->info("device {}, {}, is {}", i, infos[i].name,
-              own[i]                                   ? "chosen"
-              : std::ranges::count(chosen, i) > 0      ? "not opened: another process has it"
-              : options.device != "auto"               ? "not opened: it was not named"
-              : infos[i].type == DeviceInfo::Type::cpu ? "not opened: a CPU driver must be named"
-                                                       : "not opened: another driver has it");
+              own[i]                              ? "chosen"
+              : std::ranges::count(chosen, i) > 0 ? "not opened: another process has it"
+              : options.device != "auto"          ? "not opened: it was not named"
+                                                  : "not opened: " + infos[i].passed_over);
   }
   return devices;
 }
@@ -148,10 +147,7 @@ void DeviceSet::finish_builds() {
   for (const auto& device : list_->all()) {
     if (!device->building_again()) continue;
     log_->info("waiting for {} to end a build that an earlier run left", device->info().name);
-    const auto idle = std::make_shared<EventCount>();
-    device->feed([](Session& /*session*/) {}, [idle] { idle->notify(); });
-    while (idle->epoch() == 0 && !device->check_lost() && Clock::now() < until)
-      idle->sleep(0, watch_seconds);
+    device->await_idle([until] { return Clock::now() >= until; });
   }
 }
 

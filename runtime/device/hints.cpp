@@ -103,7 +103,7 @@ void Hints::listed(std::span<const DeviceInfo> present) {
   // A device that is missing now may only be hidden from this process, so it stays.
   if (!entries_ || entries_->size() > most_devices_kept) entries_.emplace();
   for (const DeviceInfo& device : present)
-    (*entries_)[key_of(device)].automatic = device.type != DeviceInfo::Type::cpu;
+    (*entries_)[key_of(device)].automatic = device.passed_over.empty();
   save();
 }
 

@@ -29,17 +29,17 @@ Buffer retain(const MirrorSpec& spec, const std::shared_ptr<Device>& adopted) {
     throw Error("a mirror of " + std::to_string(spec.bytes) + " bytes from byte " +
                 std::to_string(spec.offset) + " does not fit a buffer of " + std::to_string(size));
   }
-  check(clRetainMemObject(spec.buffer), "retaining a buffer");
-  return Buffer(spec.buffer);
+  return share(spec.buffer);
 }
 
-/// Null where a sub-buffer cannot start.
+/// Null where a sub-buffer cannot start. One at the start is a sub-buffer too, if it can be, since
+/// a kernel may not be given a buffer beside a part of it.
 Buffer window_on(cl_mem buffer, std::size_t offset, std::size_t bytes) {
   const cl_buffer_region region{offset, bytes};
-  if (offset > 0)
-    return Buffer(clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, nullptr));
-  check(clRetainMemObject(buffer), "retaining a buffer");
-  return Buffer(buffer);
+  Buffer window;
+  if (bytes < query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE))
+    window.reset(clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, nullptr));
+  return window || offset > 0 ? std::move(window) : share(buffer);
 }
 
 [[noreturn]] void refuse_lost(const Device& device) {
@@ -58,6 +58,10 @@ MirrorMemory::MirrorMemory(const MirrorSpec& spec, const DeviceSet& devices)
     buffer_ = retain(spec, adopted_);
     if (offset_ % adopted_->info().alignment == 0)
       window_ = window_on(buffer_.get(), offset_, spec.bytes);
+    if (window_) {
+      buffer_ = share(window_.get());
+      offset_ = 0;
+    }
     owned_ = allocate_pages(spec.bytes, 1);
   }
   storage_ = make_array({.role = Role::broadcast,
@@ -86,12 +90,13 @@ void MirrorMemory::complete_home(const GiveUp& give_up) {
   const std::vector<Range> stale = directory_.missing_at(in_buffer, all);
   for (const Range bytes : stale) bring_to_host(bytes, give_up);
   const auto write = [self = shared_from_this(), stale](Session& session) {
+    Commands writes;
     for (const Range bytes : stale) {
-      enqueue("writing a buffer", nullptr, clEnqueueWriteBuffer, session.fetch_queue(),
-              self->buffer_.get(), CL_FALSE, self->offset_ + bytes.begin, bytes.size(),
-              &self->host()[bytes.begin]);
+      writes.add(enqueue("writing a buffer", nullptr, clEnqueueWriteBuffer, session.fetch_queue(),
+                         self->buffer_.get(), CL_FALSE, self->offset_ + bytes.begin, bytes.size(),
+                         &self->host()[bytes.begin]));
     }
-    check(clFinish(session.fetch_queue()), "writing a buffer");
+    writes.confirm();
   };
   if (in_forked_child() || adopted_->lost() || (!stale.empty() && !adopted_->fetch(write, give_up)))
     refuse_lost(*adopted_);
@@ -105,10 +110,10 @@ void MirrorMemory::read(Session& session, Location source, Range bytes) {
   for (const Range part : directory_.missing_at(host_location, bytes)) {
     // A driver that hangs must not be left holding the caller's memory.
     std::vector<std::byte> landing(owned_ ? 0 : part.size());
-    enqueue("reading a buffer", nullptr, clEnqueueReadBuffer, session.fetch_queue(),
-            callers ? buffer_.get() : session.whole_buffer(storage_), CL_TRUE,
-            (callers ? offset_ : 0) + part.begin, part.size(),
-            owned_ ? &host()[part.begin] : landing.data());
+    wait_for(enqueue("reading a buffer", nullptr, clEnqueueReadBuffer, session.fetch_queue(),
+                     callers ? buffer_.get() : session.whole_buffer(storage_), CL_TRUE,
+                     (callers ? offset_ : 0) + part.begin, part.size(),
+                     owned_ ? &host()[part.begin] : landing.data()));
     const auto access = device_of(source)->host_access();
     std::ranges::copy(landing, &host()[part.begin]);
     directory_.copied_to(host_location, part);

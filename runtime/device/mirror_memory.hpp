@@ -45,7 +45,7 @@ class MirrorMemory : public std::enable_shared_from_this<MirrorMemory> {
   std::shared_ptr<Device> adopted_;
   std::shared_ptr<void> owned_;
   std::shared_ptr<ArrayState> storage_;
-  Buffer buffer_;
+  Buffer buffer_;  ///< The window, if there is one: transfers and kernels must use the same object.
   std::size_t offset_ = 0;
   Buffer window_;
   CoherenceDirectory directory_;

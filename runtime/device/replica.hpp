@@ -14,6 +14,7 @@ struct Replica {
   std::vector<Block> segments;
   std::size_t segment_items = 0;  ///< A power of two, so that the cuts of different arrays nest.
   std::size_t charged = 0;        ///< Bytes of the budget.
+  std::size_t copied = 0;         ///< Those of them that hold a copy of an input.
   std::uint64_t version = 0;      ///< Of the host's array, when it was copied.
   Intervals valid;                ///< An input's items that are here.
   bool streamed = false;          ///< A cache that did not fit.

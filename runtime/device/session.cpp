@@ -3,6 +3,8 @@
 #include <bit>
 #include <utility>
 
+#include "runtime/opencl/quirks.hpp"
+
 namespace coexec::detail {
 namespace {
 
@@ -28,9 +30,19 @@ Queue open_queue(cl_context context, const Found& device) {
   return create<Queue>("making a queue", clCreateCommandQueue, context, device.id, 0);
 }
 
-std::size_t budget_for(const DeviceInfo& device, std::size_t limit) {
-  const std::size_t most = device.global_memory / 5 * 4;
-  return limit > 0 ? std::min(limit, most) : most;
+/// What a device may take of the host's memory, beside the runtime's own Budget.
+std::size_t host_allowance(const DeviceInfo& device, const Options& options) {
+  if (!device.unified_memory) return device.global_memory;
+  constexpr std::size_t least = std::size_t{32} << 20;
+  return options.host_memory > 0 ? std::max(least, options.host_memory / 8)
+                                 : usable_memory() / options.processes / 4;
+}
+
+std::size_t budget_for(const DeviceInfo& device, const Options& options) {
+  std::size_t most = device.global_memory / 5 * 4;
+  // Under a limit, inputs that are read in place count too: a driver pins their pages.
+  if (options.host_memory > 0) most = std::min(most, host_allowance(device, options));
+  return options.device_memory > 0 ? std::min(options.device_memory, most) : most;
 }
 
 [[noreturn]] void does_not_fit(std::size_t bytes) {
@@ -45,10 +57,16 @@ Session::Session(const Found& device, const Options& options, cl_command_queue a
       queue_(open_queue(context(), device)),
       fetch_queue_(open_queue(context(), device)),
       shares_host_(shares_host(options.memory)),
-      memory_(make_memory(options.memory, context(), device.id, queue())),
+      memory_(make_memory(options.memory, context(), device.id, queue(), commands_)),
       programs_(context(), device, ProgramCache(CacheFolder(options.program_cache)), log),
-      budget_(budget_for(device.info, options.device_memory)),
+      budget_(budget_for(device.info, options)),
+      room_to_copy_(host_allowance(device.info, options)),
       slot_bytes_(std::min({usual_slot, budget_ / budget_parts, device.info.largest_buffer})) {}
+
+void Session::wait() {
+  commands_.add(enqueue("launching", nullptr, clEnqueueBarrierWithWaitList, queue()));
+  commands_.confirm();
+}
 
 void Session::settle() const { clFinish(queue()); }
 
@@ -105,23 +123,42 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
     if (segment.buffer) continue;
     const Range held{index * step, std::min(array.items(), (index + 1) * step)};
     const std::size_t bytes = held.size() * array.item_bytes();
-    if (array.role() == Role::input) {
-      if (!spare(bytes)) return false;
-      used_ += bytes;
-      replica.charged += bytes;
+    if (array.role() != Role::input) {
+      segment = allocate_in_parts(bytes);
+      continue;
     }
-    if (array.role() == Role::input && shares_host_) {
-      // Without the last flag, Intel's driver refuses a file that is mapped read-only.
-      segment = {create<Buffer>("sharing an input", clCreateBuffer, context(),
-                                CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | CL_MEM_HOST_NO_ACCESS,
-                                bytes, array.item(held.begin)),
-                 bytes};
+    if (!spare(bytes)) return false;
+    if (shares_host_) segment = share_input(array.item(held.begin), bytes);
+    if (segment.buffer) {
       replica.valid.add(held);
     } else {
-      segment = memory_->allocate(bytes);
+      if (bytes > room_to_copy_) return false;
+      segment = allocate_in_parts(bytes);
+      room_to_copy_ -= bytes;
+      replica.copied += bytes;
     }
+    used_ += bytes;
+    replica.charged += bytes;
   }
   return true;
+}
+
+Block Session::allocate_in_parts(std::size_t bytes) const {
+  Block block = memory_->allocate(bytes);
+  block.alignment = device_.info.alignment;
+  return block;
+}
+
+Block Session::share_input(std::byte* data, std::size_t bytes) const {
+  if (!can_share(device_.info, data)) return {};
+  // The bytes that this adds are in the same page, and no kernel reads them.
+  bytes = round_up(bytes, sharing_unit(device_.info));
+  // Without the last flag, Intel's driver refuses a file that is mapped read-only. ROCm refuses any
+  // pages that it cannot lock.
+  constexpr cl_mem_flags flags = CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | CL_MEM_HOST_NO_ACCESS;
+  return {.buffer = Buffer(clCreateBuffer(context(), flags, bytes, data, nullptr)),
+          .bytes = bytes,
+          .alignment = device_.info.alignment};
 }
 
 cl_mem Session::scratch(KernelCache& kernel_cache, std::size_t index, std::size_t bytes) {
@@ -150,7 +187,10 @@ void Session::sweep() {
     if (stale) replica.valid.clear();
     // A driver may keep a copy of shared memory, which only a new buffer is sure to refresh.
     const bool discard = !array || (stale && shares_host_);
-    if (discard) used_ -= replica.charged;
+    if (discard) {
+      used_ -= replica.charged;
+      room_to_copy_ += replica.copied;
+    }
     entry = discard ? replicas_.erase(entry) : std::next(entry);
   }
 }
@@ -159,7 +199,7 @@ const Block& Session::slot(std::size_t turn) {
   Block& slot = slots_[turn % slots_.size()];
   if (slot.bytes < slot_bytes_) {
     slot = {};
-    slot = memory_->allocate(slot_bytes_);
+    slot = allocate_in_parts(slot_bytes_);
   }
   return slot;
 }
@@ -193,10 +233,12 @@ void Session::send_home(const std::shared_ptr<ArrayState>& cache, Range items, L
   for (Range range : wanted.within(items)) {
     replicas_.at(cache).for_parts(range, [&](const Block& block, std::size_t offset, Range part) {
       landing.resize(part.size() * item_bytes);
-      check(
-          clEnqueueReadBuffer(fetch_queue_.get(), block.buffer.get(), CL_TRUE, offset * item_bytes,
-                              landing.size(), landing.data(), 0, nullptr, nullptr),
-          "reading a cache");
+      const Range bytes{offset * item_bytes, offset * item_bytes + landing.size()};
+      const Part source = part_of(block, bytes);
+      const bool apart = !busy_.contains(cache.get()) || interior(block, bytes) == bytes;
+      wait_for(enqueue("reading a cache", nullptr, clEnqueueReadBuffer,
+                       apart ? fetch_queue() : queue(), source.buffer.get(), CL_TRUE, source.offset,
+                       landing.size(), landing.data()));
       const auto access = host_access();
       std::ranges::copy(landing, cache->item(part.begin));
       cache->directory().written_at(host_location, part);

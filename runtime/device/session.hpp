@@ -23,7 +23,8 @@ struct BuiltKernel {
 
 /// What one loop keeps on a device.
 struct KernelCache {
-  std::map<std::string, BuiltKernel> kernels;
+  /// By Tuning::source, and by name and build options.
+  std::map<std::pair<const void*, std::string>, BuiltKernel> kernels;
   std::vector<Block> scratch;
 };
 
@@ -41,8 +42,12 @@ class Session {
   Memory& memory() const { return *memory_; }
   CopyPool& copy_pool() { return copy_pool_; }
   Programs& programs() { return programs_; }
+  /// Every command that nobody waits for at once is added here.
+  Commands& commands() { return commands_; }
 
-  /// Waits for whatever is running, and ignores how it ends.
+  /// Waits for whatever is running, and throws DriverError if any of it has failed.
+  void wait();
+  /// The same, but ignores how it ends.
   void settle() const;
 
   /// Gets ready to upload this much, and returns the bytes that the bus moves in a second. That is
@@ -83,16 +88,22 @@ class Session {
 
   std::size_t room() const { return budget_ - used_ - 2 * slot_bytes_; }
   bool spare(std::size_t bytes) const;
+  /// For a segment or a slot.
+  Block allocate_in_parts(std::size_t bytes) const;
+  /// A buffer over the host's own memory, if the driver will make one without a copy.
+  Block share_input(std::byte* data, std::size_t bytes) const;
 
   Found device_;
   Context context_;
   Queue queue_;
   Queue fetch_queue_;
   bool shares_host_;
+  Commands commands_;
   std::unique_ptr<Memory> memory_;
   Programs programs_;
   std::size_t budget_;
   std::size_t used_ = 0;
+  std::size_t room_to_copy_;  ///< For inputs. On unified memory, each copy is the host's loss.
   std::size_t slot_bytes_;
   std::array<Block, 2> slots_;
   ByOwner<const void, KernelCache> kernel_caches_;

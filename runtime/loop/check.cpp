@@ -28,6 +28,12 @@ class OneSide final : public Policy {
   std::size_t side_;
 };
 
+std::string why_out(const Binding& binding) {
+  const Device& device = *binding.device;
+  return device.info().name + " " +
+         (device.lost() ? device.reason() : "sits out: " + binding.unfit_because);
+}
+
 double real_in(std::string_view bytes) {
   float narrow = 0;
   double wide = 0;
@@ -94,8 +100,7 @@ std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
   std::exception_ptr failure;
   try {
     drop_caches();
-    if (run_now(items).sides[side].items < items.size())
-      throw Error(options_.name + ": a device failed during the check");
+    if (run_now(items).sides[side].items < items.size()) throw Error(why_out(*bindings_[side - 1]));
     after = snapshot(true);
   } catch (...) {
     failure = std::current_exception();
@@ -124,10 +129,7 @@ std::vector<Mismatch> LoopState::check_bodies(double tolerance, std::size_t samp
   if (bindings_.empty())
     throw Error(options_.name + ": there is no device, or no device body, to check");
   for (const auto& binding : bindings_) {
-    if (binding->ready()) continue;
-    const Device& device = *binding->device;
-    throw Error(device.info().name + " " +
-                (device.lost() ? device.reason() : "sits out: " + binding->unfit_because));
+    if (!binding->ready()) throw Error(why_out(*binding));
   }
 
   std::vector<Mismatch> found;

@@ -63,7 +63,8 @@ cl_event LoopState::enqueue(std::span<const cl_event> after) {
     clSetUserEventStatus(pass->done.get(), status);
     passed_.notify();
   }));
-  if (in_order) detail::enqueue("enqueuing a pass", done, clEnqueueBarrierWithWaitList, queue);
+  if (in_order)
+    std::ignore = detail::enqueue("enqueuing a pass", done, clEnqueueBarrierWithWaitList, queue);
   return theirs.release();
 }
 

@@ -38,7 +38,32 @@ class Feeder {
         has_partials_(has(Role::partial)),
         updates_in_place_(has(Role::inout)) {}
 
-  void run(std::optional<Claim> claim) {
+  /// Whatever stops it, a device that has not failed is left idle, and ready for other passes.
+  void run(const Claim& first) {
+    try {
+      return run_claims(first);
+    } catch (const Cancelled&) {
+      // It has been dismissed, and the pass is over.
+    } catch (...) {
+      blame_loop(*binding_);
+    }
+    pass_.queue().withdraw(side_);
+    session_.set_busy({}, {});
+    try {
+      // It may have updated a mirror in place, which cannot be done again.
+      drain();
+      if (began_next_) stager_.spoil(next_);
+      pass_.record(side_, stats_, spans_);
+    } catch (const Cancelled&) {
+      // The same.
+    }
+    session_.wait();
+    release(running_);
+    release(next_);
+  }
+
+ private:
+  void run_claims(std::optional<Claim> claim) {
     transfer(Span::Kind::upload, {}, [&] { stager_.begin_pass(); });
     claim->started = pass_.now();
     const std::size_t sent_first = stats_.bytes_to_device;
@@ -59,17 +84,16 @@ class Feeder {
     if (const double steady = stats_.busy_seconds - moved.seconds; steady > 0)
       binding_->copying_cores = static_cast<double>(copied) / steady / core_copy_rate;
     if (!unconfirmed_.empty() && !pass_.stopped()) {
-      Piece last{.confirms = true};
-      last.launched = pass_.now();
-      stager_.download_partials(last);
-      finish(last);
+      next_.confirms = true;
+      stager_.download_partials(next_);
+      next_.commands = std::exchange(session_.commands(), {});
+      finish(next_);
     }
-    const auto access = device_.host_access();
+    const auto access = pass_.host_access(device_);
     pass_.record(side_, stats_, spans_);
     pass_.queue().retire(side_, pass_.now());
   }
 
- private:
   bool has(Role role) const {
     return std::ranges::any_of(binding_->body->arguments, [role](const Array& array) {
       return array.state()->role() == role;
@@ -88,34 +112,49 @@ class Feeder {
     // Partials normally stay on the device until the pass ends, and a loss runs all its chunks
     // again. An update in place cannot be repeated, so there they are committed with each piece.
     const bool lockstep = has_partials_ && updates_in_place_;
-    Piece running;
-    const auto drain = [&] {
-      if (!running.items.empty()) finish(running);
-      running = {};
-    };
     while (recalled && !items.empty() && !pass_.stopped()) {
-      Piece piece = stager_.cut({items.begin, items.begin + timely(items.size())});
-      items.begin = piece.items.end;
-      if (piece.alone || binding_->largest_launch < piece.items.size()) drain();
-      set_deadline(piece.items.size() + running.items.size());
-      transfer(Span::Kind::upload, piece.items, [&] { stager_.upload(piece); });
-      piece.launched = pass_.now();
-      piece.done =
-          Launcher(binding_, session_, piece.items, piece.arguments, stager_.scalars()).launch();
-      ++stats_.launches;
-      stager_.download(piece, !items.empty());
+      next_ = stager_.cut({items.begin, items.begin + timely(items.size())});
+      items.begin = next_.items.end;
+      if (next_.alone || binding_->largest_launch < next_.items.size()) drain();
+      set_deadline(next_.items.size() + running_.items.size());
+      transfer(Span::Kind::upload, next_.items, [&] { stager_.upload(next_); });
+      launch_next();
+      stager_.download(next_, !items.empty());
       // The partials come with the pass's last piece, so that it costs one wait.
-      piece.confirms =
+      next_.confirms =
           lockstep || !has_partials_ || (items.empty() && pass_.queue().unclaimed() == 0);
-      if (piece.confirms) stager_.download_partials(piece);
+      if (next_.confirms) stager_.download_partials(next_);
+      next_.commands = std::exchange(session_.commands(), {});
       drain();
-      running = std::move(piece);
-      if (lockstep || binding_->largest_launch < running.items.size()) drain();
+      running_ = std::exchange(next_, {});
+      if (lockstep || binding_->largest_launch < running_.items.size()) drain();
       if (lockstep) stager_.reset_partials();
     }
     drain();
     session_.set_busy({}, {});
     stats_.busy_seconds += pass_.now() - started;
+  }
+
+  void launch_next() {
+    next_.launched = pass_.now();
+    const Launcher launcher(binding_, session_, next_.items, next_.arguments, stager_.scalars(),
+                            &pass_);
+    try {
+      launcher.launch();
+    } catch (...) {
+      began_next_ = launcher.began();
+      throw;
+    }
+    ++stats_.launches;
+  }
+
+  void drain() {
+    if (!running_.items.empty()) finish(running_);
+    running_ = {};
+  }
+
+  static void release(Piece& piece) {
+    for (const Piece::Result& result : std::exchange(piece.results, {})) result.reading.release();
   }
 
   /// How many of `count` items make a launch that is sure to be short.
@@ -136,11 +175,10 @@ class Feeder {
   }
 
   void set_deadline(std::size_t items) {
+    // A callback builds its programs when it is first called, and so does PoCL.
+    if (binding_->largest_launch == 0) return device_.allow_building();
     const double predicted = binding_->seconds_per_item * static_cast<double>(items);
-    // A callback builds its programs when it is first called.
-    const bool starting = binding_->largest_launch == 0;
-    device_.set_deadline(std::max((starting ? startup_patience : 1) * device_.patience(),
-                                  deadline_factor * predicted));
+    device_.set_deadline(std::max(device_.patience(), deadline_factor * predicted));
   }
 
   void finish(Piece& piece) {
@@ -164,7 +202,7 @@ class Feeder {
     }
 
     transfer(Span::Kind::download, piece.items, [&] {
-      const auto access = device_.host_access();
+      const auto access = pass_.host_access(device_);
       stager_.deliver(piece);
       unconfirmed_.add(piece.items);
       if (!piece.confirms) return;
@@ -174,11 +212,11 @@ class Feeder {
       }
       unconfirmed_.clear();
     });
-    for (const Piece::Result& result : piece.results) result.reading.release();
+    release(piece);
   }
 
   /// Also learns whether the driver spins.
-  void await(const Piece& piece) {
+  void await(Piece& piece) {
     constexpr double telling_wait = 0.5e-3;
     constexpr double enough_seconds = 5e-3;
     Binding& binding = *binding_;
@@ -189,7 +227,7 @@ class Feeder {
     for (auto result = piece.results.rbegin(); result != piece.results.rend(); ++result) {
       wait_for(result->reading.arrived);
     }
-    wait_for(piece.done);
+    piece.commands.confirm();
     if (const double waited = pass_.now() - began; timed && waited > telling_wait) {
       binding.waited_seconds += waited;
       binding.waited_cpu_seconds += thread_cpu_seconds() - cpu_began;
@@ -221,6 +259,9 @@ class Feeder {
   SideStats stats_;
   std::vector<Span> spans_;
   Stager stager_;
+  Piece running_;
+  Piece next_;
+  bool began_next_ = false;  ///< Its launch threw, and some of it may have run.
   bool has_partials_;
   bool updates_in_place_;
   Intervals unconfirmed_;  ///< Items that have run, whose partials are still on the device.
@@ -236,7 +277,7 @@ void feed(const std::shared_ptr<Binding>& binding, Session& session, Pass& pass,
   if (!pass.join(side)) return;
   if (late) pass.queue().join(side, offer_of(*binding, pass.setup()));
   if (const std::optional<Claim> claim = next_claim(pass, *binding->device, side, std::nullopt))
-    Feeder(binding, session, pass, side).run(claim);
+    Feeder(binding, session, pass, side).run(*claim);
   pass.leave(side);
 }
 

@@ -8,34 +8,51 @@ constexpr std::size_t usual_group = 64;
 void set_arguments(cl_kernel kernel, std::span<const Argument> arguments) {
   for (cl_uint index = 0; index < arguments.size(); ++index) {
     const std::string& bytes = arguments[index].bytes;
-    if (!bytes.empty())
-      check(clSetKernelArg(kernel, index, bytes.size(), bytes.data()),
-            "setting a kernel's arguments");
+    if (bytes.empty()) continue;
+    try {
+      check(clSetKernelArg(kernel, index, bytes.size(), bytes.data()), "setting an argument");
+    } catch (const Unfit& refusal) {
+      throw Unfit("the kernel " + query_text(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME) +
+                  " does not take these " + std::to_string(bytes.size()) + " bytes as argument " +
+                  std::to_string(index) + ": it " + refusal.what());
+    }
   }
 }
 
 }  // namespace
 
 Launcher::Launcher(const std::shared_ptr<Binding>& binding, Session& session, Range items,
-                   std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars)
+                   std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars,
+                   const Pass* pass)
     : binding_(*binding),
       session_(session),
       kernel_cache_(session.kernel_cache(binding)),
-      scalars_(scalars) {
+      scalars_(scalars),
+      pass_(pass) {
   this->items = items;
   this->queue = session.queue();
   this->buffers = buffers;
 }
 
-Event Launcher::launch() const {
+void Launcher::launch() const {
   const DeviceBody& body = *binding_.body;
   if (!body.enqueue && !binding_.tuning.enqueue) {
-    body.whole_arrays ? run_existing() : run(body.name, binding_.tuning, items.size(), arguments());
-    return std::move(last_kernel_);
+    if (body.whole_arrays) return run_existing();
+    return run(body.name, binding_.tuning, items.size(), arguments());
   }
+  began_ = true;
   if (!body.enqueue) binding_.tuning.enqueue(*this);
-  const Event theirs(body.enqueue ? body.enqueue(*this) : nullptr);
-  return enqueue("launching", theirs.get(), clEnqueueBarrierWithWaitList, queue);
+  cl_event theirs = body.enqueue ? body.enqueue(*this) : nullptr;
+  watch(theirs);
+  session_.commands().add(enqueue("launching", theirs, clEnqueueBarrierWithWaitList, queue));
+}
+
+template <class... Sizes>
+void Launcher::enqueue_kernel(cl_kernel kernel, Sizes... sizes) const {
+  if (pass_ != nullptr) std::ignore = pass_->host_access(*binding_.device);
+  session_.commands().add(
+      enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue, kernel, sizes...));
+  began_ = true;
 }
 
 std::vector<Argument> Launcher::arguments() const {
@@ -50,10 +67,11 @@ std::vector<Argument> Launcher::arguments() const {
 
 const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning,
                                    std::size_t arguments) const {
-  BuiltKernel& built = kernel_cache_.kernels[name + ' ' + tuning.build_options];
+  BuiltKernel& built = kernel_cache_.kernels[{tuning.source, name + ' ' + tuning.build_options}];
   if (built.kernel) return built;
   allow_building();
-  cl_program program = session_.programs().get(binding_.body->source, tuning.build_options, name);
+  cl_program program = session_.programs().get(
+      tuning.source != nullptr ? tuning.source : binding_.body->source, tuning.build_options, name);
   cl_int status = CL_SUCCESS;
   Kernel kernel(clCreateKernel(program, name.c_str(), &status));
   if (status == CL_INVALID_KERNEL_NAME) throw Unfit("the source has no kernel named " + name);
@@ -75,8 +93,10 @@ const BuiltKernel& Launcher::build(const std::string& name, const Tuning& tuning
     throw Unfit("the kernel " + name + " cannot have work-groups of " +
                 std::to_string(tuning.group_size));
   }
-  if (limit(CL_KERNEL_LOCAL_MEM_SIZE) > session_.device().info.local_memory) {
-    throw Unfit("the kernel " + name + " needs more local memory than there is");
+  if (const std::size_t needed = limit(CL_KERNEL_LOCAL_MEM_SIZE);
+      needed > session_.device().info.local_memory) {
+    throw Unfit("the kernel " + name + " needs " + std::to_string(needed) +
+                " bytes of local memory, which is more than there is");
   }
   // Always the same size: PoCL compiles again for each.
   built = {std::move(kernel),
@@ -92,14 +112,13 @@ void Launcher::run(const std::string& name, const Tuning& tuning, std::size_t co
   std::size_t groups = std::max<std::size_t>(1, divide_up(count, per_group));
   if (tuning.most_groups > 0) groups = std::min(groups, tuning.most_groups);
   const std::size_t work_items = groups * group_size;
-  last_kernel_ = enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue, kernel.get(), 1,
-                         nullptr, &work_items, &group_size);
+  enqueue_kernel(kernel.get(), 1, nullptr, &work_items, &group_size);
 }
 
 const BuiltKernel& Launcher::existing_kernel() const {
   const DeviceBody& body = *binding_.body;
   if (body.built == nullptr) return build(body.name, binding_.tuning, body.arguments.size());
-  BuiltKernel& built = kernel_cache_.kernels[""];
+  BuiltKernel& built = kernel_cache_.kernels[{}];
   if (built.kernel) return built;
   check(clRetainKernel(body.built), "retaining a kernel");
   built.kernel.reset(body.built);
@@ -122,8 +141,7 @@ void Launcher::run_existing() const {
     if (part.empty()) return;
     const std::array offset{part.begin, items.begin};
     const std::array size{round_up(part.size(), group[0]), round_up(items.size(), group[1])};
-    last_kernel_ = enqueue("launching", nullptr, clEnqueueNDRangeKernel, queue, handle,
-                           flat ? 1 : 2, offset.data(), size.data(), group.data());
+    enqueue_kernel(handle, flat ? 1 : 2, offset.data(), size.data(), group.data());
   };
   if (body.group[0] > 0) return run_part(along, body.group);
   const std::size_t rest = along.size() % usual;
@@ -136,21 +154,30 @@ cl_mem Launcher::scratch(std::size_t index, std::size_t bytes) const {
 }
 
 void Launcher::write(cl_mem buffer, std::span<const std::byte> bytes) const {
-  enqueue("uploading", nullptr, clEnqueueWriteBuffer, queue, buffer, CL_TRUE, 0, bytes.size(),
-          bytes.data());
+  session_.commands().add(enqueue("uploading", nullptr, clEnqueueWriteBuffer, queue, buffer,
+                                  CL_TRUE, 0, bytes.size(), bytes.data()));
 }
 
 void Launcher::read(cl_mem buffer, std::span<std::byte> bytes) const {
-  enqueue("reading results", nullptr, clEnqueueReadBuffer, queue, buffer, CL_TRUE, 0, bytes.size(),
-          bytes.data());
+  session_.commands().add(enqueue("reading results", nullptr, clEnqueueReadBuffer, queue, buffer,
+                                  CL_TRUE, 0, bytes.size(), bytes.data()));
+  session_.commands().confirm();
 }
 
-void Launcher::wait() const {
-  wait_for(enqueue("launching", nullptr, clEnqueueBarrierWithWaitList, queue));
+void Launcher::wait() const { session_.wait(); }
+
+void Launcher::watch(cl_event event) const {
+  if (event != nullptr) session_.commands().add(Event(event));
 }
 
-void Launcher::allow_building() const {
-  binding_.device->set_deadline(startup_patience * binding_.device->patience());
+void Launcher::allow_building() const { binding_.device->allow_building(); }
+
+std::optional<std::string> Launcher::recall(const std::string& question) const {
+  return session_.programs().recall(question);
+}
+
+void Launcher::remember(const std::string& question, const std::string& answer) const {
+  session_.programs().remember(question, answer);
 }
 
 void Launcher::warn(const std::string& message) const {
@@ -159,6 +186,21 @@ void Launcher::warn(const std::string& message) const {
 
 void Launcher::inform(const std::string& message) const {
   binding_.device->log().info("{} {}", binding_.device->info().name, message);
+}
+
+void blame_loop(Binding& binding) {
+  try {
+    throw;
+  } catch (const DriverError&) {
+    throw;
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const std::exception& mistake) {
+    binding.unfit_because = mistake.what();
+  } catch (...) {
+    binding.unfit_because = "its body threw";
+  }
+  binding.status = Binding::Status::unfit;
 }
 
 }  // namespace coexec::detail

@@ -3,6 +3,7 @@
 
 #include "runtime/device/session.hpp"
 #include "runtime/loop/binding.hpp"
+#include "runtime/loop/pass.hpp"
 
 namespace coexec::detail {
 
@@ -11,10 +12,13 @@ class Launcher final : public Launch {
   /// `buffers` has one, or null for a scalar, for each of the body's arguments, and `scalars` the
   /// values of the latter.
   Launcher(const std::shared_ptr<Binding>& binding, Session& session, Range items,
-           std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars);
+           std::span<const cl_mem> buffers, std::span<const std::vector<std::byte>> scalars,
+           const Pass* pass = nullptr);
 
-  /// Returns the event that ends the body.
-  Event launch() const;
+  /// Its commands are added to the session's.
+  void launch() const;
+  /// After a launch that threw: whether some of it may run all the same.
+  bool began() const { return began_; }
   /// Of a whole-array body. Builds it the first time, unless the caller has.
   const BuiltKernel& existing_kernel() const;
 
@@ -28,18 +32,29 @@ class Launcher final : public Launch {
   void allow_building() const override;
   void warn(const std::string& message) const override;
   void inform(const std::string& message) const override;
+  void watch(cl_event event) const override;
+  std::optional<std::string> recall(const std::string& question) const override;
+  void remember(const std::string& question, const std::string& answer) const override;
 
  private:
   const BuiltKernel& build(const std::string& name, const Tuning& tuning,
                            std::size_t arguments) const;
 
   void run_existing() const;
+  /// Throws Cancelled if the pass has ended meanwhile, and its arrays may be gone.
+  template <class... Sizes>
+  void enqueue_kernel(cl_kernel kernel, Sizes... sizes) const;
 
   Binding& binding_;
   Session& session_;
   KernelCache& kernel_cache_;
   std::span<const std::vector<std::byte>> scalars_;
-  mutable Event last_kernel_;
+  const Pass* pass_;
+  mutable bool began_ = false;
 };
+
+/// To be called in a handler. Rethrows a device's failure and a cancellation. Anything else is the
+/// loop's own mistake, for which the device sits it out.
+void blame_loop(Binding& binding);
 
 }  // namespace coexec::detail

@@ -164,6 +164,7 @@ PassStats LoopState::run_now(Range items) {
     }
     runtime_->deliver_log();
     const double called = runtime_->now();
+    runtime_->await_stragglers();
     bind_new_devices(nullptr);
     if (waits_for_devices() || passes_run_ == 0) await_devices(waits_for_devices());
     stats.start = runtime_->now();
@@ -175,6 +176,7 @@ PassStats LoopState::run_now(Range items) {
   } catch (...) {
     drop_caches();
     running_.clear();
+    warn_of_unfit();
     runtime_->deliver_log();
     throw;
   }
@@ -184,15 +186,26 @@ PassStats LoopState::run_now(Range items) {
   expected_passes_ -= expected_passes_ > 0 ? 1 : 0;
   ++passes_run_;
   consider_opening(stats.seconds * static_cast<double>(expected_passes_), 0);
+  warn_of_unfit();
+  if (has_body(*body_)) log_split(stats);
+  runtime_->deliver_log();
+  if (runtime_->options.on_pass && has_body(*body_)) runtime_->options.on_pass(stats);
+  return stats;
+}
+
+void LoopState::warn_of_unfit() const {
   for (const auto& binding : bindings_) {
     if (binding->status != Binding::Status::unfit) continue;
     runtime_->log->write(Severity::warning,
                          binding->device->info().name + " sits out: " + binding->unfit_because);
   }
-  if (has_body(*body_)) log_split(stats);
-  runtime_->deliver_log();
-  if (runtime_->options.on_pass && has_body(*body_)) runtime_->options.on_pass(stats);
-  return stats;
+}
+
+void LoopState::adopt(const std::shared_ptr<ArrayState>& partial) {
+  const std::lock_guard lock(adopting_);
+  if (std::ranges::count(partials_, partial) > 0) return;
+  partial->reset_accumulators();
+  partials_.push_back(partial);
 }
 
 bool LoopState::attempt(Range items, PassStats& stats) {
@@ -292,7 +305,14 @@ std::vector<std::size_t> LoopState::watch(const std::shared_ptr<Pass>& shared,
     if (runtime_->cancelled.exchange(false)) pass.stop(std::make_exception_ptr(Cancelled()));
     for (std::size_t side = 1; side <= bindings_.size(); ++side) {
       Device& device = *bindings_[side - 1]->device;
-      if (pass.out_of_grace() && pass.present(side)) device.abandon("did not stop when asked");
+      if (pass.out_of_grace() && pass.present(side)) {
+        if (device.may_be_building()) {
+          runtime_->has_stragglers = true;
+          pass.dismiss(device, side);
+        } else {
+          device.abandon("did not stop when asked");
+        }
+      }
       if (!device.check_lost()) continue;
       pass.queue().withdraw(side);
       pass.leave(side);

@@ -25,6 +25,9 @@ struct LoopState {
   PassStats run(Range items);
   void expect(std::size_t passes) { expected_passes_ = passes; }
 
+  /// For a CPU body: makes a partial one of the loop's from this pass on, before its first use.
+  void adopt(const std::shared_ptr<ArrayState>& partial);
+
   // In enqueue.cpp.
   cl_event enqueue(std::span<const cl_event> after);
   PassStats wait();
@@ -54,6 +57,7 @@ struct LoopState {
   void describe(Pass& pass, const Plan& plan, std::span<const std::size_t> lost,
                 PassStats& stats) const;
   void log_split(const PassStats& stats);
+  void warn_of_unfit() const;
   bool warm(Range items) const;
   void drop_caches() const;
 
@@ -71,6 +75,7 @@ struct LoopState {
   std::size_t chunk_;
   Arrays caches_;
   Arrays partials_;
+  std::mutex adopting_;
   Mirrors mirrors_;
   LastingArrays lasting_;
   bool repeatable_;  ///< Whether running an item twice does no harm.

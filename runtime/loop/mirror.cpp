@@ -25,6 +25,22 @@ std::shared_ptr<MirrorState> make_mirror(const std::shared_ptr<RuntimeState>& ru
   return state;
 }
 
+void BoundMirror::release_when_idle() noexcept {
+  ++passes;
+  to_be_released = true;
+  end_use();
+}
+
+void BoundMirror::end_use() noexcept {
+  if (--passes > 0 || !to_be_released.exchange(false)) return;
+  try {
+    if (std::exchange(memory->held, false)) memory->complete_home([] { return false; });
+  } catch (const std::exception& error) {
+    runtime->log->warn("{}", error.what());
+    runtime->deliver_log();
+  }
+}
+
 void MirrorBase::hold() const {
   MirrorMemory& memory = idle(state_, "held");
   if (!std::exchange(memory.held, true)) memory.start_from_home();

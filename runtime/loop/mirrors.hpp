@@ -13,9 +13,15 @@ struct BoundMirror : MirrorState {
     return static_cast<BoundMirror&>(*state);
   }
 
+  /// As Mirror::release, at once or when the passes that are using it have ended. A failure can
+  /// only be logged.
+  void release_when_idle() noexcept;
+  void end_use() noexcept;
+
   std::shared_ptr<RuntimeState> runtime;
   std::shared_ptr<MirrorMemory> memory;
   std::atomic<unsigned> passes = 0;  ///< That are using it.
+  std::atomic<bool> to_be_released = false;
 };
 
 /// For an array that is a role of a mirror.
@@ -34,7 +40,7 @@ class Mirrors {
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
     ~Use() {
-      for (const auto& array : arrays_) --BoundMirror::of(array->mirror()).passes;
+      for (const auto& array : arrays_) BoundMirror::of(array->mirror()).end_use();
     }
 
    private:

@@ -29,6 +29,18 @@ bool Pass::out_of_grace() const {
   return Clock::now() > grace_;
 }
 
+void Pass::dismiss(Device& device, std::size_t side) {
+  dismissed_ = true;
+  device.await_host_access();
+  leave(side);
+}
+
+HostAccess Pass::host_access(Device& device) const {
+  HostAccess access = device.host_access();
+  if (dismissed_) throw Cancelled();
+  return access;
+}
+
 bool Pass::recall(Range items, Location keep) {
   if (setup_.cold) return true;
   for (const auto& cache : setup_.caches) {

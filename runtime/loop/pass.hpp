@@ -45,6 +45,11 @@ class Pass {
   /// Whether it has been stopped for so long that a device should no longer be waited for.
   bool out_of_grace() const;
 
+  /// Lets a stopped pass end without a device that is still building. The device is kept.
+  void dismiss(Device& device, std::size_t side);
+  /// As Device::host_access, but throws Cancelled once a device has been dismissed.
+  [[nodiscard]] HostAccess host_access(Device& device) const;
+
   /// Brings the caches of `items` to the host from every device but `keep`. If that fails, stops
   /// the pass and returns false.
   bool recall(Range items, Location keep);
@@ -94,6 +99,7 @@ class Pass {
   std::atomic<double> last_return_ = 0;
   EventCount returned_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> dismissed_ = false;
   EventCount changed_;
 
   mutable std::mutex mutex_;

@@ -21,13 +21,15 @@ void warm_up(const std::shared_ptr<Binding>& binding, Session& session) {
       const Block& block = replica.segments[0];
       if (replica.version == 0) {
         const cl_uchar zero = 0;
-        enqueue("clearing memory", nullptr, clEnqueueFillBuffer, session.queue(),
-                block.buffer.get(), &zero, sizeof zero, 0, block.bytes);
+        session.commands().add(enqueue("clearing memory", nullptr, clEnqueueFillBuffer,
+                                       session.queue(), block.buffer.get(), &zero, sizeof zero, 0,
+                                       block.bytes));
       }
       buffers.push_back(block.buffer.get());
     }
   }
-  wait_for(Launcher(binding, session, {}, buffers, scalars).launch());
+  Launcher(binding, session, {}, buffers, scalars).launch();
+  session.commands().confirm();
 }
 
 /// The most that a launch of `items` items can need of a slot.
@@ -74,7 +76,7 @@ void prepare_ahead(const std::shared_ptr<Device>& device, const Work& work) {
 
 void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
   const DeviceBody& body = *binding->body;
-  binding->device->set_deadline(startup_patience * binding->device->patience());
+  binding->device->allow_building();
   try {
     if (body.tune) binding->tuning = body.tune(session.device().info);
     if (!binding->tuning.unsuitable.empty()) throw Unfit(binding->tuning.unsuitable);
@@ -98,9 +100,8 @@ void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
     }
     prepare_transfers(*binding, session);
     binding->status = Binding::Status::ready;
-  } catch (const Unfit& unfit) {
-    binding->unfit_because = unfit.what();
-    binding->status = Binding::Status::unfit;
+  } catch (...) {
+    blame_loop(*binding);
   }
 }
 

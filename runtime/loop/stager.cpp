@@ -22,13 +22,18 @@ std::optional<std::size_t> end_of_first(std::span<const Range> ranges, std::size
   return std::nullopt;
 }
 
+/// `offset` is aligned.
+cl_mem view(Piece& piece, const Block& block, std::size_t offset, std::size_t bytes) {
+  return piece.views.emplace_back(part_of(block, {offset, offset + bytes}).buffer).get();
+}
+
 }  // namespace
 
 void Stager::send(const Block& block, std::size_t offset, const std::byte* source,
                   std::size_t bytes) {
   if (bytes == 0) return;
   session_.memory().write(block, offset, bytes, [&](std::span<std::byte> stage, std::size_t done) {
-    const auto access = binding_->device->host_access();
+    const auto access = pass_.host_access(*binding_->device);
     session_.copy_pool().copy(stage.data(), source + done, stage.size());
   });
   stats_.bytes_to_device += bytes;
@@ -71,7 +76,7 @@ void Stager::begin_pass() {
     const auto& array = argument.state();
     scalars_.emplace_back();
     if (array->role() == Role::scalar) {
-      const auto access = binding_->device->host_access();
+      const auto access = pass_.host_access(*binding_->device);
       scalars_.back().assign(array->item(0), array->item(0) + array->bytes());
     } else if (array->mirror() || (binding_->body->whole_arrays && array->per_item())) {
       continue;
@@ -96,8 +101,9 @@ void Stager::reset_partials() {
     // Under SVM a write is a plain store, far quicker than a command.
     if (block.shared == nullptr && std::has_single_bit(identity.size()) &&
         identity.size() <= longest_pattern) {
-      enqueue("clearing memory", nullptr, clEnqueueFillBuffer, session_.queue(), block.buffer.get(),
-              identity.data(), identity.size(), 0, block.bytes);
+      session_.commands().add(enqueue("clearing memory", nullptr, clEnqueueFillBuffer,
+                                      session_.queue(), block.buffer.get(), identity.data(),
+                                      identity.size(), 0, block.bytes));
     } else {
       session_.memory().write(block, 0, block.bytes, [&](std::span<std::byte> stage, auto done) {
         repeat(identity, done, stage);
@@ -177,25 +183,21 @@ void Stager::refresh(const std::shared_ptr<ArrayState>& array, Range items) {
   }
 }
 
-cl_mem Stager::view(Piece& piece, const Block& block, std::size_t offset, std::size_t bytes) {
-  if (offset == 0) return block.buffer.get();
-  const cl_buffer_region region{offset, bytes};
-  piece.views.push_back(create<Buffer>("making a sub-buffer", clCreateSubBuffer, block.buffer.get(),
-                                       0, CL_BUFFER_CREATE_TYPE_REGION, &region));
-  return piece.views.back().get();
-}
-
 void Stager::copy_on_device(Piece& piece, const Piece::Window& window, bool to_slot) {
   const std::size_t item_bytes = window.array->item_bytes();
   const Range wanted = window.array->window(piece.items);
   session_.replica(window.array)
       .for_parts(wanted, [&](const Block& block, auto offset, Range part) {
-        std::pair from{block.buffer.get(), offset * item_bytes};
-        std::pair to{piece.slot->buffer.get(),
-                     window.slot_offset + (part.begin - wanted.begin) * item_bytes};
+        const std::size_t bytes = part.size() * item_bytes;
+        const std::size_t in_slot = window.slot_offset + (part.begin - wanted.begin) * item_bytes;
+        Part from = part_of(block, {offset * item_bytes, offset * item_bytes + bytes});
+        Part to = part_of(*piece.slot, {in_slot, in_slot + bytes});
         if (!to_slot) std::swap(from, to);
-        piece.done = enqueue("copying", nullptr, clEnqueueCopyBuffer, session_.queue(), from.first,
-                             to.first, from.second, to.second, part.size() * item_bytes);
+        session_.commands().add(enqueue("copying", nullptr, clEnqueueCopyBuffer, session_.queue(),
+                                        from.buffer.get(), to.buffer.get(), from.offset, to.offset,
+                                        bytes));
+        piece.views.push_back(std::move(from.buffer));
+        piece.views.push_back(std::move(to.buffer));
       });
 }
 
@@ -256,6 +258,7 @@ void Stager::download(Piece& piece, bool more_to_come) {
       copy_on_device(piece, window, false);
     }
   }
+  piece.done = session_.commands().last();
   check(clFlush(session_.queue()), "launching");
   for (const Piece::Window& window : piece.windows) {
     if (window.route == Route::whole && window.array->written() && !window.array->mirror()) {
@@ -274,6 +277,16 @@ void Stager::download_partials(Piece& piece) {
     const auto& array = argument.state();
     if (array->role() != Role::partial || array->bytes() == 0) continue;
     read(piece, array, session_.replica(array).segments[0], 0, array->bytes(), false);
+  }
+}
+
+void Stager::spoil(const Piece& piece) {
+  const auto access = pass_.host_access(*binding_->device);
+  for (const Piece::Window& window : piece.windows) {
+    if (!window.array->mirror() || !window.array->written()) continue;
+    MirrorMemory& mirror = memory_of(*window.array);
+    mirror.directory().spoiled_at(mirror.used_by(*binding_->device),
+                                  window.array->bytes_for(piece.items));
   }
 }
 

@@ -37,6 +37,7 @@ struct Piece {
   std::vector<Result> results;
   Event moved;  ///< The arrival of its data, if some of that is to stay.
   Event done;
+  Commands commands;  ///< All that its results depend on, since the last piece's.
   double launched = 0;
   bool confirms = false;  ///< With its results, all that the device has run is on the host.
 };
@@ -62,6 +63,9 @@ class Stager {
   /// Once the results have arrived, and with host access held.
   void deliver(const Piece& piece);
 
+  /// After a launch that may have run in part: the device's copy of what it writes is of no use.
+  void spoil(const Piece& piece);
+
   /// What has been sent of the arrays that last.
   struct Moved {
     std::size_t bytes = 0;
@@ -80,7 +84,6 @@ class Stager {
   Piece cut_whole(Range items);
   cl_mem upload_whole(const std::shared_ptr<ArrayState>& array, Range items);
   void refresh(const std::shared_ptr<ArrayState>& array, Range items);
-  cl_mem view(Piece& piece, const Block& block, std::size_t offset, std::size_t bytes);
   void copy_on_device(Piece& piece, const Piece::Window& window, bool to_slot);
   void read(Piece& piece, const std::shared_ptr<ArrayState>& array, const Block& block,
             std::size_t offset, std::size_t bytes, bool more_to_come);

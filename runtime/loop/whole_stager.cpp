@@ -30,7 +30,7 @@ Piece Stager::cut_whole(Range items) {
 
 cl_mem Stager::upload_whole(const std::shared_ptr<ArrayState>& array, Range items) {
   const Range bytes = array->bytes_for(items);
-  const Device& device = *binding_->device;
+  Device& device = *binding_->device;
   MirrorMemory* mirror = array->mirror() ? &memory_of(*array) : nullptr;
   cl_mem callers = mirror != nullptr ? mirror->callers_buffer() : nullptr;
   Replica* replica = callers == nullptr ? &session_.replica(array->whole()) : nullptr;
@@ -45,12 +45,13 @@ cl_mem Stager::upload_whole(const std::shared_ptr<ArrayState>& array, Range item
     if (mirror != nullptr) mirror->bring_to_host(gap, [this] { return pass_.out_of_grace(); });
     if (callers != nullptr) {
       // The host's copy is then the runtime's own.
-      enqueue("uploading", nullptr, clEnqueueWriteBuffer, session_.queue(), callers, CL_TRUE,
-              gap.begin, gap.size(), array->item(0) + gap.begin);
+      wait_for(enqueue("uploading", nullptr, clEnqueueWriteBuffer, session_.queue(), callers,
+                       CL_TRUE, gap.begin, gap.size(), array->item(0) + gap.begin));
       stats_.bytes_to_device += gap.size();
     } else {
       move(array, replica->segments[0], gap.begin, array->item(0) + gap.begin, gap.size());
     }
+    const auto access = pass_.host_access(device);
     if (mirror != nullptr) mirror->directory().copied_to(mirror->used_by(device), gap);
     if (mirror == nullptr && array->role() == Role::input) replica->valid.add(gap);
   }

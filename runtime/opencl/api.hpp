@@ -25,7 +25,14 @@ using Kernel = Handle<cl_kernel, clReleaseKernel>;
 using Buffer = Handle<cl_mem, clReleaseMemObject>;
 using Event = Handle<cl_event, clReleaseEvent>;
 
-/// Throws unless `status` is success. `doing` completes "failed while ...".
+/// The device has failed, through no fault of the loop that met it.
+class DriverError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Throws unless `status` is success: Unfit if the call was a wrong one, and otherwise DriverError.
+/// `doing` completes "failed while ...".
 void check(cl_int status, const char* doing);
 
 /// Calls a function that returns a handle and reports through its last argument.
@@ -37,9 +44,11 @@ Owner create(const char* doing, Function function, Arguments... arguments) {
   return handle;
 }
 
-/// Enqueues a command after `after`, which may be null, and returns its event.
+/// Enqueues a command after `after`, which may be null, and returns its event. That may be the only
+/// sign of its failure, even if it blocks: ROCm goes on with the commands that follow.
 template <class Function, class... Arguments>
-Event enqueue(const char* doing, cl_event after, Function function, Arguments... arguments) {
+[[nodiscard]] Event enqueue(const char* doing, cl_event after, Function function,
+                            Arguments... arguments) {
   cl_event event = nullptr;
   check(
       function(arguments..., after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, &event),
@@ -49,6 +58,26 @@ Event enqueue(const char* doing, cl_event after, Function function, Arguments...
 
 /// Errors often arrive here, long after the call that caused them.
 void wait_for(const Event& event);
+
+/// Another handle to it.
+Event share(const Event& event);
+Buffer share(cl_mem buffer);
+
+/// Commands that have been enqueued, and are not yet known to have succeeded.
+class Commands {
+ public:
+  /// `part` is a sub-buffer that was made for it.
+  void add(Event event, Buffer part = {}) {
+    pending_.emplace_back(std::move(event), std::move(part));
+  }
+  /// A handle to the last one, or null.
+  Event last() const { return pending_.empty() ? Event() : share(pending_.back().first); }
+  /// Waits for them all, and throws DriverError if any has failed.
+  void confirm();
+
+ private:
+  std::vector<std::pair<Event, Buffer>> pending_;
+};
 
 /// One of the clGet*Info functions, for a value of fixed size.
 template <class T, class Function, class... Arguments>

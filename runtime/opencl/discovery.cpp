@@ -10,10 +10,6 @@ namespace coexec {
 namespace detail {
 namespace {
 
-constexpr std::string_view driver_advice =
-    "Install the OpenCL driver for your GPU (on Debian and Ubuntu: nvidia-opencl-icd, "
-    "intel-opencl-icd or mesa-opencl-icd)";
-
 template <class Id, class Function, class... Arguments>
 std::vector<Id> list(Function function, Arguments... arguments) {
   cl_uint count = 0;
@@ -53,6 +49,13 @@ std::string catalogue(std::span<const DeviceInfo> present) {
   return text + ".";
 }
 
+/// Where an address is missing, two drivers that list a vendor's GPUs are taken to list the same.
+bool are_twins(const Found& a, const Found& b) {
+  if (a.info.platform == b.info.platform) return false;
+  if (a.address && b.address) return a.address == b.address;
+  return a.vendor_id == b.vendor_id || a.info.name == b.info.name;
+}
+
 }  // namespace
 
 Found describe(cl_device_id id) {
@@ -69,6 +72,7 @@ Found describe(cl_device_id id) {
   constexpr cl_device_info nvidia_major = 0x4000;
   const bool nvidia = mentions(extensions, "cl_nv_device_attribute_query");
   auto* platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
+  const cl_device_fp_config floats = size(CL_DEVICE_SINGLE_FP_CONFIG);
   return {id,
           {.name = text(CL_DEVICE_NAME),
            .vendor = text(CL_DEVICE_VENDOR),
@@ -86,9 +90,23 @@ Found describe(cl_device_id id) {
            .unified_memory = word(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
            .fine_grained_svm = (svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0,
            .doubles = mentions(extensions, "cl_khr_fp64"),
-           .denormals = (size(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0,
+           .denormals = (floats & CL_FP_DENORM) != 0,
            .atomics64 = mentions(extensions, "cl_khr_int64_base_atomics"),
-           .nvidia_generation = nvidia ? word(nvidia_major) : 0}};
+           .nvidia_generation = nvidia ? word(nvidia_major) : 0,
+           .slow_fma = (floats & CL_FP_FMA) == 0,
+           .passed_over = against_using(id)},
+          word(CL_DEVICE_VENDOR_ID),
+          pci_address(id, extensions)};
+}
+
+void pass_over_twins(std::span<Found> devices) {
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    std::string& why = devices[i].info.passed_over;
+    for (std::size_t other = 0; other < i && why.empty(); ++other) {
+      if (devices[other].info.passed_over.empty() && are_twins(devices[other], devices[i]))
+        why = "another driver has it, as device " + std::to_string(other);
+    }
+  }
 }
 
 std::vector<Found> discover(const std::function<void(const Error&)>& on_skipping) {
@@ -103,10 +121,12 @@ std::vector<Found> discover(const std::function<void(const Error&)>& on_skipping
       }
     }
   }
-  // The loader's order of platforms is arbitrary.
+  // The loader's order of platforms is arbitrary. By name, AMD's, Intel's and NVIDIA's own come
+  // before PoCL and rusticl.
   std::ranges::stable_sort(found, {}, [](const Found& device) {
     return std::tie(device.info.type, device.info.platform);
   });
+  pass_over_twins(found);
   return found;
 }
 
@@ -115,20 +135,14 @@ std::vector<std::size_t> select_devices(std::span<const DeviceInfo> present,
   std::vector<std::size_t> chosen;
   if (request == "auto") {
     for (std::size_t i = 0; i < present.size(); ++i) {
-      // One GPU can be listed by two drivers. Using it twice would only make it compete with
-      // itself.
-      const bool twin = std::ranges::any_of(chosen, [&](std::size_t other) {
-        return present[other].name == present[i].name &&
-               present[other].platform != present[i].platform;
-      });
-      if (present[i].type != DeviceInfo::Type::cpu && !twin) chosen.push_back(i);
+      if (present[i].passed_over.empty()) chosen.push_back(i);
     }
     if (chosen.empty() && required) {
       throw Error("a device share above 0 needs a GPU, and none was found. " +
                   std::string(driver_advice) +
                   (present.empty() ? "."
-                                   : ", or choose --device 0 to use " + present[0].platform +
-                                         " (PoCL and its like run on the CPU)."));
+                                   : ". Or choose --device 0 to use " + present[0].platform + " (" +
+                                         present[0].passed_over + ")."));
     }
     return chosen;
   }

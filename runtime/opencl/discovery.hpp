@@ -4,16 +4,22 @@
 #include <array>
 #include <span>
 
-#include "runtime/opencl/api.hpp"
+#include "runtime/opencl/quirks.hpp"
 
 namespace coexec::detail {
 
 struct Found {
   cl_device_id id = nullptr;
   DeviceInfo info;
+  cl_uint vendor_id = 0;
+  std::optional<PciAddress> address;
 };
 
 Found describe(cl_device_id id);
+
+/// One GPU can be listed by two drivers, under different names. Using it twice would only make it
+/// compete with itself, so all but the first are passed over.
+void pass_over_twins(std::span<Found> devices);
 
 /// In the order of coexec::devices(). A platform that cannot answer is left out.
 std::vector<Found> discover(const std::function<void(const Error&)>& on_skipping = {});

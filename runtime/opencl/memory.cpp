@@ -6,6 +6,8 @@
 #include <list>
 #include <utility>
 
+#include "runtime/base/intervals.hpp"
+
 namespace coexec::detail {
 namespace {
 
@@ -13,15 +15,15 @@ Buffer new_buffer(cl_context context, cl_mem_flags flags, std::size_t bytes, voi
   return create<Buffer>("allocating memory", clCreateBuffer, context, flags, bytes, host);
 }
 
+/// Waits for it, unless there is an `arrived` to take the event.
 std::byte* map(cl_command_queue queue, cl_mem buffer, cl_map_flags flags, std::size_t offset,
                std::size_t bytes, Event* arrived = nullptr) {
   cl_int status = CL_SUCCESS;
   cl_event event = nullptr;
-  void* pointer =
-      clEnqueueMapBuffer(queue, buffer, arrived == nullptr ? CL_TRUE : CL_FALSE, flags, offset,
-                         bytes, 0, nullptr, arrived == nullptr ? nullptr : &event, &status);
+  void* pointer = clEnqueueMapBuffer(queue, buffer, arrived == nullptr ? CL_TRUE : CL_FALSE, flags,
+                                     offset, bytes, 0, nullptr, &event, &status);
   check(status, "mapping memory");
-  if (arrived != nullptr) arrived->reset(event);
+  arrived != nullptr ? arrived->reset(event) : wait_for(Event(event));
   return static_cast<std::byte*>(pointer);
 }
 
@@ -74,17 +76,24 @@ class SharedMemory final : public Memory {
 /// Host memory that the sides take turns to own. There is no bus to overlap, so one queue serves.
 class MappedMemory final : public Memory {
  public:
-  MappedMemory(cl_context context, cl_command_queue queue) : context_(context), queue_(queue) {}
+  MappedMemory(cl_context context, cl_command_queue queue, Commands& commands)
+      : context_(context), queue_(queue), commands_(commands) {}
 
   Block allocate(std::size_t bytes) override {
     return {new_buffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes), bytes};
   }
 
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
-    std::byte* pointer =
-        map(queue_, block.buffer.get(), CL_MAP_WRITE_INVALIDATE_REGION, offset, bytes);
-    fill({pointer, bytes}, 0);
-    unmap(block.buffer.get(), pointer);
+    const Part part = part_of(block, {offset, offset + bytes});
+    cl_mem buffer = part.buffer.get();
+    std::byte* pointer = map(queue_, buffer, CL_MAP_WRITE_INVALIDATE_REGION, part.offset, bytes);
+    try {
+      fill({pointer, bytes}, 0);
+    } catch (const Cancelled&) {
+      unmap(buffer, pointer);
+      throw;
+    }
+    unmap(buffer, pointer);
   }
 
   Reading read(const Block& block, std::size_t offset, std::size_t bytes, cl_event /*after*/,
@@ -99,21 +108,25 @@ class MappedMemory final : public Memory {
 
  private:
   void unmap(cl_mem buffer, void* pointer) const {
-    check(clEnqueueUnmapMemObject(queue_, buffer, pointer, 0, nullptr, nullptr),
-          "unmapping memory");
+    Event done =
+        enqueue("unmapping memory", nullptr, clEnqueueUnmapMemObject, queue_, buffer, pointer);
+    commands_.add(std::move(done), share(buffer));
   }
 
   cl_context context_;
   cl_command_queue queue_;
+  Commands& commands_;
 };
 
 /// Copies through pinned buffers, which a bus moves about ten times as fast as pageable memory.
 /// Pinning is slower still, so they are small and reused.
 class CopiedMemory final : public Memory {
  public:
-  CopiedMemory(cl_context context, cl_device_id device, cl_command_queue compute)
+  CopiedMemory(cl_context context, cl_device_id device, cl_command_queue compute,
+               Commands& commands)
       : context_(context),
         compute_(compute),
+        commands_(commands),
         up_(create<Queue>("making a queue", clCreateCommandQueue, context, device, 0)),
         down_(create<Queue>("making a queue", clCreateCommandQueue, context, device, 0)) {}
 
@@ -131,27 +144,21 @@ class CopiedMemory final : public Memory {
   }
 
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
+    const Range all{offset, offset + bytes};
+    const Range inner = interior(block, all);
     // A small write has nothing to gain by overlapping, and a wait between queues to lose.
-    cl_command_queue queue = bytes > small_write ? up_.get() : compute_;
-    for (std::size_t done = 0; done < bytes; done += stage_bytes) {
-      Pinned& stage = ring_[turn_++ % ring_.size()];
-      if (!stage.buffer) pin(stage, stage_bytes);
-      wait_for(stage.sent);
-      if (unpublished_ == stage.sent.get()) unpublished_ = nullptr;
-      const std::size_t part = std::min(stage_bytes, bytes - done);
-      fill({stage.data, part}, done);
-      stage.sent = enqueue("uploading", nullptr, clEnqueueWriteBuffer, queue, block.buffer.get(),
-                           CL_FALSE, offset + done, part, stage.data);
-      check(clFlush(queue), "uploading");
-      if (queue != compute_) unpublished_ = stage.sent.get();
-    }
+    if (inner.size() <= small_write) return send(compute_, block, all, offset, fill);
+    send(up_.get(), block, inner, offset, fill);
+    send(compute_, block, {all.begin, inner.begin}, offset, fill);
+    send(compute_, block, {inner.end, all.end}, offset, fill);
   }
 
   Event publish() override {
-    if (unpublished_ == nullptr) return {};
-    enqueue("uploading", unpublished_, clEnqueueBarrierWithWaitList, compute_);
-    check(clRetainEvent(unpublished_), "uploading");
-    return Event(std::exchange(unpublished_, nullptr));
+    if (unpublished_) {
+      commands_.add(
+          enqueue("uploading", unpublished_.get(), clEnqueueBarrierWithWaitList, compute_));
+    }
+    return std::move(unpublished_);
   }
 
   void prepare_to_write() override {
@@ -194,6 +201,25 @@ class CopiedMemory final : public Memory {
     pinned.bytes = bytes;
   }
 
+  /// Of a transfer that starts at byte `first` of the block.
+  void send(cl_command_queue queue, const Block& block, Range bytes, std::size_t first,
+            const Fill& fill) {
+    if (bytes.empty()) return;
+    const Part part = part_of(block, bytes);
+    for (std::size_t done = 0; done < bytes.size(); done += stage_bytes) {
+      Pinned& stage = ring_[turn_++ % ring_.size()];
+      if (!stage.buffer) pin(stage, stage_bytes);
+      wait_for(stage.sent);
+      const std::size_t size = std::min(stage_bytes, bytes.size() - done);
+      fill({stage.data, size}, bytes.begin - first + done);
+      stage.sent = enqueue("uploading", nullptr, clEnqueueWriteBuffer, queue, part.buffer.get(),
+                           CL_FALSE, part.offset + done, size, stage.data);
+      commands_.add(share(stage.sent), share(part.buffer.get()));
+      check(clFlush(queue), "uploading");
+      if (queue != compute_) unpublished_ = share(stage.sent);
+    }
+  }
+
   Pinned& landing_for(std::size_t bytes) {
     for (Pinned& pinned : landings_) {
       if (!pinned.lent && pinned.bytes >= bytes) return pinned;
@@ -209,15 +235,32 @@ class CopiedMemory final : public Memory {
 
   cl_context context_;
   cl_command_queue compute_;
+  Commands& commands_;
   Queue up_;
   Queue down_;
   std::array<Pinned, 4> ring_;
   std::list<Pinned> landings_;
   std::size_t turn_ = 0;
-  cl_event unpublished_ = nullptr;
+  Event unpublished_;
 };
 
 }  // namespace
+
+Part part_of(const Block& block, Range bytes) {
+  const std::size_t start = block.alignment > 0 ? bytes.begin - bytes.begin % block.alignment : 0;
+  const cl_buffer_region region{start, bytes.end - start};
+  if (block.alignment == 0 || region.size == block.bytes)
+    return {share(block.buffer.get()), bytes.begin};
+  return {create<Buffer>("making a sub-buffer", clCreateSubBuffer, block.buffer.get(), 0,
+                         CL_BUFFER_CREATE_TYPE_REGION, &region),
+          bytes.begin - start};
+}
+
+Range interior(const Block& block, Range bytes) {
+  if (block.alignment == 0) return bytes;
+  const std::size_t spare = bytes.end == block.bytes ? 0 : bytes.end % block.alignment;
+  return overlap(bytes, {round_up(bytes.begin, block.alignment), bytes.end - spare});
+}
 
 MemoryKind resolve(MemoryKind kind, const DeviceInfo& device) {
   if (kind == MemoryKind::svm && !device.fine_grained_svm) {
@@ -232,10 +275,10 @@ MemoryKind resolve(MemoryKind kind, const DeviceInfo& device) {
 }
 
 std::unique_ptr<Memory> make_memory(MemoryKind kind, cl_context context, cl_device_id device,
-                                    cl_command_queue compute) {
+                                    cl_command_queue compute, Commands& commands) {
   if (kind == MemoryKind::svm) return std::make_unique<SharedMemory>(context);
-  if (kind == MemoryKind::mapped) return std::make_unique<MappedMemory>(context, compute);
-  return std::make_unique<CopiedMemory>(context, device, compute);
+  if (kind == MemoryKind::mapped) return std::make_unique<MappedMemory>(context, compute, commands);
+  return std::make_unique<CopiedMemory>(context, device, compute, commands);
 }
 
 }  // namespace coexec::detail

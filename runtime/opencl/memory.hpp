@@ -2,6 +2,11 @@
 //
 // The caller's memory is never handed to a command that writes, and is read only inside a `Fill`,
 // which makes no driver call. So a driver that hangs cannot touch it later.
+//
+// OpenCL leaves it undefined to write a buffer while one of its sub-buffers is in use, or the
+// reverse, or either of two that overlap. So where kernels are given parts of a block, every
+// command is given a part, and only one that shares no unit of alignment with others leaves their
+// queue.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +22,18 @@ struct Block {
   Buffer buffer;
   std::size_t bytes = 0;
   std::byte* shared = nullptr;  ///< Where the host sees it, under SVM.
+  std::size_t alignment = 0;    ///< Of its parts, or 0 if it is always taken whole.
 };
+
+/// What a command is given for some bytes of a block, and where in it they start.
+struct Part {
+  Buffer buffer;
+  std::size_t offset = 0;
+};
+
+Part part_of(const Block& block, Range bytes);
+/// The most of these bytes whose part can overlap no part for other bytes.
+Range interior(const Block& block, Range bytes);
 
 /// Writes the bytes that belong `done` bytes into a transfer.
 using Fill = std::function<void(std::span<std::byte> destination, std::size_t done)>;
@@ -52,10 +68,11 @@ class Memory {
 
 /// Throws Error if `kind` is svm and the device has no fine-grained SVM.
 MemoryKind resolve(MemoryKind kind, const DeviceInfo& device);
-/// Whether a device reads inputs where they lie, under a kind that has been resolved.
+/// Whether a device may read inputs where they lie, under a kind that has been resolved.
 inline bool shares_host(MemoryKind kind) { return kind != MemoryKind::copy; }
 
+/// Its writes are added to `commands`.
 std::unique_ptr<Memory> make_memory(MemoryKind kind, cl_context context, cl_device_id device,
-                                    cl_command_queue compute);
+                                    cl_command_queue compute, Commands& commands);
 
 }  // namespace coexec::detail

@@ -42,6 +42,7 @@ std::optional<std::string> ProgramCache::load(const std::string& key) const {
 }
 
 void ProgramCache::store(const std::string& key, const std::string& binary) const {
+  if (!enabled()) return;
   folder_.write(hash(key), hash(binary) + '\n' + key + binary);
   trim();
 }

@@ -1,4 +1,5 @@
-// Built programs on disk, up to a size. Those that were used least recently go first.
+// Built programs, and verdicts on drivers, on disk, up to a size. Those that were used least
+// recently go first.
 #pragma once
 
 #include "runtime/base/cache_folder.hpp"

@@ -18,6 +18,9 @@ class Programs {
   /// Throws Unfit, with the compiler's log, if the source does not build. `kernel` is the one
   /// that it is wanted for.
   cl_program get(const std::string& source, const std::string& options, const std::string& kernel);
+  /// As Launch::recall and Launch::remember.
+  std::optional<std::string> recall(const std::string& question);
+  void remember(const std::string& question, const std::string& answer);
   /// For any thread: whether a build is under way that the end of earlier runs has cut short.
   bool building_again() const { return building_again_; }
 
@@ -27,6 +30,8 @@ class Programs {
     std::string failure;
   };
 
+  /// For this device under this driver.
+  std::string key_for(const std::string& text) const;
   Program from_cache(const std::string& key, const std::string& options) const;
   Built from_source(const std::string& source, const std::string& options) const;
   void save(const std::string& key, cl_program program) const;
@@ -36,6 +41,7 @@ class Programs {
   ProgramCache cache_;
   Log& log_;
   std::map<std::string, Built> built_;
+  std::map<std::string, std::string> answers_;
   std::atomic<bool> building_again_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include <coexec/coexec.h>
 
@@ -46,6 +47,10 @@ Values counting_from(unsigned from) {
 
 void ok(coexec_status status) {
   if (status != COEXEC_OK) throw Error(coexec_last_error());
+}
+
+void add(void* into, const void* from, std::size_t /*count*/) {
+  *static_cast<unsigned*>(into) += *static_cast<const unsigned*>(from);
 }
 
 unsigned* data_of(const coexec_array* array) {
@@ -131,9 +136,6 @@ TEST_F(CApi, APartialMergesEveryWorkerAndTheDevice) {
   open(50);
   EXPECT_EQ(coexec_runtime_workers(runtime_), threads);
   const unsigned zero = 0;
-  const auto add = [](void* into, const void* from, std::size_t) {
-    *static_cast<unsigned*>(into) += *static_cast<const unsigned*>(from);
-  };
   add_array(COEXEC_INPUT, x_);
   ok(coexec_partial_create(runtime_, 1, 4, &zero, add, new_array()));
   use_kernel("sum", 0);
@@ -171,6 +173,54 @@ TEST_F(CApi, HeldMirrorsSwapAndComeHomeWhenReleased) {
   for (const coexec_mirror* mirror : mirrors_) ok(coexec_mirror_hold(mirror, 0));
   EXPECT_EQ(x_, counting_from(2));
   EXPECT_EQ(y_, counting_from(3));
+}
+
+TEST_F(CApi, ReleasingTheHandleOfAHeldMirrorCompletesItsHome) {
+  open(50);
+  add_mirror(COEXEC_INPUT, x_);
+  add_mirror(COEXEC_OUTPUT, y_);
+  make_next_loop();
+  ok(coexec_mirror_hold(mirrors_[1], 1));
+  run_shared();
+  EXPECT_NE(y_, counting_from(1));
+  coexec_mirror_release(std::exchange(mirrors_[1], nullptr));
+  EXPECT_EQ(y_, counting_from(1));
+}
+
+TEST_F(CApi, WithNoDeviceBodyAPartialIsResetAndMergedInEveryPass) {
+  open(0);
+  const unsigned zero = 0;
+  ok(coexec_partial_create(runtime_, 1, 4, &zero, add, new_array()));
+  make_loop([&](Range items, unsigned worker) {
+    *static_cast<unsigned*>(coexec_partial_local(arrays_[0], worker)) += items.size();
+  });
+  for (int pass = 0; pass < 3; ++pass) {
+    ok(coexec_loop_run(loop_));
+    EXPECT_EQ(*data_of(arrays_[0]), count);
+  }
+}
+
+TEST_F(CApi, WithNoDeviceBodyALoopIsColdWhenItsCacheIs) {
+  static std::vector<int> colds;
+  open(0);
+  for (int i = 0; i < 2; ++i)
+    ok(coexec_array_create(COEXEC_CACHE, nullptr, count, 4, 1, 0, new_array()));
+  for (const bool named : {false, true}) {
+    colds.clear();
+    coexec_loop_release(loop_);
+    make_loop([](Range, unsigned) {});
+    coexec_loop_on_begin(loop_, [](void*, int cold) { colds.push_back(cold); });
+    if (named) ok(coexec_loop_use(loop_, arrays_.data(), 1));
+    ok(coexec_loop_run_range(loop_, 0, 10));
+    ok(coexec_loop_run(loop_));
+    ok(coexec_loop_run(loop_));
+    for (const coexec_array* cache : arrays_) {
+      coexec_array_changed(cache);
+      ok(coexec_loop_run(loop_));
+    }
+    EXPECT_EQ(colds, (std::vector{1, 1, 0, 1, named ? 0 : 1}));
+    coexec_array_changed(arrays_[0]);
+  }
 }
 
 TEST_F(CApi, ACheckFindsBodiesThatDiffer) {

@@ -9,9 +9,11 @@
 
 #include <coexec/coexec.h>
 
+#include "runtime/base/intervals.hpp"
 #include "runtime/opencl/discovery.hpp"
 #include "tests/support/chooser.hpp"
 #include "tests/support/opencl_shim.hpp"
+#include "tests/support/overlap_watch.hpp"
 
 namespace coexec::test {
 namespace {
@@ -67,8 +69,8 @@ class Embedding : public testing::Test {
   }
   Values read(const Buffer& from, cl_event after = nullptr) {
     Values values(query<std::size_t>(clGetMemObjectInfo, from.get(), CL_MEM_SIZE) / 4);
-    enqueue("", after, clEnqueueReadBuffer, queue_.get(), from.get(), CL_TRUE, 0, 4 * values.size(),
-            values.data());
+    wait_for(enqueue("", after, clEnqueueReadBuffer, queue_.get(), from.get(), CL_TRUE, 0,
+                     4 * values.size(), values.data()));
     return values;
   }
 
@@ -98,7 +100,8 @@ TEST_F(Embedding, TheCallersBufferAtAnyOffsetUnderEveryPolicy) {
       for (unsigned pass = 0; pass < 3; ++pass) {
         // The caller's own commands come between passes.
         for (const std::size_t at : {skip, skip + 1000}) {
-          enqueue("", nullptr, clEnqueueFillBuffer, queue_.get(), data.get(), &pass, 4, 4 * at, 4);
+          std::ignore = enqueue("", nullptr, clEnqueueFillBuffer, queue_.get(), data.get(), &pass,
+                                4, 4 * at, 4);
           expected[at] = pass;
         }
         const double share = loop.run().device_share;
@@ -111,16 +114,52 @@ TEST_F(Embedding, TheCallersBufferAtAnyOffsetUnderEveryPolicy) {
   }
 }
 
+TEST_F(Embedding, TwoMirrorsOfOneBufferAreNotABufferBesideItsPart) {
+  const OverlapWatch watch;
+  const std::size_t half = round_up(width * height, found_.info.alignment);
+  const Buffer data = buffer(counting(2 * half));
+  const Runtime runtime(queue_.get(), on_device(Split::fixed(100)));
+  const auto in = runtime.mirror<unsigned>(data.get(), width * height);
+  const auto out = runtime.mirror<unsigned>(data.get(), width * height, 4 * half);
+  const DeviceBody body =
+      Runtime::whole_kernel(source, "smear", in.input(width, 1), out.output(width)).by_rows(width);
+  runtime
+      .loop(
+          height, [](Range) { FAIL(); }, body)
+      .run();
+  Values expected = counting(2 * half);
+  smear({0, height}, expected.data(), &expected[half]);
+  EXPECT_EQ(read(data), expected);
+  EXPECT_EQ(watch.overlaps(), std::vector<std::string>());
+}
+
+TEST_F(Embedding, ASilentFailureToReadOrWriteTheCallersBufferIsAnError) {
+  std::size_t struck = 0;
+  for (std::size_t position = 0; position < 6; ++position) {
+    const Buffer data = buffer(counting(1000));
+    Log log;
+    const Runtime runtime(queue_.get(), log.listen(on_device(Split::fixed(50))));
+    Loop loop = tripler(runtime, runtime.mirror<unsigned>(data.get(), 1000), 1000);
+    const Fault fault(Fault::Kind::silent, position);
+    const std::string error = error_of([&] { loop.run(); });
+    struck += fault.struck() != nullptr ? 1 : 0;
+    EXPECT_EQ(error.starts_with("part of a mirror was lost"), fault.struck() != nullptr) << error;
+  }
+  EXPECT_GE(struck, 3);
+}
+
 TEST_F(Embedding, SharedVirtualMemory) {
   auto* shared = static_cast<unsigned*>(clSVMAlloc(context_.get(), CL_MEM_READ_WRITE, 4000, 0));
   if (shared == nullptr) GTEST_SKIP() << "the device has none";
   Values values = counting(1000);
-  enqueue("", nullptr, clEnqueueSVMMemcpy, queue_.get(), CL_FALSE, shared, values.data(), 4000);
+  std::ignore =
+      enqueue("", nullptr, clEnqueueSVMMemcpy, queue_.get(), CL_FALSE, shared, values.data(), 4000);
   {
     const Runtime runtime(queue_.get(), on_device(Split::fixed(50)));
     EXPECT_EQ(tripler(runtime, runtime.mirror_svm(shared, 1000), 1000).run().device_share, 50);
   }
-  enqueue("", nullptr, clEnqueueSVMMemcpy, queue_.get(), CL_TRUE, values.data(), shared, 4000);
+  std::ignore =
+      enqueue("", nullptr, clEnqueueSVMMemcpy, queue_.get(), CL_TRUE, values.data(), shared, 4000);
   EXPECT_EQ(values, counting(1000, 3, 1));
   clSVMFree(context_.get(), shared);
 }
@@ -148,6 +187,7 @@ TEST_F(Embedding, AnEnqueuedPassWaitsForEventsAndKeepsItsPlaceInTheQueue) {
 }
 
 TEST_F(Embedding, AnEnqueuedPassThatThrowsFailsItsEvent) {
+  const Pose nvidia({.waits_succeed = true});
   queue_ = make_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   Loop loop = Runtime(queue_.get(), on_cpu()).loop(9, [](Range) { throw Error("no"); }, {});
   const Event done(loop.enqueue());
@@ -263,12 +303,12 @@ TEST(Mirror, OnlyTheBorderMovesWhileItIsHeld) {
 TEST(Mirror, ALostDeviceGivesTheRightResultOrAnError) {
   std::size_t errors = 0;
   std::size_t recoveries = 0;
-  for (std::size_t position = 0; position < 45; ++position) {
+  for (std::size_t trial = 0; trial < 60; ++trial) {
     Log log;
     Stencil stencil{Runtime(log.listen(caching(on_device(Split::fixed(50), MemoryKind::copy))))};
     stencil.now.hold();
     stencil.next.hold();
-    const Fault fault(Fault::Kind::error, position);
+    const Fault fault(trial < 45 ? Fault::Kind::error : Fault::Kind::silent, trial % 45);
     const std::string error = error_of([&] {
       for (int step = 0; step < 2; ++step) stencil.step();
       stencil.now.release();
@@ -374,6 +414,34 @@ TEST_F(Embedding, FromC) {
   coexec_runtime_release(runtime);
   coexec_loop_release(loop);
   for (coexec_array* array : arrays) coexec_array_release(array);
+}
+
+TEST_F(Embedding, AHeldMirrorThatCReleasesComesHomeAfterItsEnqueuedPass) {
+  const Buffer data = buffer(counting(1000));
+  const auto gate = create<Event>("", clCreateUserEvent, context_.get());
+  cl_event after = gate.get();
+  coexec_runtime* runtime = nullptr;
+  coexec_mirror* mirror = nullptr;
+  coexec_array* array = nullptr;
+  coexec_loop* loop = nullptr;
+  const auto cpu = [](void* user, std::size_t begin, std::size_t end, unsigned, int) {
+    auto* x = static_cast<unsigned*>(coexec_array_data(static_cast<coexec_array*>(user)));
+    for (std::size_t i = begin; i < end; ++i) ++x[i];
+    return 0;
+  };
+  ASSERT_FALSE(coexec_runtime_create(queue_.get(), "threads=1", &runtime) ||
+               coexec_mirror_buffer(runtime, data.get(), 0, 4000, &mirror) ||
+               coexec_mirror_array(mirror, COEXEC_INOUT, 4, 1, 0, &array) ||
+               coexec_loop_create(runtime, 1000, 1, cpu, array, nullptr, &loop) ||
+               coexec_loop_use(loop, &array, 1) || coexec_mirror_hold(mirror, 1) ||
+               coexec_loop_enqueue(loop, &after, 1, nullptr))
+      << coexec_last_error();
+  coexec_mirror_release(mirror);
+  clSetUserEventStatus(after, CL_COMPLETE);
+  EXPECT_EQ(read(data), counting(1000, 1, 1));
+  coexec_loop_release(loop);
+  coexec_array_release(array);
+  coexec_runtime_release(runtime);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ class EveryRole {
   bool in_place_;
   unsigned passes_ = 0;
   unsigned age_now_ = 0;
-  std::vector<unsigned> values_;
+  SharedArray<unsigned> values_;  ///< Aligned, so that any driver reads it in place.
   std::vector<unsigned> table_{1, 20, 300, 4000};
   std::vector<unsigned> results_;
   std::vector<unsigned> visits_;

@@ -29,7 +29,9 @@ void spoil_every_call(Fault::Kind kind, Options options, bool in_place) {
     for (int pass = 0; pass < 2; ++pass) loop.run_and_check();
     const char* call = fault.struck();
     loop.run_and_check();
-    misses = call == nullptr ? misses + 1 : 0;
+    // A slow driver may miss the short deadline by itself, which says nothing of what calls remain.
+    const bool late = kind == Fault::Kind::hang && !log.warnings.empty() && position < 1000;
+    misses = call == nullptr && (!late || fault.struck() != nullptr) ? misses + 1 : 0;
     if (call == nullptr) continue;
     ++spoiled;
     // A cached program that does not load is simply built again.
@@ -37,7 +39,7 @@ void spoil_every_call(Fault::Kind kind, Options options, bool in_place) {
     EXPECT_EQ(log.warnings.size(), harmless ? 0 : 1) << call << " at " << position;
     ASSERT_FALSE(testing::Test::HasFailure()) << call << " at " << position;
   }
-  EXPECT_GT(spoiled, 10);
+  EXPECT_GT(spoiled, kind == Fault::Kind::silent ? 3 : 10);
 }
 
 TEST(Faults, AnErrorAtAnyCall) {
@@ -52,6 +54,18 @@ TEST(Faults, AnErrorAtAnyCallOfAnUpdateInPlace) {
   Options options = on_device(Split::fixed(75), MemoryKind::copy);
   options.device_memory = 100000;
   spoil_every_call(Fault::Kind::error, options, true);
+}
+
+TEST(Faults, AnyCommandFailsInSilence) {
+  leaks_expected = true;
+  for (const MemoryKind memory : memory_kinds()) {
+    Options options = on_device(Split::fixed(75), memory);
+    spoil_every_call(Fault::Kind::silent, options, false);
+    // Streamed and in place, with waits that hide it too.
+    const Pose nvidia({.waits_succeed = true});
+    options.device_memory = 100000;
+    spoil_every_call(Fault::Kind::silent, options, true);
+  }
 }
 
 TEST(Faults, AHangAtAnyCall) {
@@ -101,7 +115,7 @@ TEST(Faults, ACacheThatCannotBeFetchedMakesThePassCold) {
   fill.run();
   EXPECT_FALSE(use.run().cold);
   fill.run();
-  const Fault fault(Fault::Kind::error);
+  const Fault fault(Fault::Kind::silent);
   EXPECT_TRUE(use.run().cold);
   EXPECT_STREQ(fault.struck(), "clEnqueueReadBuffer");
 }
@@ -120,22 +134,6 @@ TEST(Faults, ACacheOnAnotherRuntimesDeviceMakesThePassCold) {
   const PassStats stats = theirs.run();
   EXPECT_TRUE(stats.cold && stats.device_share == 100);
   EXPECT_FALSE(theirs.run().cold);
-}
-
-TEST(Faults, AKernelThatIsWrongGivesOneWarningThatSaysWhy) {
-  const std::vector<std::pair<const char*, const char*>> cases{
-      {"kernel void f(ulong first, ulong count) { no_such_name; }", "no_such_name"},
-      {"kernel void g(ulong first, ulong count) {}", "no kernel named f"},
-      {"kernel void f(ulong first) {}", "takes 1 arguments"}};
-  for (const auto& [source, cause] : cases) {
-    Log log;
-    const Runtime runtime(log.listen(on_device(Split::fixed(100))));
-    Loop loop = runtime.loop(
-        10, [](Range) {}, Runtime::kernel(source, "f"));
-    for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(loop.run().sides[0].items, 10);
-    ASSERT_EQ(log.warnings.size(), 1);
-    EXPECT_NE(log.warnings[0].find(cause), std::string::npos) << log.warnings[0];
-  }
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ std::vector<std::string> heard(Options options, unsigned verbosity) {
 }
 
 TEST(Verbosity, TellsOfTheDeviceItsBuildsAndTheSplit) {
-  const Options options = on_device(Split::fixed(100));
+  const Options options = uncached(on_device(Split::fixed(100)));
   EXPECT_THAT(heard(options, 0), testing::IsEmpty());
   const std::vector<std::string> lines = heard(options, 1);
   for (const char* news :

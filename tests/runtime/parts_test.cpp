@@ -32,12 +32,12 @@ TEST(Intervals, AgreeWithASetOfFlags) {
 }
 
 TEST(Discovery, ChoosesByNumberNameOrType) {
-  using Type = DeviceInfo::Type;
   using Picks = std::vector<std::size_t>;
-  const std::vector<DeviceInfo> all{{.name = "GeForce RTX 4090", .platform = "CUDA"},
-                                    {.name = "Arc", .platform = "Intel"},
-                                    {.name = "Arc", .platform = "Mesa"},
-                                    {.name = "pthread", .platform = "PoCL", .type = Type::cpu}};
+  const std::vector<DeviceInfo> all{
+      {.name = "GeForce RTX 4090", .platform = "CUDA"},
+      {.name = "Arc", .platform = "Intel"},
+      {.name = "Arc", .platform = "Mesa", .passed_over = "a twin"},
+      {.name = "pthread", .platform = "PoCL", .passed_over = "a CPU"}};
   const auto select = [&](const char* request) {
     return detail::select_devices(all, request, true);
   };
@@ -85,6 +85,26 @@ TEST(Cores, FollowTheTightestQuota) {
   root.write("cpu/cpu.cfs_quota_us", "50000\n");
   root.write("cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(detail::cpu_quota(root.path(), groups), 1);
+}
+
+TEST(ControlGroups, OfVersion1HaveTheirLimitsUnderTheJobsPath) {
+  const TemporaryFolder root;
+  const std::string groups = root.write(
+      "cgroup",
+      "5:cpuset:/other\n4:memory:/slurm/job_7/step_0\n2:cpu,cpuacct:/slurm/job_7\n0::/\n");
+  EXPECT_EQ(detail::memory_quota(root.path(), groups), 0);
+  for (const char* unlimited : {"memory/", "memory/slurm/job_7/step_0/"})
+    root.write(unlimited + std::string("memory.limit_in_bytes"), "9223372036854771712\n");
+  root.write("memory/slurm/job_7/memory.limit_in_bytes", "4000000\n");
+  root.write("memory/other/memory.limit_in_bytes", "1\n");
+  EXPECT_EQ(detail::memory_quota(root.path(), groups), 4000000);
+  root.write("memory.max", "3000000\n");
+  EXPECT_EQ(detail::memory_quota(root.path(), groups), 3000000);
+
+  root.write("cpu/cpu.cfs_quota_us", "-1\n");
+  root.write("cpu/slurm/job_7/cpu.cfs_quota_us", "400000\n");
+  root.write("cpu/slurm/job_7/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(detail::cpu_quota(root.path(), groups), 4);
 }
 
 }  // namespace

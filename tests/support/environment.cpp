@@ -8,19 +8,30 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "runtime/opencl/discovery.hpp"
+#include "tests/support/poses.hpp"
+#include "tests/support/real_opencl.hpp"
+
 // NOLINTBEGIN(concurrency-mt-unsafe): the environment is set before any thread starts.
 namespace coexec::test {
 
 std::string device() {
-  if (const char* chosen = std::getenv("COEXEC_TEST_DEVICE")) return chosen;
-  const std::vector<DeviceInfo> all = devices();
+  const std::vector<detail::Found> all = detail::discover();
+  const char* chosen = std::getenv("COEXEC_TEST_DEVICE");
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (all[i].platform.starts_with("Portable")) return std::to_string(i);
+    cl_device_type type = 0;
+    REAL(clGetDeviceInfo)(all[i].id, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+    if (chosen != nullptr ? chosen != std::to_string(i) : type != CL_DEVICE_TYPE_CPU) continue;
+    list_twice(all[i].id);
+    return std::to_string(i);
   }
-  throw Error("the tests need PoCL, or a device's number in COEXEC_TEST_DEVICE");
+  throw Error("the tests need a driver for the CPU, or a device's number in COEXEC_TEST_DEVICE");
 }
 
-std::string two_devices() { return "Portable"; }
+std::string two_devices() {
+  const std::string first = device();
+  return first + ',' + std::to_string(std::stoul(first) + 1);
+}
 
 Options on_cpu(unsigned threads) {
   Options options{.device = "none", .threads = threads, .program_cache = ""};
@@ -34,6 +45,7 @@ Options on_device(Split split, MemoryKind memory) {
   Options options = on_cpu();
   options.split = split;
   options.device = device();
+  if (const char* cache = std::getenv("COEXEC_TEST_CACHE")) options.program_cache = cache;
   options.memory = memory;
   options.wait_for_devices = true;
   options.log = [](Severity severity, std::string_view message) {
@@ -45,6 +57,11 @@ Options on_device(Split split, MemoryKind memory) {
 Options caching(Options options) {
   static const TemporaryFolder programs;
   options.program_cache = programs.path();
+  return options;
+}
+
+Options uncached(Options options) {
+  options.program_cache = "";
   return options;
 }
 
@@ -83,7 +100,6 @@ std::string TemporaryFolder::write(const std::string& name, std::string_view byt
 }  // namespace coexec::test
 
 int main(int argc, char** argv) {
-  setenv("POCL_DEVICES", "pthread pthread", 0);
   setenv("RC_PARAMS", "seed=1", 0);
   testing::InitGoogleTest(&argc, argv);
   const int status = RUN_ALL_TESTS();

@@ -8,18 +8,21 @@
 
 namespace coexec::test {
 
-/// COEXEC_TEST_DEVICE, or else the first PoCL device.
+/// COEXEC_TEST_DEVICE, or else the first device that is a CPU.
 std::string device();
-/// Both of the devices that PoCL is asked to present.
+/// That one, and its second listing by the shim.
 std::string two_devices();
 
 /// On the test device, waited for. The CPU would hide a device's failure, so any warning fails the
-/// test, unless a Log listens.
+/// test, unless a Log listens. Programs are kept in COEXEC_TEST_CACHE, if that names a folder: PoCL
+/// keeps its own, and other drivers may not.
 Options on_device(Split split, MemoryKind memory = MemoryKind::automatic);
 Options on_cpu(unsigned threads = 2);
 
 /// For a test that makes many runtimes: they share a program cache, which ends with the process.
 Options caching(Options options);
+/// For a test that needs its programs to be built.
+Options uncached(Options options);
 
 /// The kinds that the test device can use.
 std::vector<MemoryKind> memory_kinds();

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <type_traits>
 
@@ -16,6 +17,10 @@ namespace detail {
 
 template <class T>
 constexpr bool is_real = std::is_same_v<T, float> || std::is_same_v<T, double>;
+
+/// Such as a span. Its own bytes are an address on the host, which means nothing to a kernel.
+template <class T>
+constexpr bool is_view = std::ranges::borrowed_range<T> || std::ranges::view<T>;
 
 enum class Role { input, broadcast, output, inout, cache, partial, scalar };
 
@@ -90,6 +95,8 @@ class Partial : public Array {
 /// A kernel argument, passed by value, that may change between passes.
 template <Element T>
 class Scalar : public Array {
+  static_assert(!detail::is_view<T>, "A span is no scalar. Give it a role: runtime.input(span)");
+
  public:
   explicit Scalar(const T& value)
       : Array(detail::make_array(

@@ -88,6 +88,8 @@ coexec_status coexec_mirror_array(const coexec_mirror* mirror, coexec_role role,
 coexec_status coexec_mirror_swap(const coexec_mirror* a, const coexec_mirror* b);
 /* Mirror::hold if `held` is not 0, and otherwise Mirror::release. */
 coexec_status coexec_mirror_hold(const coexec_mirror* mirror, int held);
+/* If it is held, its home is first made complete, so that must still exist. With enqueued passes,
+ * that happens as the last of them ends. */
 void coexec_mirror_release(coexec_mirror* mirror);
 
 /* A chunk kernel or, if `whole` is not 0, a whole-array kernel. */
@@ -107,10 +109,14 @@ void coexec_body_release(coexec_body* body);
 
 /* Runs the items from `begin` to `end`. Anything but 0 stops the pass, with COEXEC_BODY_FAILED. */
 typedef int (*coexec_cpu_body)(void* user, size_t begin, size_t end, unsigned worker, int cold);
-/* `body` may be null. */
+/* `body` may be null. The loop's arrays are the body's, and any partial that the CPU body asks for.
+ * With no body, it is cold at first, and after any cache has changed. */
 coexec_status coexec_loop_create(const coexec_runtime* runtime, size_t items, size_t grain,
                                  coexec_cpu_body cpu, void* user, const coexec_body* body,
                                  coexec_loop** loop);
+/* Before its first pass, names all the mirrors' arrays, caches and partials that only the CPU body
+ * uses. It is needed for a mirror, and for a cache that a loop with a device body uses. */
+coexec_status coexec_loop_use(coexec_loop* loop, coexec_array* const* arrays, size_t count);
 /* Is told, before any item of a pass runs, whether the caches are cold. It gets the loop's `user`.
  */
 void coexec_loop_on_begin(coexec_loop* loop, void (*begin)(void* user, int cold));

@@ -22,15 +22,19 @@ struct Tuning {
   std::string unsuitable;
   /// If set, it is called in place of launching the body's kernel, and may run several. Its first
   /// call is in the background, on no items, and is the time to build and check: throwing Unfit
-  /// then makes the device sit the loop out.
+  /// makes the device sit the loop out, then or later.
   std::function<void(const Launch&)> enqueue;
+  /// For Launch::run: a program to use in place of the body's source. It must outlive the runtime.
+  const char* source = nullptr;
 };
 
 /// A kernel's argument: a buffer, or a value.
 struct Argument {
   template <Element T>
   Argument(const T& value)  // NOLINT(google-explicit-constructor)
-      : bytes(reinterpret_cast<const char*>(&value), sizeof value) {}
+      : bytes(reinterpret_cast<const char*>(&value), sizeof value) {
+    static_assert(!detail::is_view<T>, "A span is no argument: give a buffer, or a value");
+  }
 
   template <Element T>
   T as() const {
@@ -68,6 +72,13 @@ class Launch {
   virtual void warn(const std::string& message) const = 0;
   /// The same for Severity::info, each time.
   virtual void inform(const std::string& /*message*/) const {}
+  /// Takes over the event of a command that the callback has enqueued itself, and fails the launch
+  /// if that fails. Some drivers give no other sign.
+  virtual void watch(_cl_event* /*event*/) const {}
+  /// What has been found out about this device under this driver, such as a check's verdict. It is
+  /// kept with the built programs.
+  virtual std::optional<std::string> recall(const std::string& /*question*/) const { return {}; }
+  virtual void remember(const std::string& /*question*/, const std::string& /*answer*/) const {}
 
  protected:
   ~Launch() = default;

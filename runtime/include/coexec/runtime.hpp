@@ -65,7 +65,8 @@ class Loop {
 
   /// For a runtime that has adopted a queue: starts a pass and returns at once. The pass follows
   /// the `after` events and the loop's earlier passes, and in an in-order queue it takes its place
-  /// as a kernel would. The caller releases the event, which fails if the pass does.
+  /// as a kernel would. The caller releases the event, which fails if the pass does. As after any
+  /// failed command, the driver may then refuse all work in that context.
   [[nodiscard]] _cl_event* enqueue(std::span<_cl_event* const> after = {});
   /// Waits for the enqueued passes. Rethrows the first failure, or gives the last one's statistics.
   PassStats wait();
@@ -253,11 +254,18 @@ class Runtime {
   static Array argument(Keep /*unused*/) {
     return Array(detail::make_array({.role = detail::Role::scalar, .element_bytes = 1}, 0));
   }
-  template <Element T>
+  template <class T>
+    requires(!std::convertible_to<const T&, Array>)
   static Array argument(const T& value) {
+    constexpr bool data = detail::is_view<T> || !Element<T>;
+    static_assert(!data, "Give a span or a container a role: runtime.input(data)");
     static_assert(!std::is_pointer_v<T>,
                   "Give a buffer a role: runtime.mirror<T>(buffer, count).input()");
-    return Scalar<T>(value);
+    if constexpr (data) {
+      return argument(keep);
+    } else {
+      return Scalar<T>(value);
+    }
   }
 
   std::shared_ptr<detail::RuntimeState> state_;

@@ -55,7 +55,7 @@ class Cancelled : public Error {
   Cancelled() : Error("cancelled") {}
 };
 
-/// A sound device cannot run a loop. It stays in use for others.
+/// A sound device cannot run a loop. It sits that loop out, and stays in use for others.
 class Unfit : public Error {
  public:
   using Error::Error;
@@ -81,6 +81,8 @@ struct DeviceInfo {
   bool denormals = false;  ///< In float32.
   bool atomics64 = false;
   unsigned nvidia_generation = 0;  ///< The major compute capability, or 0.
+  bool slow_fma = false;           ///< The driver does not say that float32 `fma` is in hardware.
+  std::string passed_over;         ///< Why it is used only when named, or empty.
 };
 
 /// How a loop's items are shared between the CPU and the devices.
