@@ -2,8 +2,8 @@ find_package(hwy REQUIRED)
 find_package(OpenCL REQUIRED)
 find_path(COEXEC_CLBLAST_INCLUDE clblast_c.h REQUIRED)
 
-foreach(program kmeans/assign.cl kmeans/seed.cl neighbours/neighbours.cl scorers/gpu/scorer.cl
-        sort/sort.cl)
+foreach(program kmeans/assign.cl kmeans/seed.cl neighbours/neighbours.cl
+        scorers/gpu/arithmetic_check.cl scorers/gpu/scorer.cl sort/sort.cl)
   coexec_program(kernels/${program})
 endforeach()
 
@@ -20,15 +20,14 @@ add_library(coexec_kernels STATIC ${vector_sources}
   exact/cluster_sums.cpp exact/exact_sum.cpp
   kmeans/device.cpp kmeans/groups.cpp kmeans/hamerly.cpp kmeans/panel.cpp kmeans/recheck.cpp
   neighbours/device.cpp neighbours/search.cpp
-  scorers/gpu/clblast.cpp scorers/gpu/filter_check.cpp scorers/gpu/scorer.cpp
-  scorers/gpu/selector.cpp scorers/gpu/shape.cpp
+  scorers/gpu/arithmetic_check.cpp scorers/gpu/clblast.cpp scorers/gpu/filter_check.cpp
+  scorers/gpu/scorer.cpp scorers/gpu/selector.cpp scorers/gpu/shape.cpp
   sort/device.cpp sort/piece.cpp)
 coexec_defaults(coexec_kernels)
 target_include_directories(coexec_kernels PUBLIC include)
-target_include_directories(coexec_kernels SYSTEM PRIVATE
-  ${COEXEC_CLBLAST_INCLUDE} ${OpenCL_INCLUDE_DIRS})
+target_include_directories(coexec_kernels SYSTEM PRIVATE ${COEXEC_CLBLAST_INCLUDE})
 target_link_libraries(coexec_kernels PUBLIC coexec_runtime_core
-  PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
+  PRIVATE hwy::hwy hwy::hwy_contrib OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
 # Tiles need vectors of a size known when compiling, and SSSE3 is too rare to repay its build.
 set(unbuilt HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)

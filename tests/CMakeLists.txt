@@ -1,7 +1,8 @@
 find_package(GTest REQUIRED)
 find_package(OpenCL REQUIRED)
 
-add_library(coexec_test_support OBJECT support/environment.cpp support/opencl_shim.cpp)
+add_library(coexec_test_support OBJECT
+  support/environment.cpp support/opencl_shim.cpp support/overlap_watch.cpp support/poses.cpp)
 coexec_defaults(coexec_test_support)
 target_compile_definitions(coexec_test_support PUBLIC ${COEXEC_OPENCL_DEFINITIONS})
 target_compile_options(coexec_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
@@ -17,11 +18,19 @@ function(coexec_test name)
 endfunction()
 
 coexec_test(runtime_test
-  runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/cache_test.cpp runtime/embedding_test.cpp
-  runtime/faults_test.cpp runtime/log_test.cpp runtime/loop_test.cpp runtime/parts_test.cpp
-  runtime/sharing_test.cpp)
+  runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/cache_test.cpp runtime/drivers_test.cpp
+  runtime/embedding_test.cpp runtime/faults_test.cpp runtime/log_test.cpp runtime/loop_test.cpp
+  runtime/mistakes_test.cpp runtime/parts_test.cpp runtime/sharing_test.cpp)
 find_package(TBB REQUIRED)
 target_link_libraries(runtime_test PRIVATE GTest::gmock TBB::tbb)
+
+# Each must fail to compile, and say what to do.
+foreach(case SPAN VECTOR SCALAR LAUNCH)
+  add_test(NAME Misuse.${case} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${case}
+           -I${PROJECT_SOURCE_DIR}/runtime/include ${CMAKE_CURRENT_SOURCE_DIR}/runtime/misuse.cpp)
+  set_tests_properties(Misuse.${case} PROPERTIES PASS_REGULAR_EXPRESSION "assertion failed[^\n]* span "
+                       FAIL_REGULAR_EXPRESSION "error: .*error: ")
+endforeach()
 
 if(NOT COEXEC_JOBS)
   return()
@@ -39,6 +48,7 @@ coexec_test(policy_test
 coexec_test(jobs_test
   kernels/exact_test.cpp kernels/parameters_test.cpp kernels/yinyang_test.cpp
   apps/balancer_test.cpp apps/builds_test.cpp apps/kmeans/gpu_paths_test.cpp
+  apps/kmeans/trust_test.cpp
   apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
   apps/kmeans/same_bytes_test.cpp apps/kmeans/shard_test.cpp
   apps/neighbours_test.cpp apps/sort_test.cpp)
@@ -55,7 +65,7 @@ set_tests_properties(Kernels.UnderOclgrind PROPERTIES
 if(COEXEC_COMMAND)
   add_subdirectory(fuzz)
   find_package(Python3 3.11 REQUIRED)
-  foreach(suite command distributed neighbours public_data sort sweep tables)
+  foreach(suite command devices distributed neighbours public_data sort sweep tables)
     add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
     set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)

@@ -82,10 +82,10 @@ INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool liv
   if (!live) return;
   const uint row = shared->search.rows[ME];
   // The definition errs by ROOT_ERROR now, and again in the passes that skip the row; a third
-  // covers higher orders. A root may err by 3 epsilons, and the rest of this arithmetic by under 5.
-  // Each of those four distances may lose the root of DIMS × REAL_MIN to underflow, and this is
-  // twice that.
-  const real error = 3 * ROOT_ERROR + 8 * REAL_EPSILON;
+  // covers higher orders. A root may err by 3 of float32's epsilons, even in float64, where Mesa's
+  // is far from exact. The rest of this arithmetic errs by under 5 epsilons. Each of those four
+  // distances may lose the root of DIMS × REAL_MIN to underflow, and this is twice that.
+  const real error = 3 * ROOT_ERROR + 3 * FLT_EPSILON + 5 * REAL_EPSILON;
   const real margin = sqrt(top.second) * (1 - error) - sqrt(top.best) * (1 + error) -
                       8 * sqrt((real)DIMS * REAL_MIN);
   if (!DENORMALS && !(margin > 0) &&

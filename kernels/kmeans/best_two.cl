@@ -38,11 +38,12 @@ typedef struct {
 INLINE void keep_best_two(Top* top, const score scores[SPAN], uint first, uint k) {
 #if FILTERED
   // With a score's place in its low bits, one minimum finds both. A zero would become a denormal,
-  // so it is first made 2^-60, which is far below the bound's floor.
+  // so it is first made 2^-60, which is far below the bound's floor. Scores are float32 for float64
+  // rows too, where DENORMALS says nothing of them.
   const float before = top->best;
 #pragma unroll
   for (uint i = 0; i < SPAN; ++i) {
-    const float normal = !DENORMALS && scores[i] == 0 ? 0x1p-60f : scores[i];
+    const float normal = (DOUBLE || !DENORMALS) && scores[i] == 0 ? 0x1p-60f : scores[i];
     const float marked = as_float((as_uint(normal) & ~31u) | i);
     top->second = fmin(top->second, fmax(top->best, marked));
     top->best = fmin(top->best, marked);

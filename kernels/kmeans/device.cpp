@@ -1,5 +1,7 @@
 #include "kernels/kmeans/device.hpp"
 
+#include "kernels/scorers/gpu/arithmetic_check.hpp"
+
 namespace coexec {
 namespace {
 
@@ -39,7 +41,12 @@ DeviceBody seed_body(ProgramShape shape, bool weighted, const seed_cl::TryCandid
            sum_options(device, spare, trials * ExactSum::word_count, weighted);
   };
   return chunk_kernel(seed_cl::source, kernel).tuned([shape](const DeviceInfo& device) {
-    return shape.tuning(device, ScorerKind::lanes);
+    const auto tuning = std::make_shared<std::optional<Tuning>>();
+    return Tuning{.enqueue = [=](const Launch& launch) {
+      if (!*tuning)
+        *tuning = shape.tuning(trusted({launch, {}}, device, shape.doubles), ScorerKind::lanes);
+      launch.run(seed_cl::TryCandidates::name, **tuning, launch.items.size(), launch.arguments());
+    }};
   });
 }
 

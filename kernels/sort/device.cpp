@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "kernels/scorers/gpu/arithmetic_check.hpp"
 #include "kernels/sort/sort.cl.hpp"
 
 namespace coexec {
@@ -64,7 +65,10 @@ DeviceBody sort_on_device(const Array& records, std::size_t record_bytes,
       sort_cl::source, {records}, [=, bits = std::move(bits)](const DeviceInfo& device) {
         return [=, radix = Radix(device, record_bytes)](const KernelLauncher& launcher) {
           const Range items = launcher->items;
-          if (items.empty()) launcher->inform("sorts through the radix kernels");
+          if (items.empty()) {
+            trusted(launcher, device, false);
+            launcher->inform("sorts through the radix kernels");
+          }
           radix.sort(launcher, launcher.value<_cl_mem*>(records),
                      items.empty() ? Range{0, 1} : bits(items));
         };

@@ -13,14 +13,17 @@
 namespace coexec::test {
 namespace {
 
+/// The program that checks a driver's arithmetic, which a user builds only once.
+constexpr std::size_t check_builds = 1;
+
 std::size_t builds_for_a_range(std::size_t dims) {
   const std::vector<float> values = hard_data<float>(Hazard::blobs, 40, dims, 1);
   std::vector<std::size_t> ks(11);
   std::iota(ks.begin(), ks.end(), 2);
   const Fault meter;
-  kmeans::fit_each<float>(Runtime(every_policy()[0]), {{values.data(), 40, dims}},
+  kmeans::fit_each<float>(Runtime(uncached(every_policy()[0])), {{values.data(), 40, dims}},
                           {.max_iterations = 1}, ks, [](const kmeans::Result<float>&) {});
-  return meter.compilations();
+  return meter.compilations() - check_builds;
 }
 
 void warm_up(const Runtime& runtime, DeviceBody body) {
@@ -82,12 +85,12 @@ TEST(Builds, OfKmeansNeedOnlyTheShape) {
     constexpr std::size_t k = 30;
     const Fault meter;
     Witness witness;
-    const Runtime runtime = witness.watch(every_policy()[0]);
+    const Runtime runtime = witness.watch(uncached(every_policy()[0]));
     ProgramShape shape{std::same_as<T, double>, dims, k, kernel};
     warm_up(runtime, assign_warm_up(shape, weighted));
     shape.base_rows = kmeans::trials_for(k);
     warm_up(runtime, seed_warm_up(shape, weighted));
-    EXPECT_EQ(meter.compilations(), 2);
+    EXPECT_EQ(meter.compilations(), 2 + check_builds);
 
     // The second has more limbs than a GPU's program has room for in local memory.
     for (const auto& [hazard, init] : {std::pair{Hazard::lattice, kmeans::Init::parallel},
@@ -98,7 +101,7 @@ TEST(Builds, OfKmeansNeedOnlyTheShape) {
       kmeans::predict<T>(runtime, {job.problem.rows, job.weights, {job.values.data(), k, dims}},
                          job.options);
     }
-    EXPECT_EQ(meter.compilations(), 2);
+    EXPECT_EQ(meter.compilations(), 2 + check_builds);
     EXPECT_GT(witness.on_devices, 0);
     EXPECT_THAT(witness.warnings, testing::IsEmpty());
   };
@@ -114,12 +117,12 @@ TEST(Builds, OfNeighboursNeedOnlyAboutHowManyRows) {
   const auto expect_ready = [&](std::size_t queries, bool by_base) {
     const Fault meter;
     Witness witness;
-    const Runtime runtime = witness.watch(every_policy()[0]);
+    const Runtime runtime = witness.watch(uncached(every_policy()[0]));
     warm_up(runtime, neighbours_warm_up({.dims = dims, .base_rows = 1000}, by_base));
-    EXPECT_EQ(meter.compilations(), 1);
+    EXPECT_EQ(meter.compilations(), 1 + check_builds);
     for (const std::size_t rows : {513, 531, 700})
       knn::search<float>(runtime, {values.data(), rows, dims}, {values.data(), queries, dims}, {});
-    EXPECT_EQ(meter.compilations(), 1);
+    EXPECT_EQ(meter.compilations(), 1 + check_builds);
     EXPECT_GT(witness.on_devices, 0);
     EXPECT_THAT(witness.warnings, testing::IsEmpty());
   };
@@ -134,12 +137,12 @@ TEST(Builds, OfASortNeedOnlyTheRecordsWidth) {
   std::vector<float> sorted(values.size());
   const Fault meter;
   Witness witness;
-  const Runtime runtime = witness.watch(every_policy()[0]);
+  const Runtime runtime = witness.watch(uncached(every_policy()[0]));
   warm_up(runtime, sort_warm_up(sizeof(float)));
-  EXPECT_EQ(meter.compilations(), 1);
+  EXPECT_EQ(meter.compilations(), 1 + check_builds);
   sort::values<float>(runtime, values, sorted, {});
   EXPECT_TRUE(std::ranges::is_sorted(sorted));
-  EXPECT_EQ(meter.compilations(), 1);
+  EXPECT_EQ(meter.compilations(), 1 + check_builds);
   EXPECT_GT(witness.on_devices, 0);
   EXPECT_THAT(witness.warnings, testing::IsEmpty());
 }

@@ -19,10 +19,29 @@ typedef struct {
 #define base_of(first, i) ((first) + PART * SPAN + (i))
 
 kernel void pack_rows(global const real* rows, uint begin, uint end, global const real* frame,
-                      global float* packed) {
+                      global float* packed, global uint* wrong) {
+  if (get_global_id(0) == 0) *wrong = 0;
   float2 size = 0;
   for (uint at = get_global_id(0); at < (end - begin) * DIMS; at += get_global_size(0)) {
     packed[at] = narrow(frame, rows + (size_t)(begin + at / DIMS) * DIMS, at % DIMS, &size);
+  }
+}
+
+// CLBlast chooses its kernels by the product's size, and gives no sign if one of the first fails.
+// So a diagonal of every product is done again here, which meets each row and each base row. This
+// sum errs by u/2 of the terms' size at each column, and CLBlast's may by u. A product that passes
+// is within 2.1u × DIMS × nm, and error_bound.cl allows 2.25u.
+kernel void check_products(global const float* packed, uint rows, global const float* panel,
+                           uint base_count, global const float* products, global uint* wrong) {
+  for (uint i = get_global_id(0); i < max(rows, base_count); i += get_global_size(0)) {
+    const uint row = i % rows, c = i % base_count;
+    float sum = 0, size = 0;
+    for (uint j = 0; j < DIMS; ++j) {
+      const float term = packed[(size_t)row * DIMS + j] * panel[(size_t)c * DIMS + j];
+      sum += term;
+      size += fabs(term);
+    }
+    if (!(fabs(products[c * rows + row] - sum) <= 1.6f * DIMS * 0x1p-23f * size)) atomic_inc(wrong);
   }
 }
 

@@ -5,16 +5,23 @@
 #include "kernels/distance/distance.hpp"
 #include "kernels/scorers/gpu/frame.hpp"
 #include "kernels/scorers/gpu/scorer.cl.hpp"
+#include "kernels/scorers/gpu/scratch.hpp"
 
 namespace coexec {
 namespace {
 
-constexpr std::uint32_t check_base = Scorer::least_base_rows;
 constexpr std::size_t check_rows = 192;
 
-/// Rows that lie between two base rows, from exactly halfway to well to one side.
+/// Enough for many blocks, and for no more than 4 MiB of float32.
+std::uint32_t base_rows_to_check(const ProgramShape& shape) {
+  const std::size_t most = std::min<std::size_t>(1024, (std::size_t{1} << 20) / shape.dims);
+  return std::max<std::uint32_t>(Scorer::least_base_rows, std::min(shape.base_rows, most));
+}
+
+/// The base rows, and then rows that lie between two base rows, from exactly halfway to well to one
+/// side.
 template <Real T>
-std::vector<T> near_ties(std::size_t dims) {
+std::vector<T> near_ties(std::size_t check_base, std::size_t dims) {
   const Random random(1);
   std::vector<T> values;
   for (std::size_t at = 0; at < check_base * dims; ++at) {
@@ -33,7 +40,8 @@ std::vector<T> near_ties(std::size_t dims) {
 
 template <Real T>
 bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
-  const std::vector<T> values = near_ties<T>(filter.shape().dims);
+  const std::uint32_t check_base = base_rows_to_check(filter.shape());
+  const std::vector<T> values = near_ties<T>(check_base, filter.shape().dims);
   const Rows<T> all{values.data(), check_base + check_rows, filter.shape().dims};
   const Rows<T> base = all.slice({0, check_base});
   const Rows<T> rows = all.slice({check_base, all.count});
@@ -41,22 +49,16 @@ bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
   extent.include(all);
   const std::vector<T> frame = make_frame(all, extent);
 
-  std::size_t scratch = Scorer::scratch_used;
-  const auto upload = [&](const auto& data) {
-    const std::span bytes = std::as_bytes(std::span(data));
-    _cl_mem* buffer = launcher->scratch(scratch++, bytes.size());
-    launcher->write(buffer, bytes);
-    return buffer;
-  };
   std::vector<float> bounds(2 * rows.count * base.count, NAN);
-  _cl_mem* out = upload(bounds);
+  _cl_mem* out = upload(launcher, Scorer::scratch_used, bounds);
+  Range to_score{0, rows.count};
   filter.run(launcher,
-             {.rows = upload(rows.values()),
-              .base = upload(base.values()),
-              .frame = upload(frame),
+             {.rows = upload(launcher, Scorer::scratch_used + 1, rows.values()),
+              .base = upload(launcher, Scorer::scratch_used + 2, base.values()),
+              .frame = upload(launcher, Scorer::scratch_used + 3, frame),
               .count = check_base},
-             launcher.bind(scorer_cl::BoundPairs{.bounds = out}), {0, rows.count});
-  launcher->read(out, std::as_writable_bytes(std::span(bounds)));
+             launcher.bind(scorer_cl::BoundPairs{.bounds = out}), to_score);
+  download(launcher, out, bounds);
 
   std::vector<T> distances(rows.count * base.count);
   distance_kernels<T>().all_pairs(base, rows, distances.data());
@@ -72,9 +74,17 @@ bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
 }  // namespace
 
 bool keeps_its_bound(const KernelLauncher& launcher, const Scorer& filter) {
+  // CLBlast may have been replaced since an earlier run, and has to be built in any case.
+  const bool lasting = filter.kind() != ScorerKind::clblast;
+  const std::string question = std::to_string(base_rows_to_check(filter.shape())) + ' ' +
+                               filter.tuning().build_options + scorer_cl::source;
+  if (lasting && launcher->recall(question)) return true;
+  launcher->inform(std::string("builds and checks ") + name_of(filter.kind()));
   const StandardFloatMode mode;
-  return filter.shape().doubles ? check_as<double>(launcher, filter)
-                                : check_as<float>(launcher, filter);
+  const bool kept = filter.shape().doubles ? check_as<double>(launcher, filter)
+                                           : check_as<float>(launcher, filter);
+  if (lasting && kept) launcher->remember(question, "keeps its bound");
+  return kept;
 }
 
 }  // namespace coexec

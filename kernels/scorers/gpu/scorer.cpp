@@ -4,11 +4,18 @@
 
 #include "kernels/scorers/gpu/clblast.hpp"
 #include "kernels/scorers/gpu/scorer.cl.hpp"
+#include "kernels/scorers/gpu/scratch.hpp"
 
 namespace coexec {
 namespace {
 
-enum Scratch : std::size_t { panel_scratch, terms_scratch, packed_scratch, products_scratch };
+enum Scratch : std::size_t {
+  panel_scratch,
+  terms_scratch,
+  packed_scratch,
+  products_scratch,
+  wrong_scratch
+};
 /// PADDING in narrow.cl.
 constexpr std::size_t panel_padding = 128;
 
@@ -34,10 +41,38 @@ Product reserve_product(const KernelLauncher& launcher, std::size_t dims, std::s
   }
 }
 
+/// Of the `panel` and these rows, and checked before anything uses it.
+void make_product(const KernelLauncher& launcher, const Scorer& scorer, const Operands& in,
+                  _cl_mem* panel, Range rows, const Product& product) {
+  const std::size_t dims = scorer.shape().dims;
+  std::array<std::uint32_t, 1> wrong{};
+  _cl_mem* count = launcher->scratch(wrong_scratch, sizeof wrong);
+  launcher.run(scorer_cl::PackRows{.rows = in.rows,
+                                   .begin = static_cast<std::uint32_t>(rows.begin),
+                                   .end = static_cast<std::uint32_t>(rows.end),
+                                   .frame = in.frame,
+                                   .packed = product.packed,
+                                   .wrong = count},
+               scorer.tuning(), rows.size() * dims);
+  multiply(launcher, {panel, in.count}, {product.packed, rows.size()}, dims, product.products);
+  launcher.run(scorer_cl::CheckProducts{.packed = product.packed,
+                                        .rows = static_cast<std::uint32_t>(rows.size()),
+                                        .panel = panel,
+                                        .base_count = in.count,
+                                        .products = product.products,
+                                        .wrong = count},
+               scorer.tuning(), std::max<std::size_t>(rows.size(), in.count));
+  download(launcher, count, wrong);
+  if (wrong[0] > 0) {
+    throw Unfit("its product of " + std::to_string(in.count) + " by " +
+                std::to_string(rows.size()) + " rows was wrong");
+  }
+}
+
 }  // namespace
 
 void Scorer::run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
-                 Range rows) const {
+                 Range& rows) const {
   const std::size_t most = std::max<std::size_t>(shape_.base_rows, least_base_rows);
   _cl_mem* panel = nullptr;
   _cl_mem* terms = nullptr;
@@ -63,16 +98,8 @@ void Scorer::run(const KernelLauncher& launcher, const Operands& in, const Kerne
   do {
     const auto begin = static_cast<std::uint32_t>(rows.begin);
     const auto end = static_cast<std::uint32_t>(std::min(rows.end, rows.begin + product.rows));
-    if (kind_ == ScorerKind::clblast && begin < end) {
-      launcher.run(scorer_cl::PackRows{.rows = in.rows,
-                                       .begin = begin,
-                                       .end = end,
-                                       .frame = in.frame,
-                                       .packed = product.packed},
-                   tuning_, (end - begin) * shape_.dims);
-      multiply(launcher, {panel, in.count}, {product.packed, end - begin}, shape_.dims,
-               product.products);
-    }
+    if (kind_ == ScorerKind::clblast && begin < end)
+      make_product(launcher, *this, in, panel, {begin, end}, product);
     std::vector<Argument> arguments =
         launcher
             .bind(scorer_cl::ScorerParameters{.rows = in.rows,

@@ -21,7 +21,7 @@ struct Operands {
 class Scorer {
  public:
   /// Scratch buffers from this number up are free for others.
-  static constexpr std::size_t scratch_used = 4;
+  static constexpr std::size_t scratch_used = 5;
   /// It has room for this many base rows, however few the shape has.
   static constexpr std::uint32_t least_base_rows = 40;
 
@@ -32,9 +32,9 @@ class Scorer {
   ScorerKind kind() const { return kind_; }
   const Tuning& tuning() const { return tuning_; }
   /// `call` is of a kernel that starts with SCORER_PARAMETERS. Throws Unfit if the scorer does not
-  /// build or fit.
+  /// build or fit, or makes a wrong product. `rows` is then what is left to do.
   void run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
-           Range rows) const;
+           Range& rows) const;
 
  private:
   ProgramShape shape_;

@@ -1,5 +1,9 @@
 #include "kernels/scorers/gpu/selector.hpp"
 
+#include <utility>
+
+#include "kernels/scorers/gpu/arithmetic_check.hpp"
+
 namespace coexec {
 namespace {
 
@@ -13,26 +17,40 @@ void announce(const KernelLauncher& launcher, const KernelCall& call, const Scor
   launcher->inform("runs " + call.name + " through " + name_of(scorer.kind()));
 }
 
+void do_without(const KernelLauncher& launcher, ScorerKind kind, const Unfit& why) {
+  launcher->warn(std::string("does without ") + name_of(kind) + ": " + why.what());
+}
+
 }  // namespace
 
 KernelSelector::KernelSelector(ProgramShape shape, DeviceInfo device, double clblast_after)
     : shape_(std::move(shape)), device_(std::move(device)), clblast_after_(clblast_after) {}
+
+// With fewer terms than this in a row, the definition is as fast as memory.
+bool KernelSelector::heavy() const {
+  return shape_.dims >= 4 && shape_.base_rows >= 16 && shape_.dims * shape_.base_rows >= 2048;
+}
+
+// Mesa does float32 fma in software on AMD's GPUs before RDNA 2, and claims it for none. A filter
+// needs no fma, and a race shows whether this device is one of those.
+bool KernelSelector::wants_clblast_at_once() const {
+  return shape_.kernel == Kernel::automatic && device_.slow_fma && !shape_.doubles &&
+         device_.type != DeviceInfo::Type::cpu && heavy() && shape_.dims <= widest_for_clblast;
+}
 
 const char* KernelSelector::against_tensor() const {
   if (shape_.kernel == Kernel::tensor) return nullptr;
   if (shape_.kernel != Kernel::automatic) return "another kernel was asked for";
   if (!has_tensor_cores(device_)) return "it has none that OpenCL reaches";
   if (shape_.dims > widest_for_tensor) return "the rows are too wide";
-  // With fewer terms than this in a row, the definition is as fast as memory.
-  const bool heavy =
-      shape_.dims >= 4 && shape_.base_rows >= 16 && shape_.dims * shape_.base_rows >= 2048;
-  return heavy ? nullptr : "a row has too little arithmetic";
+  return heavy() ? nullptr : "a row has too little arithmetic";
 }
 
 std::vector<ScorerKind> KernelSelector::preferences() const {
   std::vector<ScorerKind> scorers;
   if (against_tensor() == nullptr) scorers.push_back(ScorerKind::tensor);
-  if (shape_.kernel == Kernel::clblast) scorers.push_back(ScorerKind::clblast);
+  if ((shape_.kernel == Kernel::clblast || wants_clblast_at_once()) && !clblast_failed_)
+    scorers.push_back(ScorerKind::clblast);
   if (device_.type != DeviceInfo::Type::cpu && runs_groups(device_))
     scorers.push_back(ScorerKind::tiled);
   scorers.push_back(ScorerKind::lanes);
@@ -51,13 +69,13 @@ std::optional<Scorer> KernelSelector::try_out(const KernelLauncher& launcher, co
         (shape_.dims > widest_for_clblast || shape_.base_rows > most_base_rows_for_clblast)) {
       throw Unfit("the matrices are too large");
     }
-    if (is_filter(kind)) launcher->inform(std::string("builds and checks ") + name_of(kind));
     if (is_filter(kind) && !keeps_its_bound(launcher, *scorer))
       throw Unfit("it broke its error bound in a test");
-    scorer->run(launcher, in, call, {});
+    Range none;
+    scorer->run(launcher, in, call, none);
   } catch (const Unfit& unfit) {
     if (kind == ScorerKind::lanes) throw;
-    launcher->warn(std::string("does without ") + name_of(kind) + ": " + unfit.what());
+    do_without(launcher, kind, unfit);
     scorer.reset();
   }
   for (std::size_t index = scorer ? Scorer::scratch_used : 0; index < scratch_used; ++index)
@@ -65,25 +83,49 @@ std::optional<Scorer> KernelSelector::try_out(const KernelLauncher& launcher, co
   return scorer;
 }
 
+void KernelSelector::choose(const KernelLauncher& launcher, const Operands& in,
+                            const KernelCall& call) {
+  for (const ScorerKind kind : preferences()) {
+    chosen_ = try_out(launcher, in, call, kind);
+    if (chosen_) break;
+    clblast_failed_ |= kind == ScorerKind::clblast;
+  }
+  announce(launcher, call, *chosen_);
+}
+
+void KernelSelector::score(const KernelLauncher& launcher, const Operands& in,
+                           const KernelCall& call, Range rows) {
+  try {
+    return chosen_->run(launcher, in, call, rows);
+  } catch (const Unfit& unfit) {
+    if (chosen_->kind() != ScorerKind::clblast) throw;
+    do_without(launcher, ScorerKind::clblast, unfit);
+  }
+  clblast_failed_ = true;
+  rival_.reset();
+  choose(launcher, in, call);
+  chosen_->run(launcher, in, call, rows);
+}
+
 /// Each does half of the launch, and the faster stays.
 void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
                           const KernelCall& call, Range all) {
-  const auto time = [&](const Scorer& scorer, Range rows) {
+  const auto time = [&](Range rows) {
     launcher->wait();
     const Clock::time_point start = Clock::now();
-    scorer.run(launcher, in, call, rows);
+    score(launcher, in, call, rows);
     launcher->wait();
     const Clock::duration took = Clock::now() - start;
-    launcher->inform(std::string("timed ") + name_of(scorer.kind()) + " at " +
+    launcher->inform(std::string("timed ") + name_of(chosen_->kind()) + " at " +
                      std::to_string(took / std::chrono::microseconds(1)) + " µs");
     return took;
   };
   const std::size_t half = all.begin + all.size() / 2;
-  const auto incumbent = time(*chosen_, {all.begin, half});
-  if (time(*rival_, {half, all.end}) < incumbent) {
-    std::swap(chosen_, rival_);
-    announce(launcher, call, *chosen_);
-  }
+  const auto incumbent = time({all.begin, half});
+  if (rival_) std::swap(chosen_, rival_);
+  const auto challenger = time({half, all.end});
+  if (!rival_) return;
+  challenger < incumbent ? announce(launcher, call, *chosen_) : std::swap(chosen_, rival_);
   // Bounds speed up the tiled scorer as a fit settles, so the race is run again, ever more rarely.
   launches_to_race_ = std::size_t{1} << std::min<std::size_t>(2 * races_++, 8);
 }
@@ -91,16 +133,16 @@ void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
 void KernelSelector::run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
                          Range rows) {
   if (!chosen_) {
+    device_ = trusted(launcher, device_, shape_.doubles);
     if (const char* why = against_tensor())
       launcher->inform(std::string("passes over tensor cores: ") + why);
-    for (const ScorerKind kind : preferences()) {
-      chosen_ = try_out(launcher, in, call, kind);
-      if (chosen_) break;
-    }
-    announce(launcher, call, *chosen_);
+    choose(launcher, in, call);
+    if (shape_.kernel != Kernel::automatic || clblast_failed_) return;
     const bool wide =
         shape_.dims >= 64 && shape_.dims <= widest_for_clblast && shape_.base_rows >= 64;
-    if (shape_.kernel == Kernel::automatic && chosen_->kind() == ScorerKind::tiled && wide) {
+    if (chosen_->kind() == ScorerKind::clblast) {
+      rival_ = try_out(launcher, in, call, ScorerKind::tiled);
+    } else if (chosen_->kind() == ScorerKind::tiled && wide) {
       clblast_due_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(clblast_after_);
     }
     return;
@@ -113,7 +155,7 @@ void KernelSelector::run(const KernelLauncher& launcher, const Operands& in, con
   launches_to_race_ -= launches_to_race_ > 0 ? 1 : 0;
   if (rival_ && launches_to_race_ == 0 && rows.size() >= telling_rows)
     return race(launcher, in, call, rows);
-  chosen_->run(launcher, in, call, rows);
+  score(launcher, in, call, rows);
 }
 
 DeviceBody scoring(const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,

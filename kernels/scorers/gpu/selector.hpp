@@ -28,11 +28,20 @@ class KernelSelector {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Whether a row has enough arithmetic for a filter to gain.
+  bool heavy() const;
+  /// Whether the definition may be so slow that CLBlast should have the first try.
+  bool wants_clblast_at_once() const;
   /// Null if tensor cores are worth trying.
   const char* against_tensor() const;
   std::vector<ScorerKind> preferences() const;
   std::optional<Scorer> try_out(const KernelLauncher& launcher, const Operands& in,
                                 const KernelCall& call, ScorerKind kind) const;
+  /// The first of the preferences that can be used.
+  void choose(const KernelLauncher& launcher, const Operands& in, const KernelCall& call);
+  /// With the chosen scorer. If that is CLBlast and it fails, another takes over for good.
+  void score(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
+             Range rows);
   void race(const KernelLauncher& launcher, const Operands& in, const KernelCall& call, Range rows);
 
   ProgramShape shape_;
@@ -41,6 +50,7 @@ class KernelSelector {
   std::optional<Scorer> rival_;
   std::chrono::duration<double> clblast_after_;
   std::optional<Clock::time_point> clblast_due_;
+  bool clblast_failed_ = false;
   std::size_t races_ = 0;
   std::size_t launches_to_race_ = 0;
 };

@@ -84,7 +84,6 @@ bool runs_groups(const DeviceInfo& device) {
 }
 
 Tuning ProgramShape::tuning(const DeviceInfo& device, ScorerKind kind) const {
-  if (doubles && !device.doubles) throw Unfit("it has no float64 arithmetic");
   Tuning tuning =
       kind == ScorerKind::lanes ? lanes_tuning(*this, device) : group_tuning(*this, device, kind);
   // With warnings on, PoCL prints to the program's stderr about its own vector types.

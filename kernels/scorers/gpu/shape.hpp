@@ -23,7 +23,7 @@ struct ProgramShape {
   /// The job's own build options, given the bytes of local memory that the scorer leaves it.
   std::function<std::string(const DeviceInfo&, std::size_t spare_bytes)> job_options;
 
-  /// Throws Unfit if the device lacks the precision.
+  /// `device` is from trusted().
   Tuning tuning(const DeviceInfo& device, ScorerKind kind) const;
 };
 
