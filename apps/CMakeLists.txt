@@ -1,3 +1,5 @@
+find_package(OpenCL REQUIRED)
+
 add_library(coexec_jobs_core STATIC
   common/moments.cpp common/points.cpp distributed/balancer.cpp distributed/migration.cpp
   kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/labeller.cpp
@@ -12,7 +14,7 @@ coexec_shared(jobs coexec_kernels coexec_jobs_core)
 target_include_directories(coexec_jobs PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/kernels/include>")
 target_link_libraries(coexec_jobs PUBLIC coexec_runtime
-  PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
+  PRIVATE hwy::hwy hwy::hwy_contrib OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
 if(NOT COEXEC_COMMAND)
   return()
@@ -36,6 +38,7 @@ target_link_libraries(coexec_table PUBLIC coexec_jobs_core PRIVATE
   FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV})
 
 add_executable(coexec
+  cli/commands/device_check.cpp
   cli/commands/devices.cpp cli/commands/generate.cpp cli/commands/outliers.cpp cli/commands/sort.cpp
   cli/commands/kmeans/checkpoint.cpp cli/commands/kmeans/command.cpp cli/commands/kmeans/model.cpp
   cli/commands/kmeans/predict.cpp cli/commands/kmeans/report_page.cpp

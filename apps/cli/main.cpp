@@ -47,6 +47,7 @@ int run(std::vector<std::string> words, std::unique_ptr<World>& world,
 
 int main(int argc, char** argv) {
   coexec::cli::stop_at_signals();
+  coexec::cli::divert_libraries_output();
   std::unique_ptr<coexec::World> world;
   std::shared_ptr<coexec::cli::Command> command;
   const int status = coexec::cli::run({argv + 1, argv + argc}, world, command);

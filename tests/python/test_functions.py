@@ -43,7 +43,7 @@ def test_bad_input():
 
 
 def test_with_and_without_a_driver(tmp_path):
-    assert any(device.platform.startswith("Portable") for device in coexec.devices())
+    assert any(device.compute_units > 0 and device.platform for device in coexec.devices())
     code = "import coexec; print(coexec.devices(), coexec.sort([2, 1]))"
     environment = os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}
     environment.pop("OCL_ICD_FILENAMES", None)

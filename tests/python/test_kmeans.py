@@ -25,7 +25,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-DEVICE = os.environ.get("COEXEC_TEST_DEVICE", "Portable")
+DEVICE = os.environ.get("COEXEC_TEST_DEVICE") or str(
+    [device.type for device in coexec.devices()].index("CPU")
+)
 POINTS = np.random.default_rng(0).standard_normal((2000, 5))
 FAILING = {
     "check_sample_weight_equivalence_on_dense_data": "Seeding picks rows by their place in the "

@@ -10,6 +10,8 @@
 namespace coexec::cli {
 namespace {
 
+std::FILE* const results = stdout;
+
 void log(spdlog::level::level_enum level, const char* pattern, std::string_view message) {
   spdlog::logger logger("coexec", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   logger.set_level(level);
@@ -46,9 +48,13 @@ void show_progress(std::string_view text) {
   shown = !text.empty();
 }
 
+// The GNU C library allows this. Descriptor 1 stays as it is, for an output named /dev/stdout.
+void divert_libraries_output() { stdout = stderr; }
+
 void print(std::string_view text) {
   show_progress({});
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (std::fwrite(text.data(), 1, text.size(), results) != text.size() ||
+      std::fflush(results) != 0) {
     throw Error("cannot write to standard output: " + std::generic_category().message(errno));
   }
 }

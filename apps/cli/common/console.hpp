@@ -11,6 +11,8 @@ void say_error(std::string_view message);
 /// Rewrites one line, at most ten times a second, and only on a terminal. Empty text clears it.
 void show_progress(std::string_view text);
 
+/// Sends to stderr what a library prints, as CLBlast does its compiler's errors.
+void divert_libraries_output();
 /// Throws if standard output cannot take it.
 void print(std::string_view text);
 

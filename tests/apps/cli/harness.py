@@ -11,7 +11,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 COMMAND = os.environ.get("COEXEC", str(ROOT / "build" / "coexec"))
-DEVICE = os.environ.get("COEXEC_TEST_DEVICE", "Portable")
+DEVICES = json.loads(subprocess.check_output([COMMAND, "devices", "--json"]))["devices"]
+DEVICE = os.environ.get("COEXEC_TEST_DEVICE") or next(
+    str(device["index"]) for device in DEVICES if device["type"] == "CPU"
+)
 CODES = {"f2": "e", "f4": "f", "f8": "d", "b1": "?"}
 CODES |= dict(zip(["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"], "bhiqBHIQ", strict=True))
 
@@ -37,8 +40,8 @@ def read_npy(path):
 class CommandTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        cache = self.enterContext(tempfile.TemporaryDirectory())
-        self.environment = os.environ | {"XDG_CACHE_HOME": cache}
+        self.cache = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.environment = os.environ | {"XDG_CACHE_HOME": str(self.cache)}
         self.stderr = ""
         self.launcher = []
 
