@@ -86,8 +86,8 @@ cl_int submit(const watched::Command& command, cl_event* event, Enqueue enqueue,
   return loud ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }
 
-/// PoCL compiles a kernel apart for offsets that are and are not zero, and aborts if two such run
-/// at once. So on a CPU, while there are two devices, each kernel ends before the next is enqueued.
+/// PoCL 5.0 can miscount the users of a compiled kernel that runs twice at once, and then aborts.
+/// So on a CPU, while there are two devices, each kernel ends before the next is enqueued.
 cl_int take_turns(cl_command_queue queue, const std::function<cl_int()>& enqueue) {
   static std::mutex turn;
   std::unique_lock lock(state.mutex);
