@@ -7,7 +7,9 @@ namespace coexec::detail {
 std::string against_using(cl_device_id id) {
   const std::string language = query_text(clGetDeviceInfo, id, CL_DEVICE_OPENCL_C_VERSION);
   if (language.starts_with("OpenCL C 1.0") || language.starts_with("OpenCL C 1.1"))
-    return "its driver has only " + language.substr(0, 12) + ", and the jobs need 1.2";
+    return "its driver has only " + language.substr(0, 12) +
+           ", and the jobs need 1.2. Mesa has a newer one, which RUSTICL_ENABLE=radeonsi,iris "
+           "turns on";
   if (query<cl_bool>(clGetDeviceInfo, id, CL_DEVICE_AVAILABLE) == CL_FALSE)
     return "its driver says that it is not available";
   if (query<cl_bool>(clGetDeviceInfo, id, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE)
