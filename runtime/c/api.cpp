@@ -29,6 +29,8 @@ struct coexec_loop {
 namespace {
 
 thread_local std::string last_error;
+/// While a device body's callback runs.
+thread_local const Launch* current_launch = nullptr;
 
 /// A call of a CPU body. A partial that it asks for becomes its loop's.
 struct BodyCall {
@@ -308,12 +310,21 @@ coexec_status coexec_body_callback(coexec_enqueue enqueue, void* user, int whole
                                    coexec_body** body) {
   return make(body, [&] {
     const auto call = [enqueue = given(enqueue), user](const Launch& launch) -> _cl_event* {
+      current_launch = &launch;
       const int status =
           enqueue(user, launch.items.begin, launch.items.end, launch.queue, launch.buffers.data());
+      current_launch = nullptr;
       if (status != 0) throw Error("it has a callback that returned " + std::to_string(status));
       return nullptr;
     };
     return with_arguments({.enqueue = call, .whole_arrays = whole != 0}, arguments, count);
+  });
+}
+
+coexec_status coexec_callback_watch(_cl_event* event) {
+  return guarded([&] {
+    if (current_launch == nullptr) throw Error("only a device body's callback can watch an event");
+    current_launch->watch(given(event));
   });
 }
 

@@ -114,12 +114,6 @@ void Device::allow_building() {
   may_be_building_ = true;
 }
 
-void Device::await_idle(const std::function<bool()>& give_up) {
-  const auto idle = std::make_shared<EventCount>();
-  feeder_.post([idle] { idle->notify(); });
-  while (idle->epoch() == 0 && !check_lost() && !give_up()) idle->sleep(0, watch_seconds);
-}
-
 bool Device::fetch(std::function<void(Session&)> task, const std::function<bool()>& cancelled) {
   const auto done = std::make_shared<EventCount>();
   fetcher_.post([self = shared_from_this(), task = std::move(task), done] {

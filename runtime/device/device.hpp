@@ -53,8 +53,6 @@ class Device : public std::enable_shared_from_this<Device> {
   /// The same for what may build a program, which gets the time for that.
   void allow_building();
   bool may_be_building() const { return may_be_building_; }
-  /// Until the feeding thread has done all that it has been given, or the device is lost.
-  void await_idle(const std::function<bool()>& give_up);
 
   /// Hold this to touch the caller's memory, and call no driver meanwhile. Throws if the device
   /// has been abandoned.

@@ -147,7 +147,10 @@ void DeviceSet::finish_builds() {
   for (const auto& device : list_->all()) {
     if (!device->building_again()) continue;
     log_->info("waiting for {} to end a build that an earlier run left", device->info().name);
-    device->await_idle([until] { return Clock::now() >= until; });
+    const auto idle = std::make_shared<EventCount>();
+    device->feed([](Session& /*session*/) {}, [idle] { idle->notify(); });
+    while (idle->epoch() == 0 && !device->check_lost() && Clock::now() < until)
+      idle->sleep(0, watch_seconds);
   }
 }
 

@@ -43,7 +43,7 @@ class Feeder {
     try {
       return run_claims(first);
     } catch (const Cancelled&) {
-      // It has been dismissed, and the pass is over.
+      // The pass has failed, and may be over.
     } catch (...) {
       blame_loop(*binding_);
     }
@@ -52,7 +52,7 @@ class Feeder {
     try {
       // It may have updated a mirror in place, which cannot be done again.
       drain();
-      if (began_next_) stager_.spoil(next_);
+      if (next_.begun) stager_.spoil(next_);
       pass_.record(side_, stats_, spans_);
     } catch (const Cancelled&) {
       // The same.
@@ -142,9 +142,10 @@ class Feeder {
     try {
       launcher.launch();
     } catch (...) {
-      began_next_ = launcher.began();
+      next_.begun = launcher.began();
       throw;
     }
+    next_.begun = true;
     ++stats_.launches;
   }
 
@@ -203,7 +204,13 @@ class Feeder {
 
     transfer(Span::Kind::download, piece.items, [&] {
       const auto access = pass_.host_access(device_);
-      stager_.deliver(piece);
+      try {
+        stager_.deliver(piece);
+      } catch (...) {
+        // Part of it has been merged, so the items can neither be committed nor run again.
+        pass_.stop(std::current_exception());
+        throw Cancelled();
+      }
       unconfirmed_.add(piece.items);
       if (!piece.confirms) return;
       for (const Range items : unconfirmed_.ranges()) {
@@ -261,7 +268,6 @@ class Feeder {
   Stager stager_;
   Piece running_;
   Piece next_;
-  bool began_next_ = false;  ///< Its launch threw, and some of it may have run.
   bool has_partials_;
   bool updates_in_place_;
   Intervals unconfirmed_;  ///< Items that have run, whose partials are still on the device.

@@ -164,7 +164,6 @@ PassStats LoopState::run_now(Range items) {
     }
     runtime_->deliver_log();
     const double called = runtime_->now();
-    runtime_->await_stragglers();
     bind_new_devices(nullptr);
     if (waits_for_devices() || passes_run_ == 0) await_devices(waits_for_devices());
     stats.start = runtime_->now();
@@ -306,11 +305,11 @@ std::vector<std::size_t> LoopState::watch(const std::shared_ptr<Pass>& shared,
     for (std::size_t side = 1; side <= bindings_.size(); ++side) {
       Device& device = *bindings_[side - 1]->device;
       if (pass.out_of_grace() && pass.present(side)) {
-        if (device.may_be_building()) {
-          runtime_->has_stragglers = true;
-          pass.dismiss(device, side);
-        } else {
+        if (!device.may_be_building()) {
           device.abandon("did not stop when asked");
+        } else if (!mirrors_.any_written()) {
+          // Otherwise it is waited for: its kernel may be enqueued, and would write one later.
+          pass.dismiss(device, side);
         }
       }
       if (!device.check_lost()) continue;

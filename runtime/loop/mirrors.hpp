@@ -58,6 +58,8 @@ class Mirrors {
         arrays_, [](const auto& array) { return memory_of(*array).home_is_on_device(); });
   }
 
+  bool any_written() const { return std::ranges::any_of(arrays_, &ArrayState::written); }
+
   Arrays needing_room() const {
     Arrays storage;
     each([&](const ArrayState& /*array*/, MirrorMemory& memory) {

@@ -45,7 +45,8 @@ class Pass {
   /// Whether it has been stopped for so long that a device should no longer be waited for.
   bool out_of_grace() const;
 
-  /// Lets a stopped pass end without a device that is still building. The device is kept.
+  /// Lets a stopped pass end without a device that is still building. The device is kept, and
+  /// writes only its own memory meanwhile.
   void dismiss(Device& device, std::size_t side);
   /// As Device::host_access, but throws Cancelled once a device has been dismissed.
   [[nodiscard]] HostAccess host_access(Device& device) const;

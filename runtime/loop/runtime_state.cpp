@@ -39,14 +39,6 @@ void RuntimeState::throw_if_cancelled() {
   if (cancelled.load() && cancelled.exchange(false)) throw Cancelled();
 }
 
-void RuntimeState::await_stragglers() {
-  if (!has_stragglers || in_forked_child()) return;
-  for (const auto& device : devices->list()->all())
-    device->await_idle([this] { return cancelled.load(); });
-  throw_if_cancelled();
-  has_stragglers = false;
-}
-
 void RuntimeState::run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold,
                               const CpuBody& body) {
   for (const Range range : ranges) {

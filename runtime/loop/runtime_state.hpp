@@ -20,9 +20,6 @@ struct RuntimeState {
   double now() const { return seconds_since(born); }
   /// Throws Cancelled, once for each request.
   void throw_if_cancelled();
-  /// Waits for the devices that a stopped pass has left building, since a callback may then go on
-  /// to write a mirror.
-  void await_stragglers();
   void deliver_log() const { log->deliver(options); }
   /// Runs `body` on the CPU over each of `ranges`, in chunks.
   void run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold, const CpuBody& body);
@@ -33,7 +30,6 @@ struct RuntimeState {
   const unsigned workers;
   const Budget budget;
   std::atomic<bool> cancelled = false;
-  std::atomic<bool> has_stragglers = false;
   std::atomic<double> seconds_in_passes = 0;
   const std::shared_ptr<Log> log;
   std::unique_ptr<DeviceSet> devices;

@@ -37,7 +37,8 @@ struct Piece {
   std::vector<Result> results;
   Event moved;  ///< The arrival of its data, if some of that is to stay.
   Event done;
-  Commands commands;  ///< All that its results depend on, since the last piece's.
+  Commands commands;   ///< All that its results depend on, since the last piece's.
+  bool begun = false;  ///< Some of its launch may have run.
   double launched = 0;
   bool confirms = false;  ///< With its results, all that the device has run is on the host.
 };

@@ -4,9 +4,9 @@
 // which makes no driver call. So a driver that hangs cannot touch it later.
 //
 // OpenCL leaves it undefined to write a buffer while one of its sub-buffers is in use, or the
-// reverse, or either of two that overlap. So where kernels are given parts of a block, every
-// command is given a part, and only one that shares no unit of alignment with others leaves their
-// queue.
+// reverse, or either of two that overlap. So where kernels are given parts of a block, so is
+// every command that could run beside one, and only one that shares no unit of alignment with
+// others leaves their queue.
 #pragma once
 
 #include <cstddef>

@@ -36,10 +36,11 @@ std::optional<PciAddress> pci_address(cl_device_id id, std::string_view extensio
 }
 
 // Intel's driver for GPUs wants whole cache lines, and that for CPUs a buffer's usual alignment.
-// Mesa's may want whole pages.
+// Mesa's may want whole pages. ROCm locks the pages or refuses, and others are taken for Intel's.
 std::size_t sharing_unit(const DeviceInfo& device) {
   constexpr std::size_t page = 4096;
-  if (device.platform == "Portable Computing Language") return 1;
+  if (device.platform == "Portable Computing Language" || device.platform.starts_with("AMD"))
+    return 1;
   if (device.platform == "rusticl") return page;
   return device.type == DeviceInfo::Type::cpu ? std::min(device.alignment, page) : 64;
 }

@@ -12,6 +12,7 @@
 #include <coexec/coexec.h>
 
 #include "tests/support/environment.hpp"
+#include "tests/support/opencl_shim.hpp"
 
 namespace coexec::test {
 namespace {
@@ -270,6 +271,25 @@ TEST_F(CApi, ACallbackThatFailsIsLoggedAndCostsOnlyTime) {
   ok(coexec_loop_run(loop_));
   EXPECT_EQ(y_, x_);
   EXPECT_NE(log.find("a callback that returned 7"), std::string::npos) << log;
+}
+
+TEST_F(CApi, ACallbacksCommandThatFailsInSilenceIsSeenThroughItsEvent) {
+  open(100);
+  ok(coexec_array_create(COEXEC_OUTPUT, y_.data(), count, 4, 1, 0, new_array()));
+  const auto fill = [](void*, std::size_t begin, std::size_t end, cl_command_queue queue,
+                       const cl_mem* buffers) -> int {
+    const unsigned seven = 7;
+    cl_event event = nullptr;
+    clEnqueueFillBuffer(queue, buffers[0], &seven, 4, 0, 4 * (end - begin), 0, nullptr, &event);
+    return coexec_callback_watch(event);
+  };
+  ok(coexec_body_callback(fill, nullptr, 0, arrays_.data(), 1, &body_));
+  make_loop([&](Range items, unsigned) { std::fill_n(&y_[items.begin], items.size(), 7); });
+  const Fault fault(Fault::Kind::silent);
+  ok(coexec_loop_run(loop_));
+  EXPECT_STREQ(fault.struck(), "clEnqueueFillBuffer");
+  EXPECT_EQ(y_, Values(count, 7));
+  EXPECT_EQ(coexec_callback_watch(nullptr), COEXEC_ERROR);
 }
 
 TEST_F(CApi, ALoopIsToldWhenItsCacheIsCold) {

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <future>
+#include <thread>
 
 #include "tests/runtime/every_role.hpp"
 #include "tests/support/opencl_shim.hpp"
@@ -143,6 +144,36 @@ TEST(Mistakes, CancellingDuringABuildNeitherWaitsForItNorLosesTheDevice) {
   EXPECT_EQ(loop.run().device_share, 100);
   EXPECT_EQ(x, std::vector<unsigned>(100, 1));
   EXPECT_EQ(total.result()[0], 100);
+}
+
+TEST(Mistakes, ACancelledPassLeavesNoKernelBehindThatWritesAMirror) {
+  const Runtime runtime(on_device(Split::fixed(100)));
+  std::vector<unsigned> home(64);
+  std::atomic<bool> built = false;
+  const auto build_slowly = [&](const Launch&) {
+    runtime.cancel();
+    // Longer than a device is given to stop.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    built = true;
+    return nullptr;
+  };
+  Loop loop = runtime.loop(
+      64, [](Range) {}, Runtime::callback({runtime.mirror(home).inout()}, build_slowly).whole());
+  EXPECT_THROW(loop.run(), Cancelled);
+  EXPECT_TRUE(built);
+  expect_device_kept(runtime);
+}
+
+TEST(Mistakes, AMergeThatThrowsFailsThePass) {
+  const Runtime runtime(on_device(Split::fixed(100)));
+  std::vector<unsigned> x(1000);
+  const auto total =
+      runtime.partial<unsigned>(1, 0, [](unsigned, unsigned) -> unsigned { throw Error("no"); });
+  Loop loop = runtime.loop(1000, [](Range) { FAIL(); },
+                           Runtime::kernel(bump_source, "bump_chunk", runtime.inout(x), total),
+                           {.chunk = 8});
+  EXPECT_EQ(error_of([&] { loop.run(); }), "no");
+  expect_device_kept(runtime);
 }
 
 }  // namespace

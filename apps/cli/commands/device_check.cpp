@@ -59,7 +59,7 @@ CheckedJob sorting(std::size_t count) {
   };
 }
 
-/// A runtime that gives one device everything, and keeps its first warning.
+/// A runtime that gives one device everything, and keeps its first warning of a fault.
 struct Trial {
   Trial(std::size_t index, const std::optional<std::string>& cache, std::size_t chunk = 0)
       : runtime({.split = Split::fixed(100),
@@ -68,11 +68,16 @@ struct Trial {
                  .program_cache = cache,
                  .log =
                      [this](Severity severity, std::string_view message) {
-                       if (severity == Severity::warning && warning.empty()) warning = message;
+                       if (message.ends_with("libclblast.so.1 is not installed")) {
+                         lacks_clblast = true;
+                       } else if (severity == Severity::warning && warning.empty()) {
+                         warning = message;
+                       }
                      },
                  .on_pass = [this](const PassStats& pass) { used |= pass.device_share > 0; }}) {}
 
   std::string warning;
+  bool lacks_clblast = false;
   bool used = false;
   Runtime runtime;
 };
@@ -102,9 +107,11 @@ Finding compare(std::size_t index, std::string name, const CheckedJob& job, std:
   const Trial trial(index, "", chunk);
   const bool same = job(trial.runtime) == job(Runtime({.device = "none"}));
   if (!same) return {std::move(name), false, "its result differs from the CPU's"};
-  if (trial.warning.ends_with("is not installed")) return {std::move(name), true, "not installed"};
   if (!trial.warning.empty()) return {std::move(name), false, trial.warning};
-  return {std::move(name), trial.used, trial.used ? "the CPU's bytes" : "the device ran nothing"};
+  if (!trial.used) return {std::move(name), false, "the device ran nothing"};
+  return {
+      std::move(name), true,
+      trial.lacks_clblast ? "the CPU's bytes, but CLBlast is not installed" : "the CPU's bytes"};
 }
 
 }  // namespace

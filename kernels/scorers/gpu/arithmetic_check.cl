@@ -9,7 +9,7 @@
 #include "kernels/distance/distance.cl"
 #include "kernels/exact/sums.cl"
 
-#define RESULTS 10
+#define RESULTS 9
 
 #if DOUBLE
 #define real4 double4
@@ -40,7 +40,6 @@ kernel void operate(global const real* operands, uint count, global real* result
     out[6] = sqrt(own[3]);
     out[7] = a / b;
     out[8] = (float)a;
-    out[9] = sqrt((float)fabs(a));
     const ulong scattered = 0x9e3779b97f4a7c15UL;
     add_word(words, 0, mul_hi(bits_of(a) * scattered, bits_of(b) * scattered));
   }

@@ -32,8 +32,7 @@ struct Case {
 
 template <Real T>
 struct Result {
-  T difference, product, middle, fused, fused_in_vector, distance, root, quotient, narrowed,
-      narrowed_root;
+  T difference, product, middle, fused, fused_in_vector, distance, root, quotient, narrowed;
 };
 
 template <Real T>
@@ -84,8 +83,8 @@ std::vector<Result<T>> host_results(const std::vector<Case<T>>& cases) {
     distance_kernels<T>().all_pairs(Rows<T>{row.data(), 1, row.size()},
                                     {other.data(), 1, other.size()}, &distance);
     results.push_back({a - b, a * b, std::min(a, std::max(b, c)), std::fma(a, b, c),
-                       std::fma(a, b, c), distance, std::sqrt(square), a / b, static_cast<float>(a),
-                       std::sqrt(static_cast<float>(std::abs(a)))});
+                       std::fma(a, b, c), distance, std::sqrt(square), a / b,
+                       static_cast<float>(a)});
   }
   return results;
 }
@@ -186,7 +185,7 @@ std::vector<Finding> check_operations(const KernelLauncher& launcher, const Devi
       both.of("fmin and fmax", {&R::middle}, normal_cases),
       both.of("fma", {&R::fused, &R::fused_in_vector}, normal_cases),
       both.of("distance", {&R::distance}, normal_cases),
-      both.of("sqrt", {&R::root, &R::narrowed_root}, normal_cases, 3 * epsilon),
+      both.of("sqrt", {&R::root}, normal_cases, 3 * epsilon),
       both.of("division", {&R::quotient}, normal_cases, 2.5 * epsilon),
       both.of("rounding to float32", {&R::narrowed}, normal_cases),
       same_integer("64-bit products and atomic sums", totals[0], host_total(cases)),

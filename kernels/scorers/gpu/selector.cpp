@@ -69,6 +69,8 @@ std::optional<Scorer> KernelSelector::try_out(const KernelLauncher& launcher, co
         (shape_.dims > widest_for_clblast || shape_.base_rows > most_base_rows_for_clblast)) {
       throw Unfit("the matrices are too large");
     }
+    // A filter works in float32, whatever the rows are.
+    if (is_filter(kind) && shape_.doubles) trusted(launcher, device_, false);
     if (is_filter(kind) && !keeps_its_bound(launcher, *scorer))
       throw Unfit("it broke its error bound in a test");
     Range none;

@@ -103,6 +103,8 @@ typedef int (*coexec_enqueue)(void* user, size_t begin, size_t end, struct _cl_c
 coexec_status coexec_body_callback(coexec_enqueue enqueue, void* user, int whole,
                                    coexec_array* const* arguments, size_t count,
                                    coexec_body** body);
+/* For such a callback, with the event of each of its commands: Launch::watch. */
+coexec_status coexec_callback_watch(struct _cl_event* event);
 /* DeviceBody::by_rows and DeviceBody::in_groups. 0 leaves either out. */
 void coexec_body_shape(coexec_body* body, size_t columns, size_t group_x, size_t group_y);
 void coexec_body_release(coexec_body* body);
