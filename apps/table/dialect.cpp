@@ -11,7 +11,8 @@ namespace {
 /// data starts.
 class Preamble {
  public:
-  Preamble(const std::string& name, const Sample& sample) : name_(name), sample_(sample) {
+  Preamble(const std::string& name, const Sample& sample, char newline)
+      : name_(name), sample_(sample), newline_(newline) {
     std::vector<std::ptrdiff_t> balance(sample.columns);
     numeric.resize(sample.columns);
     for (const SampledRecord& record : sample.records) {
@@ -134,6 +135,7 @@ class Preamble {
   }
 
   [[noreturn]] void doubt(const SampledRecord& record, const std::string& why) const {
+    refuse_nul(name_, record.record, newline_);
     throw Error(name_ + " line " + std::to_string(record.record.line) + why +
                 ". Use --header if the line names the columns, or --no-header if it is data.");
   }
@@ -228,6 +230,7 @@ class Preamble {
 
   const std::string& name_;
   const Sample& sample_;
+  char newline_;
   const SampledRecord* comment_ = nullptr;  ///< NumPy writes its header as one.
 };
 
@@ -254,19 +257,20 @@ Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& o
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   std::string_view text = source.bytes;
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  const std::string_view head = text.substr(0, std::size_t{1} << 20);
-  const bool returns_only = std::ranges::count(head, '\r') > 4 * std::ranges::count(head, '\n');
-  const char newline = returns_only ? '\r' : '\n';
+  const char newline = newline_of(text);
 
   const Sample sample = take_sample(source.name, text, newline, options.delimiter);
   if (sample.columns > most_columns) {
     throw Error(source.name + " has more columns than the limit of " +
                 std::to_string(most_columns));
   }
-  Preamble preamble(source.name, sample);
+  Preamble preamble(source.name, sample, newline);
   const std::size_t start =
       sample.columns > 0 ? preamble.read(options.header) : sample.records.size();
-  if (start == sample.records.size()) throw Error(source.name + " has no rows of numbers");
+  if (start == sample.records.size()) {
+    for (const SampledRecord& row : sample.records) refuse_nul(source.name, row.record, newline);
+    throw Error(source.name + " has no rows of numbers");
+  }
 
   const SampledRecord* header = preamble.header;
   if (options.delimiter == 0 && header == nullptr && sample.delimiter == ',')

@@ -21,10 +21,25 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+char newline_of(std::string_view text) {
+  const std::string_view head = text.substr(0, std::size_t{1} << 20);
+  return std::ranges::count(head, '\r') > 4 * std::ranges::count(head, '\n') ? '\r' : '\n';
+}
+
+void refuse_nul(std::string_view name, const Record& record, char newline,
+                std::string_view remedy) {
+  const std::size_t at = record.text.find('\0');
+  if (at == none) return;
+  const std::size_t line = record.line + std::ranges::count(record.text.substr(0, at), newline);
+  throw Error(std::string(name) + " line " + std::to_string(line) +
+              " has a NUL byte, so it is not UTF-8 text. " + std::string(remedy));
+}
+
 std::size_t Records::end_of_line(std::size_t from) const {
   const std::size_t end =
       std::min(rest_.size(), rest_.substr(0, longest_line + 1).find(newline_, from));
   if (end > longest_line) {
+    refuse_nul(name_, {rest_.substr(0, end), line_}, newline_);
     throw Error(std::string(name_) + " line " + std::to_string(line_) +
                 " is longer than the limit of " + std::to_string(longest_line >> 20) + " MiB");
   }

@@ -65,4 +65,12 @@ class Splitter {
 
 std::string_view trimmed(std::string_view text);
 
+/// What ends the text's lines.
+char newline_of(std::string_view text);
+
+/// Throws if there is a NUL byte in this text of the file called `name`, and says on which line.
+/// Call it before any other complaint: an editor may not show the byte, and it ends a message.
+void refuse_nul(std::string_view name, const Record& record, char newline,
+                std::string_view remedy = "Remove it, or export the table again.");
+
 }  // namespace coexec::table
