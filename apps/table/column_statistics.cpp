@@ -34,7 +34,10 @@ Place first_of(const TableStatistics& statistics, const Picks& picks,
 std::string quote(const TextFile& file, Place place) {
   constexpr std::size_t room = 40;
   Splitter splitter(file.dialect.delimiter);
-  const std::string_view text = splitter.split(file.record(place.row).text).at(place.column);
+  const Record record = file.record(place.row);
+  const std::string_view text = splitter.split(record.text).at(place.column);
+  if (text.find('\0') != std::string_view::npos)
+    refuse_nul(file.source.name, record, file.dialect.newline);
   if (text.empty()) return "an empty cell";
   return '"' + std::string(text.substr(0, room)) + (text.size() > room ? "...\"" : "\"");
 }

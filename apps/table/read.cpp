@@ -1,6 +1,7 @@
 #include "apps/table/read.hpp"
 
 #include "apps/table/binary.hpp"
+#include "apps/table/records.hpp"
 #include "apps/table/text.hpp"
 
 namespace coexec::table {
@@ -35,11 +36,9 @@ void refuse_if_not_text(const Source& source) {
     if (source.bytes.starts_with(start)) throw Error(source.name + " " + std::string(message));
   }
   constexpr std::size_t head = 4096;
-  if (source.bytes.substr(0, head).find('\0') != std::string_view::npos) {
-    throw Error(source.name +
-                " is not UTF-8 text, and not a binary format that coexec knows: .npy, .fvecs, "
-                ".ivecs, .bvecs, .fbin, .u8bin, .i8bin or NU-MineBench .bin.");
-  }
+  refuse_nul(source.name, {source.bytes.substr(0, head), 1}, newline_of(source.bytes),
+             "Remove it, or use a binary format that coexec knows: .npy, .fvecs, .ivecs, .bvecs, "
+             ".fbin, .u8bin, .i8bin or NU-MineBench .bin.");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What a user can say about how a file is read, and the limits on any.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -18,8 +19,12 @@ struct Column {
   std::string name;        ///< Empty if the file has none.
   std::size_t number = 0;  ///< In the file, from 1.
 
-  /// For messages: its name in quotes, or else its number.
-  std::string label() const { return name.empty() ? std::to_string(number) : '"' + name + '"'; }
+  /// For messages, which a NUL byte would end: its name in quotes, or else its number.
+  std::string label() const {
+    std::string text = name.empty() ? std::to_string(number) : '"' + name + '"';
+    std::ranges::replace(text, '\0', ' ');
+    return text;
+  }
 };
 
 /// The columns that a model was fitted on.

@@ -12,6 +12,7 @@ namespace {
 
 [[noreturn]] void refuse_ragged(const TextFile& file, std::size_t row) {
   const Record record = file.record(row);
+  refuse_nul(file.source.name, record, file.dialect.newline);
   const std::size_t fields = Splitter(file.dialect.delimiter).split(record.text).size();
   throw Error(file.source.name + " line " + std::to_string(record.line) + " has " +
               std::to_string(fields) + (fields == 1 ? " field" : " fields") +

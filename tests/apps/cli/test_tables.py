@@ -239,6 +239,32 @@ class Refusals(TableTest):
         self.refuses("kmeans", "absent", "-k", 1, saying="cannot read absent: No such file")
         self.refuses("kmeans", ".", "-k", 1, saying="Is a directory")
 
+    def test_a_nul_byte_is_named_with_its_line(self):
+        long = "a,b,c\n" + BODY * 1000
+        comment = "# " + "x" * 5000 + "\n"
+        for case, (content, line) in {
+            "in the header": ("a,\0b,c\n" + BODY, 1),
+            "near the top": (CSV + "1,2\0,3\n", 5),
+            "between CRs": ((CSV + "1,2\0,3\n").replace("\n", "\r"), 5),
+            "in a number": (long + "1,2\0,3\n", 3002),
+            "in a quoted field's second line": (long + '1,"2\n\0",3\n', 3003),
+            "in place of a delimiter": (long + "1,2\0003\n" + BODY, 3002),
+            "as padding": (long + "\0" * 512, 3002),
+            "beyond the longest line": (long + "\0" * (65 << 20), 3002),
+            "in a first row": (comment + "1,2\0,3\n" + BODY, 2),
+            "in every row": (comment + "1\0\n2\0\n", 2),
+            "compressed": (gzip.compress((long + "1,2\0,3\n").encode()), 3002),
+        }.items():
+            with self.subTest(case):
+                self.refused(content, f"data line {line} has a NUL byte")
+                self.assertIn("Remove it", self.stderr)
+
+    def test_a_nul_byte_that_does_no_harm_hides_no_other_fault(self):
+        notes = "a,note\n" + "1.5,x\n" * 1000
+        self.assertEqual(self.table(notes + "2,\0\n", rows=1001)[-1], [2])
+        self.refused(notes + "oops,\0\n", 'line 1002, column "a": "oops" is not a number')
+        self.refused("x" * 5000 + ",b\0\n1,2\n3,4\n5,?\n", 'column "b ": "?" is not a number')
+
     def test_the_options_that_errors_suggest_work(self):
         self.assertEqual(self.table("a;b\n1;1,250\n", "--decimal", ",", rows=1), [[1, 1.25]])
         self.assertEqual(self.table("p\n1,5\n", "--delimiter", ";", rows=1), [[1.5]])
