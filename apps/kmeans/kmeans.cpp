@@ -77,14 +77,44 @@ Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options
           earlier.converged};
 }
 
-void warn_of_empty_clusters(const Runtime& runtime, const Labelling& result) {
-  const auto empty = std::ranges::count(result.sizes, 0);
+/// Over all the ranks.
+template <Real T>
+std::size_t count_above_zero(std::span<const T> weights, const Collective& ranks) {
+  return ranks.place(std::ranges::count_if(weights, [](T weight) { return weight > 0; })).all;
+}
+
+/// Why clusters are empty although each of these rows that has weight lies on a centroid.
+template <Real T>
+std::string why_too_few(const Dataset<T>& fitted, bool sampled, std::size_t k) {
+  const std::size_t rows = fitted.place().all;
+  const std::size_t with_weight =
+      fitted.weighted() ? count_above_zero(fitted.weights(), fitted.ranks()) : rows;
+  const bool cosine = fitted.metric() == Metric::cosine;
+  if (with_weight == rows) {
+    return std::string("at this precision ") + (sampled ? "the sample has" : "there are") +
+           " fewer distinct " + (cosine ? "directions" : "rows") + " than k";
+  }
+  std::string why = "only " + std::to_string(with_weight) + " of the " + std::to_string(rows) +
+                    (sampled ? " sampled rows " : " rows ") + (with_weight == 1 ? "has" : "have") +
+                    " a weight above zero";
+  if (with_weight >= k) {
+    why += std::string(", and at this precision fewer than k of those differ") +
+           (cosine ? " in direction" : "");
+  }
+  return why + ". Lower k, or give more rows a weight.";
+}
+
+/// `exact` is whether the fitted rows had no inertia.
+template <Real T>
+void warn_of_empty_clusters(const Dataset<T>& fitted, bool sampled, bool exact,
+                            std::span<const std::size_t> sizes) {
+  const auto empty = std::ranges::count(sizes, 0);
   if (empty == 0) return;
-  runtime.log(
-      Severity::warning,
-      std::to_string(empty) + " of the " + std::to_string(result.sizes.size()) +
-          (empty == 1 ? " clusters has" : " clusters have") + " no rows" +
-          (result.inertia == 0 ? ": at this precision there are fewer distinct rows than k" : ""));
+  const std::string why = exact ? ": " + why_too_few(fitted, sampled, sizes.size()) : "";
+  if (fitted.ranks().rank() > 0) return;
+  fitted.runtime().log(Severity::warning,
+                       std::to_string(empty) + " of the " + std::to_string(sizes.size()) +
+                           (empty == 1 ? " clusters has" : " clusters have") + " no rows" + why);
 }
 
 }  // namespace
@@ -112,7 +142,11 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
       if (place.holds(row)) picks.push_back(row - place.own.begin);
     }
     values = gather<T>(runtime, rows, picks);
-    if (all.weighted()) weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
+    if (all.weighted()) {
+      weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
+      if (count_above_zero<T>(weights, context.ranks) == 0)
+        throw Error("every row of the sample has a weight of zero. Take a larger sample.");
+    }
     sample.emplace(runtime, Rows<T>{values.data(), picks.size(), rows.dims}, weights,
                    options.metric, context.ranks);
   }
@@ -120,11 +154,12 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
   StopRule<T> stop_rule(fitted, options.tolerance);
   for (const std::size_t k : ks) {
     Result<T> result = best_of_starts(fitted, problem.start, k, options, context, stop_rule);
+    const bool exact = result.inertia == 0;
     if (sample) {
       static_cast<Labelling&>(result) =
           label<T>(all, {result.centroids.data(), k, rows.dims}, options);
     }
-    if (context.ranks.rank() == 0) warn_of_empty_clusters(runtime, result);
+    warn_of_empty_clusters(fitted, sampled, exact, result.sizes);
     take(std::move(result));
   }
 }

@@ -139,6 +139,14 @@ class Results(CommandTest):
         self.write("w.txt", "3\n1\n")
         self.refuses("kmeans", *words, saying="one weight for each of 3 rows")
 
+    def test_zero_weights_are_named_as_the_cause_of_empty_clusters(self):
+        fit = ["kmeans", self.write("a.csv", POINTS), "-k", 3, "--weights", "w.txt"]
+        self.write("w.txt", "1\n0\n0\n1\n")
+        self.run_command(*fit)
+        self.assertIn("no rows: only 2 of the 4 rows have a weight above zero", self.stderr)
+        self.write("w.txt", "0\n0\n0\n0\n")
+        self.refuses(*fit, saying="all the weights are zero")
+
     def test_bad_values_are_named_as_the_file_has_them(self):
         data = self.write("a.npy", npy([0, 1, 2, float("nan")], (2, 2)))
         self.refuses("kmeans", data, "-k", 1, saying="row 1 (counting from 0), column 2: NaN")

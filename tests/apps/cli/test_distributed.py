@@ -111,6 +111,12 @@ class Ranks(Fits):
         self.assertEqual(self.last["inertia"], 0.5)
         self.expect_same("kmeans", self.write("b.npy", npy([1, 2, 7], (3,))), "-k", 2, ranks=(5,))
 
+    def test_zero_weights_are_counted_over_the_ranks(self):
+        weights = ["--weights", self.write("w.txt", "1\n0\n0\n1\n")]
+        data = self.write("a.txt", "0\n1\n10\n11\n")
+        self.expect_same("kmeans", data, "-k", 3, *weights, ranks=(2,))
+        self.assertEqual(self.stderr.count("only 2 of the 4 rows have a weight"), 1, self.stderr)
+
     def test_rows_move_to_a_rank_that_has_none(self):
         data = gzip.compress((self.folder / self.blobs(100000, 8)).read_bytes(), 1)
         fit = ["kmeans", self.write("x.npy.gz", data), "-k", 300, "--init", "first"]

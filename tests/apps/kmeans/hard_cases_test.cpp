@@ -89,6 +89,28 @@ TEST_P(HardCase, FewerDistinctRowsThanK) {
   EXPECT_THAT(log.warnings, ElementsAre(HasSubstr("fewer distinct rows than k")));
 }
 
+TEST_P(HardCase, TheCauseOfEmptyClusters) {
+  fit({1.0F, 2, 3, 4, 5}, {.k = 3}, {}, {0, 1, 0, 0, 1});
+  fit({1.0F, 1, 3, 4, 4}, {.k = 3}, {}, {1, 1, 0, 1, 1});
+  fit({1.0F, 1, 1, 4, 4}, {.k = 3}, {}, {1, 2, 3, 4, 5});
+  fit({1.0F, 2, 3, -4, -5}, {.k = 3, .metric = Metric::cosine});
+  // The sample misses the one row that differs.
+  Floats values(1000, 1);
+  values[0] = 2;
+  fit(values, {.k = 2, .sample = 5});
+  EXPECT_THAT(
+      log.warnings,
+      ElementsAre(HasSubstr("no rows: only 2 of the 5 rows have a weight above zero. Lower k"),
+                  HasSubstr("4 of the 5 rows have a weight above zero, and at this precision"),
+                  HasSubstr("there are fewer distinct rows than k"),
+                  HasSubstr("there are fewer distinct directions than k"),
+                  HasSubstr("the sample has fewer distinct rows than k")));
+  Floats weights(values.size());
+  weights[0] = 1;
+  EXPECT_THAT(error_of([&] { fit(values, {.k = 1, .sample = 5}, {}, weights); }),
+              HasSubstr("every row of the sample has a weight of zero"));
+}
+
 TEST_P(HardCase, AnEmptyCluster) {
   EXPECT_EQ(fit({0.0F, 1, 10, 11}, {.k = 3}, {0, 10, 1000}).inertia, 0.5);
 }
