@@ -14,6 +14,7 @@
 #include <coexec/sort.hpp>
 
 #include "apps/common/points.hpp"
+#include "apps/kmeans/unit_centroids.hpp"
 
 namespace coexec {
 namespace {
@@ -119,7 +120,9 @@ nb::tuple predict(Engine& engine, In<T, 2> rows, In<T, 1> weights, In<T, 2> cent
 template <Real T>
 nb::object transform(Engine& engine, In<T, 2> rows, In<T, 2> centroids, Metric metric) {
   const auto job = [&](const Runtime& runtime) {
-    return all_distances(runtime, rows_of(rows), rows_of(centroids), metric);
+    std::vector<T> unit;
+    return all_distances(runtime, rows_of(rows),
+                         kmeans::unit_centroids(rows_of(centroids), metric, unit), metric);
   };
   return to_numpy(engine.run(work_of(rows.size(), centroids.shape(0)), job),
                   {rows.shape(0), centroids.shape(0)});

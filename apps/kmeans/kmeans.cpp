@@ -3,6 +3,7 @@
 
 #include "apps/kmeans/lloyd.hpp"
 #include "apps/kmeans/seeding.hpp"
+#include "apps/kmeans/unit_centroids.hpp"
 #include "apps/kmeans/work.hpp"
 #include "kernels/common/float_mode.hpp"
 
@@ -184,7 +185,8 @@ Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Optio
   const StandardFloatMode mode;
   runtime.expect(work_of_labelling(problem, options));
   Dataset<T> data(runtime, problem.rows, problem.weights, options.metric, ranks);
-  return label(data, problem.start, options);
+  std::vector<T> unit;
+  return label(data, unit_centroids(problem.start, options.metric, unit), options);
 }
 
 template <Real T>

@@ -107,6 +107,22 @@ def test_errors_and_warnings():
             KMeans(**bad).fit(POINTS)
     with pytest.warns(ConvergenceWarning, match="fewer distinct rows"):
         KMeans(3).fit([[1], [1], [5], [5]])
+    with pytest.warns(ConvergenceWarning, match="only 2 of the 4 rows have a weight above zero"):
+        KMeans(3).fit([[1], [2], [5], [6]], sample_weight=[1, 0, 0, 1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_under_cosine_only_a_centroids_direction_counts(dtype):
+    rows = POINTS.astype(dtype)
+    model = KMeans(6, metric="cosine", random_state=0).fit(rows)
+    np.testing.assert_array_equal(model.predict(rows), model.labels_)
+    assert model.score(rows) == -model.inertia_
+    distances = model.transform(rows)
+
+    model.cluster_centers_ *= np.array([[1], [8], [0.125], [1], [64], [2]], dtype)
+    np.testing.assert_array_equal(model.predict(rows), model.labels_)
+    assert model.score(rows) == pytest.approx(-model.inertia_)
+    np.testing.assert_allclose(model.transform(rows), distances, atol=1e-6)
 
 
 def test_a_function_makes_the_starts():

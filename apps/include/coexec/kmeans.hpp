@@ -64,7 +64,8 @@ template <Real T>
                                              std::span<const std::size_t> ks,
                                              const std::function<void(Result<T>)>& take);
 
-/// Labels the rows by the centroids in `problem.start`. Uses the options' metric and kernel.
+/// Labels the rows by the centroids in `problem.start`. Uses the options' metric and kernel. Under
+/// the cosine metric, centroids that are not at unit length are scaled to it.
 template <Real T>
 [[gnu::visibility("default")]] Labelling predict(const Runtime& runtime, const Problem<T>& problem,
                                                  const Options& options);

@@ -1,13 +1,14 @@
 """The command line: flags, outputs, models and signals."""
 
 import json
+import math
 import os
 import resource
 import signal
 import subprocess
 import time
 
-from harness import DEVICE, CommandTest, npy, read_npy
+from harness import DEVICE, ROOT, CommandTest, npy, read_npy
 
 POINTS = "x,y\n0,7\n1,7\n10,7\n11,7\n"
 

@@ -1,6 +1,7 @@
 // Kinds of fault that users of other tools have reported, on the CPU and on a device.
 #include <gmock/gmock.h>
 
+#include "apps/kmeans/unit_centroids.hpp"
 #include "tests/apps/kmeans/reference.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/hard_data.hpp"
@@ -26,6 +27,43 @@ class HardCase : public testing::TestWithParam<bool> {
                            weights,
                            {start.data(), start.size() / dims, dims}},
                           options);
+  }
+
+  /// Under the cosine metric. Expects what the definition gives.
+  template <Real T = float>
+  kmeans::Labelling predict(const std::vector<T>& values, const std::vector<T>& centroids) {
+    const kmeans::Problem<T> problem{{values.data(), values.size() / dims, dims},
+                                     {},
+                                     {centroids.data(), centroids.size() / dims, dims}};
+    kmeans::Labelling result = kmeans::predict<T>(runtime_, problem, {.metric = Metric::cosine});
+    const Answer<T> expected = reference_prediction(problem, Metric::cosine);
+    EXPECT_EQ(labels(result), expected.labels);
+    EXPECT_EQ(result.inertia, expected.inertia);
+    return result;
+  }
+
+  /// Returns how many fits would have lost a label if their centroids had been scaled again.
+  template <Real T>
+  int expect_fits_to_be_repeated() {
+    int delicate = 0;
+    for (unsigned seed = 0; seed < 10; ++seed) {
+      std::vector<T> values = hard_data<T>(Hazard::blobs, 100, dims, seed);
+      kmeans::Options options{
+          .k = 30, .init = Init::first, .iterations = 2, .metric = Metric::cosine};
+      // Rows of no weight, halfway between each two centroids, are near-ties that move nothing.
+      const std::vector<T> centroids = fit(values, options).centroids;
+      std::vector<T> weights(values.size() / dims, 1);
+      for (std::size_t a = 0; a < options.k; ++a) {
+        for (std::size_t at = 0; at < a * dims; ++at)
+          values.push_back(centroids[a * dims + at % dims] + centroids[at]);
+      }
+      weights.resize(values.size() / dims);
+      const kmeans::Result<T> fitted = fit(values, options, {}, weights);
+      EXPECT_EQ(labels(predict(values, fitted.centroids)), labels(fitted));
+      options.iterations = 0;
+      delicate += labels(fit(values, options, fitted.centroids)) != labels(fitted) ? 1 : 0;
+    }
+    return delicate;
   }
 
   static std::vector<Label> labels(const kmeans::Labelling& result) {
@@ -197,6 +235,63 @@ TEST_P(HardCase, ARowOfZerosHasNoDirection) {
                 fit({1.0F, 2, 0, 0}, {.k = 1, .metric = Metric::cosine});
               }),
               HasSubstr("row 1: it is all zeros"));
+}
+
+TEST_P(HardCase, GivenCentroidsCountByTheirDirectionAlone) {
+  dims = 2;
+  for (const float length : {10.0F, 0.01F, 1e-42F, 3e38F})
+    EXPECT_THAT(labels(predict({4.0F, 3, 3, 4}, {length, 0, 0, 1})), ElementsAre(0, 1));
+  for (const double length : {10.0, 1e-320, 1e308})
+    EXPECT_THAT(labels(predict<double>({4, 3, 3, 4}, {length, 0, 0, 1})), ElementsAre(0, 1));
+  EXPECT_EQ(error_of([&] {
+              predict({4.0F, 3}, {INFINITY, 0});
+            }),
+            "the centroids are not all finite numbers");
+}
+
+// With two columns the squares may sum to 1 ± 2 epsilons of float32, or ± 10 of float64.
+TEST_P(HardCase, CentroidsOnEachSideOfUnitLength) {
+  dims = 2;
+  EXPECT_EQ(predict({1.0F, 0}, {1 - 0x2p-24F, 0}).inertia, 0x4p-48);
+  EXPECT_EQ(predict({1.0F, 0}, {1 - 0x3p-24F, 0}).inertia, 0);
+  EXPECT_EQ(predict<double>({1, 0}, {1 + 0x5p-52, 0}).inertia, 25 * 0x1p-104);
+  EXPECT_EQ(predict<double>({1, 0}, {1 + 0x6p-52, 0}).inertia, 0);
+}
+
+TEST_P(HardCase, FittedCentroidsKeepTheirLabels) {
+  dims = 2;
+  EXPECT_GT(expect_fits_to_be_repeated<float>(), 0);
+  EXPECT_GT(expect_fits_to_be_repeated<double>(), 0);
+
+  // Opposite rows leave a centroid of no length, and the second cluster stays empty where it began.
+  const Floats opposite{1, 0, -1, 0};
+  const auto cancelled = fit(opposite, {.k = 1, .metric = Metric::cosine});
+  EXPECT_THAT(cancelled.centroids, ElementsAre(0, 0));
+  EXPECT_EQ(predict(opposite, cancelled.centroids).inertia, cancelled.inertia);
+  const Floats alike{1, 2, 2, 4};
+  const auto idle = fit(alike, {.k = 2, .metric = Metric::cosine}, {1, 2, -30, 7});
+  EXPECT_THAT(idle.sizes, ElementsAre(2, 0));
+  EXPECT_TRUE(kmeans::has_unit_length(std::span(idle.centroids).subspan(2)));
+  EXPECT_EQ(labels(predict(alike, idle.centroids)), labels(idle));
+}
+
+template <Real T>
+void expect_unit_length(std::vector<T> vector) {
+  if (!normalise<T>(vector, vector)) return;
+  EXPECT_TRUE(kmeans::has_unit_length<T>(vector)) << vector.size() << " values, from " << vector[0];
+}
+
+// Equal values all round the same way, and so come nearest to the bound.
+TEST(UnitLength, HoldsOfWhateverWasScaled) {
+  for (std::size_t dims = 1; dims <= std::size_t{1} << 20; dims += 1 + dims / 4) {
+    expect_unit_length(Floats(dims, 0.1F));
+    expect_unit_length(std::vector<double>(dims, 0.1));
+    for (unsigned seed = 0; seed < 900 / dims; ++seed) {
+      const auto hazard = static_cast<Hazard>(seed % hazard_count);
+      expect_unit_length(hard_data<float>(hazard, 1, dims, seed));
+      expect_unit_length(hard_data<double>(hazard, 1, dims, seed));
+    }
+  }
 }
 
 TEST_P(HardCase, WiderThanLocalMemory) {

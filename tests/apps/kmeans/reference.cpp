@@ -257,6 +257,23 @@ Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& op
 }
 
 template <Real T>
+Answer<T> reference_prediction(const kmeans::Problem<T>& problem, Metric metric) {
+  const double tolerance =
+      2 * (std::numeric_limits<T>::epsilon() + (problem.rows.dims + 2.0) * 0x1p-52);
+  Answer<T> answer;
+  for (std::vector<T> centroid : points_of(problem.start, Metric::euclidean)) {
+    double squares = 0;
+    for (const double value : centroid) squares += value * value;
+    if (metric == Metric::cosine && std::abs(squares - 1) > tolerance) centroid = unit(centroid);
+    answer.centroids.insert(answer.centroids.end(), centroid.begin(), centroid.end());
+  }
+  const Reference<T> all{points_of(problem.rows, metric),
+                         std::vector<T>(problem.rows.count, 1),
+                         {.k = problem.start.count}};
+  return all.label(answer);
+}
+
+template <Real T>
 void expect_answer(const Answer<T>& expected, const Runtime& runtime,
                    const kmeans::Problem<T>& problem, const kmeans::Options& options) {
   const kmeans::Result<T> result = kmeans::fit(runtime, problem, options);
@@ -269,6 +286,8 @@ void expect_answer(const Answer<T>& expected, const Runtime& runtime,
 
 template Answer<float> reference(const kmeans::Problem<float>&, const kmeans::Options&);
 template Answer<double> reference(const kmeans::Problem<double>&, const kmeans::Options&);
+template Answer<float> reference_prediction(const kmeans::Problem<float>&, Metric);
+template Answer<double> reference_prediction(const kmeans::Problem<double>&, Metric);
 template void expect_answer(const Answer<float>&, const Runtime&, const kmeans::Problem<float>&,
                             const kmeans::Options&);
 template void expect_answer(const Answer<double>&, const Runtime&, const kmeans::Problem<double>&,

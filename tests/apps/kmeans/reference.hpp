@@ -18,6 +18,10 @@ struct Answer {
 template <Real T>
 Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& options);
 
+/// Of the centroids in `problem.start`, with no weights.
+template <Real T>
+Answer<T> reference_prediction(const kmeans::Problem<T>& problem, Metric metric);
+
 /// Fits with the product, and expects the same bytes.
 template <Real T>
 void expect_answer(const Answer<T>& expected, const Runtime& runtime,
