@@ -45,7 +45,7 @@ add_executable(coexec
   cli/commands/kmeans/row_sample.cpp cli/commands/kmeans/summary.cpp
   cli/commands/knn/classes.cpp cli/commands/knn/command.cpp
   cli/common/command.cpp cli/common/console.cpp cli/common/flags.cpp cli/common/job.cpp
-  cli/common/job_options.cpp cli/common/signals.cpp cli/common/trace.cpp
+  cli/common/job_options.cpp cli/common/json_reader.cpp cli/common/signals.cpp cli/common/trace.cpp
   cli/report/chart.cpp cli/report/page.cpp
   cli/sweep/command.cpp cli/sweep/config.cpp cli/sweep/report_page.cpp cli/sweep/results.cpp
   cli/main.cpp distributed/world.cpp)
