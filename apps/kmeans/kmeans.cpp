@@ -35,6 +35,21 @@ void check_centroids(const Dataset<T>& data, Rows<T> centroids, std::size_t k) {
   data.admit(centroids);
 }
 
+/// The kernels count on distances that do not overflow, and a file may hold anything.
+template <Real T>
+void check_resumed(const Dataset<T>& data, const State& state, std::size_t k) {
+  const std::vector<T> centroids(state.centroids.begin(), state.centroids.end());
+  Extent<T> joint = data.extent();
+  try {
+    joint.include(extent_of<T>(data.runtime(), {centroids.data(), k, data.rows().dims}));
+    check_scale(joint, true);
+  } catch (const BadData&) {
+    throw Error(
+        "the checkpoint is damaged: its centroids are too far from the rows. Run without --resume "
+        "to start again.");
+  }
+}
+
 template <Real T>
 Labelling label(Dataset<T>& data, Rows<T> centroids, const Options& options) {
   check_centroids(data, centroids, std::max<std::size_t>(1, centroids.count));
@@ -52,6 +67,11 @@ Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options
   }
   if (given.count > 0) check_centroids<T>(data, {start.data(), given.count, given.dims}, k);
   options = resolve_starts(options, given.count > 0, data.place().all, data.rows().dims, k);
+
+  if (context.resume) {
+    check_resumed(data, context.resume->current, k);
+    if (context.resume->best) check_resumed(data, *context.resume->best, k);
+  }
 
   Shard<T> shard(data, k, options, context.on_move);
   Snapshot snapshot = context.resume.value_or(Snapshot());

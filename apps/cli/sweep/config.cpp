@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "apps/cli/common/json_reader.hpp"
+
 namespace coexec::sweep {
 namespace {
-
-constexpr std::size_t most_settings = 10000;
 
 using Names = std::initializer_list<std::string_view>;
 
@@ -29,7 +29,7 @@ std::uint64_t count_of(const Json& object, const std::string& key, std::uint64_t
   const std::string word = word_for(object[key]);
   if (const std::string wrong = cli::whole_number(least)(word); !wrong.empty())
     throw Error(fmt::format("\"{}\": {}", key, wrong));
-  return static_cast<std::uint64_t>(std::stold(word));
+  return static_cast<std::uint64_t>(std::strtold(word.c_str(), nullptr));
 }
 
 /// Null for one that cannot be swept.
@@ -121,7 +121,20 @@ Setting make_setting(const Json& config, const Json& swept, const std::string& p
   return setting;
 }
 
+/// A path, a flag or a message would end at one.
+void refuse_nul(const Json& json) {
+  for (const auto& entry : json.items()) {
+    const Json& value = entry.value();
+    if (value.is_structured()) refuse_nul(value);
+    for (const std::string& text : {entry.key(), value.is_string() ? word_for(value) : ""}) {
+      if (text.find('\0') != std::string::npos)
+        throw Error(cli::to_text(text) + " has a NUL character. Remove it.");
+    }
+  }
+}
+
 void check_shape(const Json& config) {
+  refuse_nul(config);
   require_keys(config, "the config",
                {"title", "command", "input", "options", "sweep", "repeats", "warmups"});
   if (!job_command(word_for(config.value("command", Json())))) {
@@ -180,19 +193,16 @@ std::string word_for(const Json& value) {
 }
 
 Config read_config(const std::string& path, const cli::Command& sweep) {
-  constexpr int deepest = 8;
   const table::Source source = table::open_source(path);
-  const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-    if (depth > deepest) throw Error("it is nested too deeply to be a config");
-    return true;
-  };
   try {
-    return expand(Json::parse(source.bytes, shallow), path, sweep);
+    const Json json = cli::read_json(source.name, source.bytes);
+    try {
+      return expand(json, path, sweep);
+    } catch (const Error& error) {
+      throw Error(source.name + ": " + error.what());
+    }
   } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw Error(source.name + ":" + std::string(what.substr(what.find(']') + 1)));
-  } catch (const Error& error) {
-    throw Error(source.name + ": " + error.what());
+    throw Error(source.name + ": " + cli::reason_of(error));
   }
 }
 

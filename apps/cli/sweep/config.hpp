@@ -8,6 +8,8 @@ namespace coexec::sweep {
 
 using cli::Json;
 
+constexpr std::size_t most_settings = 10000;
+
 /// One point of the grid.
 struct Setting {
   Json swept;  ///< A value for each swept key.

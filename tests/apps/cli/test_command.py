@@ -228,8 +228,96 @@ class Models(CommandTest):
             (json.dumps(model | {"version": 2}), "needs a newer coexec"),
             (json.dumps(model | {"centroids": [[0], [1, 2]]}), "wrong length"),
             (json.dumps(model | {"centroids": [[0], ["a"]]}), "damaged"),
+            (json.dumps(model | {"centroids": [[0], [1e39]]}), "too large for its precision"),
+            (json.dumps(model | {"standardize": {"mean": [0], "scale": [1e308]}}), "too large"),
+            (json.dumps(model | {"file_columns": 1e30}), '"file_columns" is 1e+30, not a count'),
+            (json.dumps(model | {"iterations": -1}), '"iterations" is -1, not a count'),
+            (json.dumps(model | {"columns": [{"name": "x", "number": 1.5}]}), "not a count"),
         ]:
-            self.refuses("predict", self.write("m.json", text), data, saying=cause)
+            with self.subTest(cause):
+                self.refuses("predict", self.write("m.json", text), data, saying=cause)
+        self.report("predict", self.write("m.json", json.dumps(model | {"iterations": 2.0})), data)
+
+    def test_a_damaged_checkpoint_says_why(self):
+        fit = ["kmeans", self.write("a.csv", POINTS), "-k", 2, "--n-init", 2]
+        fit += ["--checkpoint", "c.json", "--resume"]
+        self.run_command(*fit)
+        model = json.loads(self.read("c.json"))
+        saved = model["checkpoint"]
+        far = saved["best"] | {"centroids": [0, 7, 1e30, 7]}
+        for change, cause in [
+            ({"centroids": [[0, 7], [1e30, 7]]}, "its centroids are too far from the rows"),
+            ({"checkpoint": saved | {"best": far}}, "its centroids are too far from the rows"),
+            ({"checkpoint": saved | {"start": 1.5}}, '"start" is 1.5, not a count'),
+            ({"checkpoint": None}, "damaged checkpoint: cannot use at() with null"),
+        ]:
+            with self.subTest(change):
+                self.write("c.json", json.dumps(model | change))
+                self.refuses(*fit, saying=cause)
+
+    def test_under_cosine_only_a_centroids_direction_counts(self):
+        # The release's Euclidean model has centroids of many lengths.
+        model = json.loads((ROOT / "tests/release/model.json").read_text()) | {"metric": "cosine"}
+        self.write("m.json", json.dumps(model))
+        self.run_command("generate", "--rows", 300, "--dims", 5, "--output", "a.npy")
+        self.run_command("predict", "m.json", "a.npy", "--labels", "l.npy")
+        scaling = list(zip(*model["standardize"].values(), strict=True))
+
+        def label(row):
+            row = [(x - mean) / scale for x, (mean, scale) in zip(row, scaling, strict=True)]
+            products = [
+                sum(map(float.__mul__, row, centroid)) / math.hypot(*centroid)
+                for centroid in model["centroids"]
+            ]
+            return products.index(max(products))
+
+        expected = [label(row) for row in read_npy(self.folder / "a.npy")]
+        self.assertEqual(read_npy(self.folder / "l.npy"), expected)
+
+    def test_a_cosine_model_keeps_its_centroids_of_no_length(self):
+        data = self.write("a.csv", "x,y\n1,0\n-1,0\n")
+        fit = self.report("kmeans", data, "-k", 1, "--metric", "cosine", "--model", "m.json")
+        self.assertEqual(json.loads(self.read("m.json"))["centroids"], [[0, 0]])
+        self.assertEqual(self.report("predict", "m.json", data)["inertia"], fit["inertia"])
+
+
+class JsonLimits(CommandTest):
+    def setUp(self):
+        super().setUp()
+        fit = ["kmeans", self.write("a.csv", POINTS), "-k", 2, "--checkpoint", "c.json"]
+        self.run_command(*fit)
+        model = self.read("c.json")
+        config = '{"command": "knn", "input": "a.csv", "options": {"k": 1}}'
+        self.readers = [
+            (["predict", "c.json", "a.csv"], model),
+            ([*fit, "--resume"], model),
+            (["sweep", "c.json", "--out", "out"], config),
+        ]
+
+    def with_title(self, value):
+        """Yields each command that reads JSON, once its file has this value on line 2."""
+        for words, text in self.readers:
+            self.write("c.json", '{\n"title": ' + value + "," + text[1:])
+            yield words
+
+    def test_depth(self):
+        for deep in ("[" * 64 + "]" * 64, "[" * 10**6 + "]" * 10**6, '{"a":' * 10**6):
+            for words in self.with_title(deep):
+                with self.subTest(words[0], size=len(deep)):
+                    self.refuses(*words, saying="line 2 is nested more deeply than the limit of 64")
+        for fine in ("[" * 63 + "]" * 63, json.dumps('\\"' + "[" * 99), json.dumps([[]] * 99)):
+            for words in self.with_title(fine):
+                self.run_command(*words)
+
+    def test_keys(self):
+        for words in self.with_title(json.dumps(dict.fromkeys(range(1025)))):
+            self.refuses(*words, saying="line 2 has more keys in one object than the limit of 1024")
+        for words in self.with_title(json.dumps([dict.fromkeys(range(1024))] * 2)):
+            self.run_command(*words)
+
+    def test_brackets_in_another_kind_of_file_are_not_nesting(self):
+        self.write("c.json", "x" + "[" * 99)
+        self.refuses("predict", "c.json", "a.csv", saying="not a whole model file")
 
 
 class Outputs(CommandTest):

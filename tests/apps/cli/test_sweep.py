@@ -54,9 +54,16 @@ class Sweep(CommandTest):
             ({"sweep": {"split": 5}}, "a list of values"),
             ({"input": {"generate": {"rows": 5, "dim": 3}}}, '"dim"'),
             ({"repeats": 0}, '"repeats": "0" is not'),
+            ({"input": "a.csv\0b"}, r'"a.csv\u0000b" has a NUL'),
+            ({"options": {"k\0": 3}}, r'"k\u0000" has a NUL'),
         ]:
-            self.refuses(*self.words(CONFIG | change), saying=cause)
+            with self.subTest(cause):
+                self.refuses(*self.words(CONFIG | change), saying=cause)
         self.refuses("sweep", self.write("c.json", "{"), "--out", "out", saying="parse error")
+
+    def test_a_count_that_underflows_is_zero(self):
+        config = CONFIG | {"sweep": {}, "warmups": "1e-5000"}
+        self.assertTrue(self.report(*self.words(config))["complete"])
 
     def test_a_killed_sweep_keeps_its_finished_rows(self):
         with self.start(*self.words(CONFIG | {"sweep": {"iterations": [1, 10**12]}})) as process:

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "apps/cli/common/console.hpp"
+#include "apps/cli/common/json_reader.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -28,10 +29,10 @@ std::string digest(const Runtime& runtime, std::span<const T> values, const Coll
 }
 
 Snapshot parse(const Json& json, Model model) {
-  Snapshot snapshot{json.at("start"),
+  Snapshot snapshot{cli::count_at(json, "start"),
                     {std::move(model.centroids), model.iterations, json.at("converged")}};
   if (const Json& best = json.at("best"); !best.is_null()) {
-    snapshot.best = {best.at("centroids"), best.at("iterations"), best.at("converged"),
+    snapshot.best = {best.at("centroids"), cli::count_at(best, "iterations"), best.at("converged"),
                      best.at("inertia")};
   }
   const Json& fit = json.at("fingerprint");
@@ -85,7 +86,7 @@ std::optional<Snapshot> read_checkpoint(const cli::Job& job, const std::string& 
   model.centroids = job.ranks().join<double>(model.centroids);
   model.iterations = job.ranks().each(model.iterations)[0];
   try {
-    const Json json = Json::parse(text);
+    const Json json = cli::read_json(path, text);
     for (const auto& entry : fingerprint.items()) {
       const Json& saved = json.at("fingerprint").at(entry.key());
       if (saved == entry.value()) continue;
@@ -95,9 +96,9 @@ std::optional<Snapshot> read_checkpoint(const cli::Job& job, const std::string& 
                       path, entry.key(), saved.dump(), entry.value().dump()));
     }
     return parse(json, std::move(model));
-  } catch (const Error&) {
-    throw;
-  } catch (const std::exception& error) {
+  } catch (const Json::exception& error) {
+    throw Error(path + " is a damaged checkpoint: " + cli::reason_of(error));
+  } catch (const std::invalid_argument& error) {
     throw Error(path + " is a damaged checkpoint: " + error.what());
   }
 }

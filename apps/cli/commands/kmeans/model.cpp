@@ -1,6 +1,6 @@
 #include "apps/cli/commands/kmeans/model.hpp"
 
-#include "apps/cli/common/outcome.hpp"
+#include "apps/cli/common/json_reader.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -26,9 +26,9 @@ Model parse(const Json& json) {
   model.precision = choice(json.at("precision"), "f64", "f32") ? Precision::f64 : Precision::f32;
   model.metric =
       choice(json.at("metric"), "cosine", "euclidean") ? Metric::cosine : Metric::euclidean;
-  model.source.file_columns = json.at("file_columns");
+  model.source.file_columns = cli::count_at(json, "file_columns");
   for (const Json& column : json.at("columns")) {
-    const std::size_t number = column.at("number");
+    const std::size_t number = cli::count_at(column, "number");
     require(number >= 1 && number <= model.source.file_columns,
             "a column's number is out of range");
     model.source.columns.push_back({column.at("name"), number});
@@ -47,9 +47,26 @@ Model parse(const Json& json) {
     for (const Json& value : centroid) model.centroids.push_back(value);
   }
   require(model.k() > 0 && json.at("k") == model.k(), "its centroids do not match its k");
-  model.iterations = json.at("iterations");
+  const auto finite = [](const auto& values) {
+    return std::ranges::all_of(values, [](auto value) { return std::isfinite(value); });
+  };
+  require(finite(model.plain_centroids<double>()) &&
+              (model.precision == Precision::f64 ||
+               finite(std::vector<float>(model.centroids.begin(), model.centroids.end()))),
+          "its centroids are too large for its precision");
+  model.iterations = cli::count_at(json, "iterations");
   model.inertia = json.at("inertia");
   return model;
+}
+
+Json read_whole(const std::string& path) {
+  try {
+    Json json = cli::read_json(path, table::open_source(path).bytes);
+    if (json.at("format") == format_name) return json;
+  } catch (const Json::exception&) {
+    // It is cut short, or is some other file.
+  }
+  throw Error(path + " is not a whole model file from `coexec kmeans --model`");
 }
 
 }  // namespace
@@ -87,11 +104,7 @@ void write_model(table::OutputFile& file, const Model& model, const std::string&
 }
 
 Model read_model(const std::string& path, std::string* checkpoint) {
-  const table::Source source = table::open_source(path);
-  const Json json = Json::parse(source.bytes, nullptr, false);
-  if (!json.is_object() || !json.contains("format") || json["format"] != format_name) {
-    throw Error(path + " is not a whole model file from `coexec kmeans --model`");
-  }
+  const Json json = read_whole(path);
   try {
     require(json.at("version").is_number_unsigned() && json["version"] > 0, "it has no version");
     if (json["version"] > format_version) {
@@ -102,8 +115,7 @@ Model read_model(const std::string& path, std::string* checkpoint) {
       *checkpoint = json["checkpoint"].dump();
     return parse(json);
   } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw Error(path + " is a damaged model file:" + std::string(what.substr(what.find(']') + 1)));
+    throw Error(path + " is a damaged model file: " + cli::reason_of(error));
   } catch (const std::invalid_argument& error) {
     throw Error(path + " is a damaged model file: " + error.what());
   }
