@@ -1,0 +1,43 @@
+// What the two fuzzers of tables share.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "apps/table/write.hpp"
+#include "tests/fuzz/fuzzing.hpp"
+
+namespace coexec::fuzz {
+
+inline const Runtime& one_thread() {
+  static const Runtime runtime({.device = "none", .threads = 1});
+  return runtime;
+}
+
+/// From one byte and, where that asks for a list of columns, the line after it.
+inline table::ReadOptions take_read_options(std::string_view& bytes) {
+  const unsigned choice = take_choice(bytes);
+  table::ReadOptions options{.precision = static_cast<table::Precision>(choice % 4 % 3),
+                             .drop_missing = (choice & 4) != 0};
+  const bool other = (choice & 8) != 0;
+  if (choice >> 5 == 1) options.header = other;
+  if (choice >> 5 == 2) options.delimiter = ",;\t "[choice >> 3 & 3];
+  if (choice >> 5 == 3) options.decimal = other ? ',' : '.';
+  if (choice >> 5 == 4) (other ? options.columns : options.ignore) = take_part(bytes, "\n");
+  if (choice >> 5 == 5) options.label = take_part(bytes, "\n");
+  return options;
+}
+
+/// Every value can be read, and every row named and written again.
+inline void require_sound(const table::Table& table) {
+  require(table.rows > 0 && table.rows <= table.file_rows && !table.columns.empty());
+  const auto finite = table.visit([](auto rows) -> std::size_t {
+    return std::ranges::count_if(rows.values(), [](auto x) { return std::isfinite(x); });
+  });
+  require(!table.text || finite == table.rows * table.columns.size());
+  require(!table.locate(table.rows - 1, 0).empty());
+  table::OutputFile nowhere("rows.csv", [](std::string_view /*bytes*/) {});
+  table::write_annotated(nowhere, table, std::vector<Label>(table.file_rows));
+}
+
+}  // namespace coexec::fuzz
