@@ -64,6 +64,7 @@ void Hints::load() {
     words >> entry.automatic >> entry.hint.opening_seconds >> entry.hint.bus_rate >>
         entry.hint.speed;
     if (!std::getline(words.ignore(), key)) return;
+    if (std::min({entry.hint.opening_seconds, entry.hint.bus_rate, entry.hint.speed}) < 0) return;
     entries[key] = entry;
   }
   entries_ = std::move(entries);

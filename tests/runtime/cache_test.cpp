@@ -152,6 +152,18 @@ TEST(Hints, AreForOneDriverOfOneDevice) {
   EXPECT_EQ(hints.of(updated).speed, 0);
 }
 
+TEST(Hints, ANegativeFigureMeansThatTheFileIsDamaged) {
+  for (const char* figures : {"-1 1e10 4", "1 -1e10 4", "1 1e10 -4"}) {
+    const TemporaryFolder cache;
+    const CacheFolder folder(cache.path());
+    remember(cache, {0.5, 2e9, 7});
+    std::string text = folder.read("devices", 1000);
+    const std::string_view sound = "0.5 2e+09 7";
+    folder.write("devices", text.replace(text.find(sound), sound.size(), figures));
+    EXPECT_EQ(Hints(folder).of(card).speed, 0) << figures;
+  }
+}
+
 TEST(Hints, ARunLeavesThemAndNoneCanMisleadTheNextFar) {
   const TemporaryFolder cache;
   Options options = on_device(Split::automatic(), MemoryKind::copy);
