@@ -30,7 +30,7 @@ find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
   table/binary.cpp table/binary_layout.cpp table/cell.cpp table/column_statistics.cpp
-  table/column_values.cpp table/columns.cpp table/dialect.cpp table/output_file.cpp
+  table/column_values.cpp table/columns.cpp table/dialect.cpp table/draft.cpp table/output_file.cpp
   table/read.cpp table/records.cpp table/sample.cpp table/scaling.cpp table/shards.cpp table/source.cpp
   table/suspicions.cpp table/table.cpp table/text.cpp table/text_file.cpp table/write.cpp)
 coexec_defaults(coexec_table)

@@ -1,10 +1,8 @@
 #include "apps/table/output_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
-#include <atomic>
-#include <random>
 #include <set>
 #include <utility>
 
@@ -14,15 +12,6 @@ namespace coexec::table {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A signal handler can reach nothing else.
-std::array<std::atomic<const char*>, 16> drafts;
-
-void replace_draft(const char* old_path, const char* new_path) {
-  for (auto& slot : drafts) {
-    if (const char* expected = old_path; slot.compare_exchange_strong(expected, new_path)) return;
-  }
-}
 
 bool is_stream(const std::string& path) {
   std::error_code unknown;
@@ -39,29 +28,28 @@ fs::path resolved(const std::string& path) {
 
 }  // namespace
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resolved(path_)) {
-  std::error_code unknown;
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (is_stream(path_)) {
     file_ = std::fopen(path_.c_str(), "abe");
   } else {
-    if (fs::is_directory(target_, unknown) || !target_.has_filename()) fail(EISDIR);
-    if (access(target_.c_str(), W_OK) != 0 && errno != ENOENT) fail(errno);
-    draft_ = target_.parent_path() / (".coexec-" + std::to_string(std::random_device()()));
-    file_ = std::fopen(draft_.c_str(), "wbxe");
+    const fs::path target = resolved(path_);
+    std::error_code unknown;
+    if (fs::is_directory(target, unknown) || !target.has_filename()) fail(EISDIR);
+    if (access(target.c_str(), W_OK) != 0 && errno != ENOENT) fail(errno);
+    try {
+      draft_.emplace(target);
+    } catch (const std::system_error& error) {
+      fail(error.code().value());
+    }
+    // Closing it shows whether all was written, and the draft must outlive that.
+    const int copy = fcntl(draft_->descriptor(), F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0) file_ = fdopen(copy, "wb");
   }
   if (file_ == nullptr) fail(errno);
-  if (draft_.empty()) return;
-  replace_draft(nullptr, draft_.c_str());
-  if (const fs::file_status old = fs::status(target_, unknown); fs::exists(old)) {
-    fs::permissions(draft_, old.permissions(), unknown);
-  }
 }
 
 OutputFile::~OutputFile() {
   if (file_ != nullptr) std::ignore = std::fclose(file_);
-  if (draft_.empty()) return;
-  unlink(draft_.c_str());
-  replace_draft(draft_.c_str(), nullptr);
 }
 
 void OutputFile::fail(int code) const {
@@ -69,7 +57,7 @@ void OutputFile::fail(int code) const {
 }
 
 void OutputFile::sync() {
-  if (std::fflush(file_) != 0 || (!draft_.empty() && fsync(fileno(file_)) != 0)) fail(errno);
+  if (std::fflush(file_) != 0 || (draft_ && fsync(fileno(file_)) != 0)) fail(errno);
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -84,11 +72,16 @@ void OutputFile::finish() {
 
 void OutputFile::commit() {
   finish();
-  if (!draft_.empty() && std::rename(draft_.c_str(), target_.c_str()) != 0) fail(errno);
+  try {
+    if (draft_) draft_->commit();
+  } catch (const std::system_error& error) {
+    fail(error.code().value());
+  }
 }
 
 void Outputs::check(std::span<const std::string> paths, std::span<const std::string> inputs) {
   std::set<fs::path> taken;
+  std::set<fs::path> folders;
   for (const std::string& path : paths) {
     if (path.empty() || is_stream(path)) continue;
     if (path == "-") throw Error("an output cannot be named -. Use /dev/stdout.");
@@ -100,6 +93,8 @@ void Outputs::check(std::span<const std::string> paths, std::span<const std::str
     }
     if (!taken.insert(resolved(path)).second) throw Error("two outputs are both named " + path);
     const OutputFile trial(path);
+    if (const fs::path folder = resolved(path).parent_path(); folders.insert(folder).second)
+      remove_stale_drafts(folder);
   }
 }
 
@@ -107,12 +102,6 @@ void Outputs::commit() {
   for (OutputFile& file : files_) file.finish();
   for (OutputFile& file : files_) file.commit();
   files_.clear();
-}
-
-void remove_drafts() noexcept {
-  for (const auto& slot : drafts) {
-    if (const char* path = slot.load()) unlink(path);
-  }
 }
 
 }  // namespace coexec::table

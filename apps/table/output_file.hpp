@@ -5,8 +5,11 @@
 #include <filesystem>
 #include <functional>
 #include <list>
+#include <optional>
 #include <span>
 #include <string>
+
+#include "apps/table/draft.hpp"
 
 namespace coexec::table {
 
@@ -38,8 +41,7 @@ class OutputFile {
 
   std::string path_;
   std::function<void(std::string_view)> forward_;
-  std::filesystem::path target_;
-  std::string draft_;
+  std::optional<Draft> draft_;
   std::FILE* file_ = nullptr;
 };
 
@@ -47,7 +49,7 @@ class OutputFile {
 class Outputs {
  public:
   /// Throws unless each of `paths` can be written, and is neither an input nor another output.
-  /// Empty paths are ignored.
+  /// Empty paths are ignored. Removes the stale drafts beside them.
   static void check(std::span<const std::string> paths, std::span<const std::string> inputs);
 
   OutputFile& open(const std::string& path) { return files_.emplace_back(path); }
@@ -56,8 +58,5 @@ class Outputs {
  private:
   std::list<OutputFile> files_;
 };
-
-/// For a signal handler that is about to end the process.
-void remove_drafts() noexcept;
 
 }  // namespace coexec::table
