@@ -2,24 +2,30 @@
 
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/common/console.hpp"
+#include "apps/cli/common/input_guard.hpp"
 #include "apps/cli/common/signals.hpp"
+#include "apps/table/inputs.hpp"
 
 namespace coexec::cli {
 namespace {
 
 void report_failure(std::string_view message) {
+  take_last_word();
   say_error(message);
   table::remove_drafts();
 }
 
 int run(std::vector<std::string> words, std::unique_ptr<World>& world,
         std::shared_ptr<Command>& command) {
-  const auto fail = [&](int status, const std::string& message) {
+  const auto fail = [&](int status, std::string message) {
+    // Whatever else went wrong may have followed from that.
+    if (const char* complaint = table::changed_input()) message = complaint;
     world ? world->fail(status, message) : report_failure(message);
     return status;
   };
   try {
     world = join_world(report_failure);
+    guard_inputs(world->rank());
     std::string text;
     try {
       command = parse({kmeans_command(), predict_command(), knn_command(), outliers_command(),

@@ -24,7 +24,7 @@ void for_fields(const Runtime& runtime, const Table& table, Use use) {
                                                table.kept.begin();
     Record record;
     for (std::size_t at = piece.first_row; row < table.rows && records.next(record); ++at) {
-      if (at == table.file_row(row)) use(row++, splitter.split(record.text));
+      if (at == table.file_row(row)) use(row++, file.fields_again(splitter, record));
     }
   });
 }
@@ -124,7 +124,7 @@ Series series_of(const Table& table) {
 }
 
 Series read_series(const Runtime& runtime, const std::string& path, ReadOptions options) {
-  const Source source = open_source(path);
+  const Source source = open_table(path);
   const std::optional<BinaryLayout> layout = binary_layout(source);
   if (layout && layout->element.kind != 'f') {
     const std::vector<std::string> names(layout->columns);

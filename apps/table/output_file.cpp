@@ -8,6 +8,8 @@
 
 #include <coexec/types.hpp>
 
+#include "apps/table/inputs.hpp"
+
 namespace coexec::table {
 namespace {
 
@@ -30,7 +32,11 @@ fs::path resolved(const std::string& path) {
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (is_stream(path_)) {
+    // What is written there cannot be taken back.
+    require_unchanged_inputs();
     file_ = std::fopen(path_.c_str(), "abe");
+    if (file_ == nullptr) fail(errno);
+    release_input_behind(fileno(file_));
   } else {
     const fs::path target = resolved(path_);
     std::error_code unknown;
@@ -44,8 +50,8 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     // Closing it shows whether all was written, and the draft must outlive that.
     const int copy = fcntl(draft_->descriptor(), F_DUPFD_CLOEXEC, 0);
     if (copy >= 0) file_ = fdopen(copy, "wb");
+    if (file_ == nullptr) fail(errno);
   }
-  if (file_ == nullptr) fail(errno);
 }
 
 OutputFile::~OutputFile() {

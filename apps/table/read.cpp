@@ -45,7 +45,7 @@ void refuse_if_not_text(const Source& source) {
 
 Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options) {
   // Mapping every page at once is quickest, if this process will read them all and they fit.
-  return read(runtime, open_source(path, options.ranks->size() == 1 ? runtime.host_room() / 2 : 0),
+  return read(runtime, open_table(path, options.ranks->size() == 1 ? runtime.host_room() / 2 : 0),
               options);
 }
 

@@ -14,6 +14,8 @@
 
 #include <coexec/types.hpp>
 
+#include "apps/table/inputs.hpp"
+
 namespace coexec::table {
 namespace {
 
@@ -26,7 +28,7 @@ double machine_memory() {
 }
 
 /// zlib passes through what is not compressed. Takes over the descriptor.
-void read_stream(int descriptor, Source& source) {
+void read_stream(int descriptor, const struct stat& before, Source& source) {
   constexpr unsigned step = 1U << 20;
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzdopen(descriptor, "rb"), gzclose);
   if (!file) throw std::bad_alloc();
@@ -39,6 +41,9 @@ void read_stream(int descriptor, Source& source) {
     got = gzread(file.get(), &(*text)[size], step);
     text->resize(size + std::max(0, got));
   }
+  if (struct stat after{};
+      S_ISREG(before.st_mode) && fstat(descriptor, &after) == 0 && !same_contents(before, after))
+    throw Error(complaint_of_change(source.name));
   int status = Z_OK;
   gzerror(file.get(), &status);
   if (status == Z_ERRNO) cannot_read(source.name, errno);
@@ -71,7 +76,9 @@ bool is_mappable(const std::string& path) {
          std::ifstream(path).read(head.data(), 3) && head != "\x1f\x8b\x08";
 }
 
-Source open_source(const std::string& path, std::size_t eager_bytes) {
+namespace {
+
+Source open_any(const std::string& path, bool lasting, std::size_t eager_bytes) {
   Source source{path == "-" ? "standard input" : path, extension_of(path)};
   if (source.extension == ".gz") source.extension = extension_of(path.substr(0, path.size() - 3));
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -79,19 +86,30 @@ Source open_source(const std::string& path, std::size_t eager_bytes) {
   if (descriptor < 0 || fstat(descriptor, &status) != 0) cannot_read(source.name, errno);
 
   if (!is_mappable(path)) {
-    read_stream(descriptor, source);
+    read_stream(descriptor, status, source);
     return source;
   }
   const auto size = static_cast<std::size_t>(status.st_size);
   const int populate = size <= eager_bytes ? MAP_POPULATE : 0;
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | populate, descriptor, 0);
   const int failure = errno;
-  close(descriptor);
+  const std::size_t number = watch_input(path, descriptor, status);
   if (start == MAP_FAILED) cannot_read(source.name, failure);
   source.bytes = {static_cast<const char*>(start), size};
-  source.owner = {start, [size](void* mapped) { munmap(mapped, size); }};
+  source.owner = {start, [=](void* mapped) {
+                    munmap(mapped, size);
+                    if (!lasting) release_input(number);
+                  }};
   source.mapped = true;
   return source;
+}
+
+}  // namespace
+
+Source open_source(const std::string& path) { return open_any(path, false, 0); }
+
+Source open_table(const std::string& path, std::size_t eager_bytes) {
+  return open_any(path, true, eager_bytes);
 }
 
 }  // namespace coexec::table

@@ -15,8 +15,10 @@ struct Source {
   bool mapped = false;
 };
 
-/// "-" is standard input. A file of at most `eager_bytes` is mapped all at once.
-Source open_source(const std::string& path, std::size_t eager_bytes = 0);
+/// "-" is standard input. A mapped file is watched for changes for as long as it is mapped.
+Source open_source(const std::string& path);
+/// The same, but watched to the end of the job. One of at most `eager_bytes` is mapped all at once.
+Source open_table(const std::string& path, std::size_t eager_bytes = 0);
 /// Whether part of it can be read alone: it is a plain file, and not compressed.
 bool is_mappable(const std::string& path);
 

@@ -72,8 +72,9 @@ class Parser {
     constexpr std::size_t rest = 64;
     std::size_t next_try = 0;
     Record record;
-    for (std::size_t row = piece.first_row; row < ragged_row_ && records.next(record);
-         ++row, ++run.end) {
+    // A file that has changed may have more rows than were counted.
+    for (std::size_t row = piece.first_row;
+         row < file_.rows && row < ragged_row_ && records.next(record); ++row, ++run.end) {
       const bool plain = row >= next_try && read_plain_numbers(record.text, file_.dialect.delimiter,
                                                                cells.values, cells.kinds);
       if (!plain) {

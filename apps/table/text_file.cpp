@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "apps/table/inputs.hpp"
+
 namespace coexec::table {
 namespace {
 
@@ -139,6 +141,13 @@ void index_rows(const Runtime& runtime, TextFile& file, const Collective& ranks)
   file.rows = index.rows;
   file.place = ranks.place(file.rows);
   file.emptied_line = std::ranges::min(ranks.each(index.emptied_line));
+}
+
+std::span<const std::string_view> TextFile::fields_again(Splitter& splitter,
+                                                         const Record& record) const {
+  const std::span fields = splitter.split(record.text);
+  if (fields.size() < dialect.names.size()) throw Error(complaint_of_change(source.name));
+  return fields.first(dialect.names.size());
 }
 
 // Another rank's rows are wanted only for a message, or near the top.

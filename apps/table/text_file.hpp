@@ -19,6 +19,9 @@ struct TextFile {
   Records records(const Piece& piece) const {
     return {source.name, piece.text, dialect.delimiter, dialect.newline, piece.line};
   }
+  /// Of a record that has been parsed, and so had a field for each column unless the file has
+  /// changed.
+  std::span<const std::string_view> fields_again(Splitter& splitter, const Record& record) const;
   /// Rows count from the start of the file here.
   Record record(std::size_t row) const;
   std::size_t line_of(std::size_t row) const { return record(row).line; }

@@ -168,8 +168,8 @@ void annotate_one(OutputFile& file, const Table& table, std::span<const Label> l
     Splitter splitter(table.text->dialect.delimiter);
     for (const TextFile::Piece& piece : table.text->pieces) {
       Records records = table.text->records(piece);
-      for (Record record; records.next(record); end_row()) {
-        for (const auto field : std::span(splitter.split(record.text)).first(columns.size())) {
+      for (Record record; row < table.file_rows && records.next(record); end_row()) {
+        for (const auto field : table.text->fields_again(splitter, record)) {
           const bool number = classify(field).numeric();
           const bool plain = number && field.find(delimiter) == std::string_view::npos;
           text += plain    ? std::string(field)

@@ -88,6 +88,7 @@ Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
     table::write_rows<double>(job.outputs().open(output_), {values.data(), list.size(), 2},
                               columns);
   }
+  const std::string description = describe_outliers(input, list, result.outliers);
   Outcome outcome = job.finish(input);
   const auto count = static_cast<double>(input.rows);
   outcome.summary +=
@@ -95,7 +96,7 @@ Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
                   search.score == outliers::Score::kth ? "the farthest of" : "the mean distance to",
                   search.k,
                   std::min(100.0, 100 * static_cast<double>(result.pairs) / count / count)) +
-      describe_outliers(input, list, result.outliers);
+      description;
   add_to_report(outcome, {{"k", search.k}, {"pairs", result.pairs}, {"outliers", std::move(list)}});
   outcome.digest = [values = std::move(values)] { return hash_of<double>(values); };
   return outcome;

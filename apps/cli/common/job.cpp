@@ -8,6 +8,7 @@
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/trace.hpp"
 #include "apps/table/columns.hpp"
+#include "apps/table/inputs.hpp"
 
 namespace coexec::cli {
 namespace {
@@ -114,6 +115,7 @@ Json Job::describe_ranks(std::size_t rows) const {
 }
 
 Outcome Job::finish(const table::Table& table, std::string type) {
+  table::release_inputs();
   // After these no rank has anything left that can fail.
   Json ranks = describe_ranks(table.rows);
   const std::size_t rows = world_.place(table.rows).all;

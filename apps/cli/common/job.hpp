@@ -35,7 +35,8 @@ class Job {
   void enter(Phase phase);
   double seconds(Phase phase) const { return seconds_.at(static_cast<std::size_t>(phase)); }
   /// Writes the trace, commits the outputs, and gives the part of the outcome that all commands
-  /// have. `type`, such as "int64", stands in for the table's precision.
+  /// have. `type`, such as "int64", stands in for the table's precision. Throws if an input has
+  /// changed, and none may be read afterwards.
   Outcome finish(const table::Table& table, std::string type = {});
 
  private:

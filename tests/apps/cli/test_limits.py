@@ -3,15 +3,19 @@
 import contextlib
 import ctypes
 import errno
+import json
 import os
 import platform
+import resource
+import shutil
 import struct
 import subprocess
 import time
 import unittest
 
-from harness import CommandTest
+from harness import DEVICE, CommandTest
 
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 OPENAT = {"x86_64": 257, "aarch64": 56}.get(platform.machine())
 
 
@@ -102,3 +106,168 @@ class Drafts(Limits):
         with (self.folder / in_use).open("ab"):
             self.run_command(*self.fit)
         self.assertEqual(self.drafts(), sorted([*own, in_use, *recent, link]))
+
+
+def truncate(path):
+    os.truncate(path, 0)
+
+
+def rewrite(path):
+    """The second half gets the bytes of the first."""
+    data = path.read_bytes()
+    with path.open("r+b") as file:
+        file.seek(len(data) // 8 * 4)
+        file.write(data[len(data) // 32 * 4 : len(data) // 8 * 4])
+
+
+def rewrite_with_the_old_time(path):
+    old = path.stat()
+    rewrite(path)
+    os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
+
+
+class ChangingInputs(Limits):
+    WEIGHTS = "1\n" * 20000
+
+    def setUp(self):
+        super().setUp()
+        self.fit = ["kmeans", "x.npy", "-k", 3, "--labels", "l.txt"]
+        self.generate("x.npy", 20000, 4)
+
+    def interrupt(self, words, act, feed=None, **options):
+        """Acts once the run has opened the pipe, to read `feed` or else to write."""
+        pipe = self.folder / self.pipe("pipe.csv")
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with self.start(*words, **pipes, **options) as process:
+            with contextlib.suppress(BrokenPipeError), pipe.open("w" if feed else "r") as end:
+                act()
+                end.write(feed) if feed else end.read()
+            return self.end_of(process)
+
+    def end_of(self, process):
+        try:
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.terminate()
+        self.stderr = err.decode()
+        return process.returncode, out
+
+    def expect_complaint(self, result, name):
+        self.assertEqual(result, (1, b""), self.stderr)
+        self.assertEqual(self.stderr.count("coexec: error"), 1, self.stderr)
+        self.assertIn(f"coexec: error: {name} changed", self.stderr)
+        self.assertEqual([left for left in self.names() if left.startswith((".", "l."))], [])
+
+    def expect_noticed(self, words, name, feed=None, **options):
+        path = self.folder / name
+        whole = path.read_bytes()
+        for change in (truncate, rewrite, rewrite_with_the_old_time):
+            with self.subTest(words=words, name=name, change=change.__name__):
+                (self.folder / "l.txt").unlink(missing_ok=True)
+                self.write(name, whole)
+                result = self.interrupt(words, lambda do=change: do(path), feed, **options)
+                self.expect_complaint(result, name)
+        self.write(name, whole)
+
+    def test_before_the_work(self):
+        self.expect_noticed([*self.fit, "--weights", "pipe.csv"], "x.npy", self.WEIGHTS)
+        search = ["knn", "x.npy", "pipe.csv", "-k", 2, "--indices", "l.txt"]
+        self.expect_noticed(search, "x.npy", "1,2,3,4\n")
+        start = ["kmeans", "x.npy", "-k", 1, "--init", "pipe.csv", "--labels", "l.txt"]
+        self.write("w.txt", self.WEIGHTS)
+        self.expect_noticed([*start, "--weights", "w.txt"], "w.txt", "1,2,3,4\n")
+
+    def test_while_the_outputs_are_written(self):
+        text = self.generate("x.csv", 60000, 4)
+        annotate = ["--labels", "l.txt", "--annotate", "pipe.csv"]
+        self.expect_noticed(["kmeans", text, "-k", 3, *annotate], text)
+        start = self.generate("start.csv", 300, 4)
+        fit = ["kmeans", "x.npy", "-k", 300, "--max-iter", 1, "--init", start]
+        self.expect_noticed([*fit, *annotate], start)
+        self.run_command("kmeans", "x.npy", "-k", 3, "--model", "m.json")
+        self.expect_noticed(["predict", "m.json", text, "x.npy", *annotate], "x.npy")
+        queries = self.generate("q.npy", 2000, 4)
+        both = ["--indices", "l.txt", "--distances", "pipe.csv"]
+        self.expect_noticed(["knn", "x.npy", queries, "-k", 20, *both], queries)
+        column = self.generate("v.npy", 50000, 1)
+        self.expect_noticed(["sort", column, "--output", "l.txt", "--indices", "pipe.csv"], column)
+        found = ["outliers", "x.npy", "-k", 1, "--top", 6000, "--output", "pipe.csv"]
+        self.expect_noticed(found, "x.npy")
+
+    def test_more_shards_than_descriptors(self):
+        shards = [self.write(f"{i}.csv", "1.5,2\n3,4.5\n" * 100) for i in range(100)]
+        self.expect_noticed(
+            ["kmeans", *shards, "-k", 2, "--labels", "l.txt", "--weights", "pipe.csv"],
+            shards[-1],
+            self.WEIGHTS,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+        )
+
+    def test_the_file_that_was_opened_may_lose_its_name(self):
+        fit = [*self.fit, "--weights", "pipe.csv"]
+        self.run_command(*self.fit)
+        labels, path = self.read("l.txt"), self.folder / "x.npy"
+        for act in (
+            lambda: (self.folder / self.write("new", "other")).replace(path),
+            lambda: path.rename(self.folder / "moved"),
+            lambda: path.chmod(0o600),
+            lambda: os.link(path, self.folder / "link"),
+            path.unlink,
+        ):
+            self.generate("x.npy", 20000, 4)
+            self.assertEqual(self.interrupt(fit, act, self.WEIGHTS)[0], 0, self.stderr)
+            self.assertEqual(self.read("l.txt"), labels)
+
+    def test_an_output_may_be_added_to_its_input(self):
+        with (self.folder / self.write("a.txt", "1\n2\n9\n")).open("ab") as file:
+            process = self.start("sort", "a.txt", "--indices", "/dev/stdout", stdout=file)
+            self.assertEqual(process.wait(), 0)
+        self.assertTrue(self.read("a.txt").startswith("1\n2\n9\n0\n1\n2\n"))
+
+    def change_in_the_fit(self, change, *words, name="x.npy"):
+        """Waits for the log of a third pass, in a fit that would not end."""
+        endless = ["-k", 3, "--labels", "l.txt", "--iterations", "1e12", "-vv"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with self.start("kmeans", *words, *endless, bufsize=0, **pipes) as process:
+            passes = (line for line in process.stderr if b"assign" in line and b"debug" in line)
+            for _ in range(3):
+                next(passes)
+            change(self.folder / name)
+            self.expect_complaint(self.end_of(process), name)
+
+    def test_on_a_drivers_thread(self):
+        self.change_in_the_fit(truncate, "x.npy", "--device", DEVICE, "--split", 100)
+
+    def test_a_checkpoint_has_nothing_from_changed_rows(self):
+        def spoil(path):
+            with path.open("r+b") as file:
+                file.seek(-40000, os.SEEK_END)
+                file.write(struct.pack("<f", 1e9) * 10000)
+
+        saving = ["--checkpoint", "c.json", "--checkpoint-every", 0.001]
+        for launcher in [[], *([MPIRUN] if shutil.which("mpirun") else [])]:
+            shard = self.generate("y.npy", 20000, 4)
+            self.run_command("kmeans", "x.npy", "-k", 3, *saving)
+            self.launcher = launcher
+            # Under MPI it is not the rows of the rank that saves.
+            inputs = ["x.npy", shard] if launcher else [shard]
+            self.change_in_the_fit(spoil, *inputs, *saving, name=shard)
+            self.launcher = []
+            self.assertLess(max(map(max, json.loads(self.read("c.json"))["centroids"])), 1e4)
+
+    @unittest.skipUnless(shutil.which("mpirun"), "there is no MPI")
+    def test_ranks_give_one_message(self):
+        self.launcher = MPIRUN
+        self.change_in_the_fit(truncate, "x.npy")
+
+    def test_a_sweep(self):
+        options = {"k": 3, "weights": "pipe.csv"}
+        config = {"command": "kmeans", "input": "x.npy", "options": options, "warmups": 0}
+        self.write("s.json", json.dumps(config | {"repeats": 1}))
+        result = self.interrupt(
+            ["sweep", "s.json", "--out", "out"],
+            lambda: rewrite(self.folder / "x.npy"),
+            self.WEIGHTS,
+        )
+        self.expect_complaint(result, "x.npy")
+        self.assertEqual(list((self.folder / "out").iterdir()), [])

@@ -5,6 +5,7 @@
 #include "apps/cli/commands/kmeans/labelling_command.hpp"
 #include "apps/cli/common/console.hpp"
 #include "apps/kmeans/work.hpp"
+#include "apps/table/inputs.hpp"
 #include "apps/table/read.hpp"
 
 namespace coexec::cli {
@@ -209,12 +210,14 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
                             context.resume->current.iterations, context.resume->start + 1)
               : checkpoint_ + " is not there yet, so the fit starts from the beginning");
     }
-    if (job.leads()) {
-      checkpointer.emplace(checkpoint_, checkpoint_seconds_, findings.model, mark);
-      context.on_snapshot = [&](kmeans::Snapshot snapshot) {
-        checkpointer->take(std::move(snapshot));
-      };
-    }
+    if (job.leads()) checkpointer.emplace(checkpoint_, checkpoint_seconds_, findings.model, mark);
+    context.on_snapshot = [&](kmeans::Snapshot snapshot) {
+      // A rank whose rows have changed fails before the exchange, so the snapshot is not taken.
+      table::require_unchanged_inputs();
+      std::int64_t nothing = 0;
+      job.ranks().allreduce({&nothing, 1});
+      if (checkpointer) checkpointer->take(std::move(snapshot));
+    };
   }
   kmeans::fit_each<T>(job.runtime(), problem, fitting, ks_, take, context);
 }

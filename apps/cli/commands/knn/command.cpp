@@ -80,7 +80,7 @@ void drop_unlabelled(const Job& job, Input& base) {
 }
 
 Input read_base(const Job& job, const JobOptions& options) {
-  const table::Source source = table::open_source(options.input);
+  const table::Source source = table::open_table(options.input);
   Input base{table::read(job.runtime(), source, options.read)};
   if (!base.table.label_column) return base;
   base.labels = table::read_labels(job.runtime(), source, base.table, *base.table.label_column);
@@ -109,7 +109,7 @@ Input read_queries(const Job& job, const std::string& path, table::ReadOptions o
                    const Table& base) {
   options = matching({base.columns, base.file_columns}, base.precision, options);
   options.columns = options.ignore = options.label = {};
-  const table::Source source = table::open_source(path);
+  const table::Source source = table::open_table(path);
   Input queries{table::read(job.runtime(), source, options)};
   require_columns(queries.table, base.columns.size(), "the base");
   if (const auto column = find_label_column(base, queries.table)) {
