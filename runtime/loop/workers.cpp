@@ -40,8 +40,8 @@ void LoopState::work(const std::shared_ptr<Pass>& pass, unsigned worker) {
       claim->started = pass->now();
       for (std::size_t chunk = claim->chunks.begin; chunk < claim->chunks.end; ++chunk) {
         cpu_({setup.items_of({chunk, chunk + 1}), worker, setup.cold});
+        runtime_->budget.tend();
       }
-      runtime_->budget.tend();
       const double now = pass->now();
       done.push_back(items);
       stats.items += items.size();
