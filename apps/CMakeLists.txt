@@ -31,7 +31,7 @@ find_library(COEXEC_LIBCSV csv REQUIRED)
 add_library(coexec_table STATIC
   table/binary.cpp table/binary_layout.cpp table/cell.cpp table/column_statistics.cpp
   table/column_values.cpp table/columns.cpp table/dialect.cpp table/draft.cpp table/inputs.cpp
-  table/output_file.cpp
+  table/label_column.cpp table/output_file.cpp table/stream.cpp
   table/read.cpp table/records.cpp table/sample.cpp table/scaling.cpp table/shards.cpp table/source.cpp
   table/suspicions.cpp table/table.cpp table/text.cpp table/text_file.cpp table/write.cpp)
 coexec_defaults(coexec_table)
@@ -44,10 +44,10 @@ add_executable(coexec
   cli/commands/kmeans/checkpoint.cpp cli/commands/kmeans/command.cpp cli/commands/kmeans/model.cpp
   cli/commands/kmeans/predict.cpp cli/commands/kmeans/report_page.cpp
   cli/commands/kmeans/row_sample.cpp cli/commands/kmeans/summary.cpp
-  cli/commands/knn/classes.cpp cli/commands/knn/command.cpp
+  cli/commands/knn/classes.cpp cli/commands/knn/command.cpp cli/commands/knn/input.cpp
   cli/common/command.cpp cli/common/console.cpp cli/common/flags.cpp cli/common/input_guard.cpp
-  cli/common/job.cpp cli/common/job_options.cpp cli/common/json_reader.cpp cli/common/signals.cpp
-  cli/common/trace.cpp
+  cli/common/job.cpp cli/common/job_options.cpp cli/common/json_reader.cpp cli/common/memory_limit.cpp
+  cli/common/signals.cpp cli/common/trace.cpp
   cli/report/chart.cpp cli/report/page.cpp
   cli/sweep/command.cpp cli/sweep/config.cpp cli/sweep/report_page.cpp cli/sweep/results.cpp
   cli/main.cpp distributed/world.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "apps/common/paging.hpp"
 #include "kernels/common/float_mode.hpp"
 
 namespace coexec {
@@ -21,10 +22,14 @@ std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, const Co
                      const std::size_t top = task.begin / strips * band;
                      const std::size_t left = task.begin % strips * strip;
                      std::vector<ExactSum> sums(std::min(strip, rows.dims - left));
-                     for (std::size_t row = top; row < std::min(rows.count, top + band); ++row) {
-                       for (std::size_t j = 0; j < sums.size(); ++j)
-                         sums[j].add(term(rows[row][left + j], left + j));
-                     }
+                     in_steps(runtime, std::min(band, rows.count - top),
+                              step_of(rows.dims * sizeof(T)), [&](Range some) {
+                                for (std::size_t row = top + some.begin; row < top + some.end;
+                                     ++row) {
+                                  for (std::size_t j = 0; j < sums.size(); ++j)
+                                    sums[j].add(term(rows[row][left + j], left + j));
+                                }
+                              });
                      const std::lock_guard lock(mutex);
                      for (std::size_t j = 0; j < sums.size(); ++j) totals[left + j] += sums[j];
                    }));

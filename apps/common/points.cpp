@@ -18,11 +18,11 @@ constexpr const char* remedy =
     std::same_as<T, float> ? "Rescale it, or use float64." : "Rescale it.";
 
 template <Real T>
-void refuse_non_finite(Rows<T> rows) {
-  const std::span values = rows.values();
+void refuse_non_finite(Rows<T> rows, Range some) {
+  const std::span values = rows.slice(some).values();
   const auto bad = std::ranges::find_if_not(values, [](T value) { return std::isfinite(value); });
   if (bad == values.end()) return;
-  const auto at = static_cast<std::size_t>(bad - values.begin());
+  const auto at = static_cast<std::size_t>(&*bad - rows.data);
   throw BadData(at / rows.dims, at % rows.dims,
                 std::string(std::isnan(*bad) ? "NaN" : "infinity") + " is not a finite number.");
 }
@@ -70,7 +70,10 @@ Extent<T> extent_of(const Runtime& runtime, Rows<T> rows) {
   for (const auto& part : parts) {
     if (part) extent.include(*part);
   }
-  if (!extent.finite) refuse_non_finite(rows);
+  if (!extent.finite) {
+    in_steps(runtime, rows.count, light_chunk(rows.dims),
+             [&](Range some) { refuse_non_finite(rows, some); });
+  }
   return extent;
 }
 

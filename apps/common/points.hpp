@@ -5,6 +5,8 @@
 
 #include <coexec/runtime.hpp>
 
+#include "apps/common/paging.hpp"
+#include "apps/distributed/collective.hpp"
 #include "kernels/common/extent.hpp"
 
 namespace coexec {
@@ -43,16 +45,28 @@ inline double search_core_seconds(double values, std::size_t base_rows) {
   return values * (static_cast<double>(base_rows) + terms_to_read_a_value) / terms_a_second;
 }
 
-/// Copies scattered rows a few at a time. Each may map a huge page of a file, and the runtime keeps
-/// to its memory limit between chunks. A pick past the end gives zeros.
-template <Real T>
+/// Copies scattered rows, one to a chunk if they may be a file's. A pick past the end gives zeros.
+template <class T>
 std::vector<T> gather(const Runtime& runtime, Rows<T> rows, std::span<const std::size_t> picks) {
   std::vector<T> values(picks.size() * rows.dims);
-  runtime.for_each(picks.size(), 8 + picks.size() / 4096, [&](Range some) {
+  const bool paged = beyond_room(runtime, rows.values().size_bytes());
+  runtime.for_each(picks.size(), paged ? 1 : 8 + picks.size() / 4096, [&](Range some) {
     for (std::size_t i = some.begin; i < some.end; ++i) {
       if (picks[i] < rows.count) std::ranges::copy(rows[picks[i]], &values[i * rows.dims]);
     }
   });
+  return values;
+}
+
+/// The same from whichever rank holds each. `place` is that of this rank's rows.
+template <class T>
+std::vector<T> fetch_rows(const Runtime& runtime, const Collective& ranks, Rows<T> rows,
+                          Place place, std::span<const std::size_t> picks) {
+  std::vector<std::size_t> own;
+  for (const std::size_t row : picks)
+    own.push_back(place.holds(row) ? row - place.own.begin : rows.count);
+  std::vector<T> values = gather<T>(runtime, rows, own);
+  ranks.add_up(values);
   return values;
 }
 

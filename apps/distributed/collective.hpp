@@ -101,19 +101,6 @@ class Collective {
     allreduce(words);
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = ExactSum(words_of(i));
   }
-
-  /// Copies the picked rows, from whichever rank holds each.
-  template <class T, class Index>
-  std::vector<T> fetch(Rows<T> rows, Place place, const std::vector<Index>& picks) const {
-    std::vector<T> values(picks.size() * rows.dims);
-    for (std::size_t i = 0; i < picks.size(); ++i) {
-      if (place.holds(picks[i]))
-        std::memcpy(&values[i * rows.dims], rows[picks[i] - place.own.begin].data(),
-                    rows.dims * sizeof(T));
-    }
-    add_up(values);
-    return values;
-  }
 };
 
 inline const Collective& alone() {

@@ -70,12 +70,19 @@ void Migration::give_back(std::size_t row_bytes, Source borrowed, Target own) co
 }
 
 void Migration::carry(std::size_t from, Source source, std::size_t to, Target target) const {
-  constexpr std::size_t longest = std::size_t{16} << 20;
-  if (from == to) return void(std::ranges::copy(source, target.begin()));
-  for (std::size_t at = 0; at < source.size(); at += longest)
-    ranks_.send(to, bytes_of(source.subspan(at, std::min(longest, source.size() - at))));
-  for (std::size_t at = 0; at < target.size(); at += longest)
-    ranks_.receive_into(from, target.subspan(at, std::min(longest, target.size() - at)));
+  // The runtime keeps to its memory limit after a chunk, and MPI wants this thread.
+  const auto in_parts = [&](std::size_t bytes, const auto& use) {
+    constexpr std::size_t longest = std::size_t{4} << 20;
+    for (std::size_t at = 0; at < bytes; at += longest)
+      runtime_.for_each(1, 1, [&](Range /*one*/) { use(at, std::min(longest, bytes - at)); });
+  };
+  in_parts(source.size(), [&](std::size_t at, std::size_t size) {
+    if (from == to) return void(std::ranges::copy(source.subspan(at, size), &target[at]));
+    ranks_.send(to, bytes_of(source.subspan(at, size)));
+  });
+  in_parts(from == to ? 0 : target.size(), [&](std::size_t at, std::size_t size) {
+    ranks_.receive_into(from, target.subspan(at, size));
+  });
 }
 
 }  // namespace coexec

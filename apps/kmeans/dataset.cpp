@@ -20,22 +20,24 @@ Extent<T> joined(const Collective& ranks, Extent<T> extent) {
 }
 
 template <Real T>
-SumLayout lay_out(const Collective& ranks, const Extent<T>& extent, Place place,
-                  std::span<const T> weights) {
+SumLayout lay_out(const Runtime& runtime, const Collective& ranks, const Extent<T>& extent,
+                  Place place, std::span<const T> weights) {
   if (ranks.place(weights.size()).all == 0)
     return SumLayout(extent, static_cast<const Extent<T>*>(nullptr), place.all);
   if (weights.size() != place.own.size()) {
     throw Error("there are " + std::to_string(weights.size()) + " weights for " +
                 std::to_string(place.own.size()) + " rows");
   }
-  const auto bad =
-      std::ranges::find_if_not(weights, [](T w) { return w >= 0 && std::isfinite(w); });
-  if (bad != weights.end()) {
-    throw Error("the weight of row " + std::to_string(bad - weights.begin()) +
-                " is negative or not finite");
-  }
   Extent<T> weight_extent(1);
-  weight_extent.include(Rows<T>{weights.data(), weights.size(), 1});
+  in_steps(runtime, weights.size(), step_of(sizeof(T)), [&](Range rows) {
+    const std::span some = weights.subspan(rows.begin, rows.size());
+    const auto bad = std::ranges::find_if_not(some, [](T w) { return w >= 0 && std::isfinite(w); });
+    if (bad != some.end()) {
+      throw Error("the weight of row " + std::to_string(&*bad - weights.data()) +
+                  " is negative or not finite");
+    }
+    weight_extent.include(Rows<T>{some.data(), some.size(), 1});
+  });
   weight_extent = joined(ranks, weight_extent);
   if (!(weight_extent.greatest[0] > 0))
     throw Error("all the weights are zero, or too small for this precision");
@@ -68,7 +70,7 @@ Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> wei
       rows_(metric == Metric::cosine ? unit_rows(runtime, rows, unit_rows_) : rows),
       weights_(weights),
       extent_(joined(ranks, extent_of(runtime, rows_))),
-      layout_(lay_out(ranks, extent_, place_, weights)),
+      layout_(lay_out(runtime, ranks, extent_, place_, weights)),
       sample_(sample_of(runtime_, rows_)),
       frame_(make_frame(sample(), extent_)),
       frame_array_(runtime.broadcast(frame_)),
@@ -101,12 +103,7 @@ Rows<T> Dataset<T>::sample() const {
 
 template <Real T>
 std::vector<T> Dataset<T>::fetch(const std::vector<std::size_t>& picks) const {
-  std::vector<std::size_t> own;
-  for (const std::size_t row : picks)
-    own.push_back(place_.holds(row) ? row - place_.own.begin : rows_.count);
-  std::vector<T> values = gather<T>(runtime_, rows_, own);
-  ranks_.add_up(values);
-  return values;
+  return fetch_rows(runtime_, ranks_, rows_, place_, picks);
 }
 
 template <Real T>
@@ -144,7 +141,13 @@ std::size_t Dataset<T>::chunk(std::size_t centroids) const {
   const std::size_t terms = rows_.dims * (centroids + 8);
   const std::size_t balanced = rows_.count / (chunks_per_worker * runtime_.workers());
   const std::size_t rows = std::min(std::max(balanced, least_terms / terms), most_terms / terms);
-  return std::bit_floor(std::clamp(rows, block_rows, batch_rows));
+  return cut_to_memory(std::bit_floor(std::clamp(rows, block_rows, batch_rows)), block_rows);
+}
+
+template <Real T>
+std::size_t Dataset<T>::cut_to_memory(std::size_t rows, std::size_t least) const {
+  if (!beyond_room(runtime_, rows_.values().size_bytes())) return rows;
+  return std::clamp(std::bit_floor(2 * step_of(rows_.dims * sizeof(T))), least, rows);
 }
 
 template class Dataset<float>;

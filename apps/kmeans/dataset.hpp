@@ -47,6 +47,8 @@ class Dataset {
   bool shared() const { return shared_; }
   /// Rows in a chunk, when each is measured against this many centroids.
   std::size_t chunk(std::size_t centroids) const;
+  /// As many, or a smaller power of two if so many rows of a file would take too much memory.
+  std::size_t cut_to_memory(std::size_t rows, std::size_t least) const;
 
  private:
   Rows<T> sample() const;

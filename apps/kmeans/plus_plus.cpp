@@ -32,7 +32,8 @@ class PlusPlus {
             {.name = "seed", .chunk = data.chunk(trials_), .arrays = {gains_}})) {}
 
   std::vector<std::size_t> run(Random random) {
-    std::ranges::fill(marks_, 1);
+    in_steps(data_.runtime(), marks_.size(), light_chunk(1),
+             [&](Range some) { std::fill_n(&marks_[some.begin], some.size(), 1); });
     const std::size_t first = pick_by_weight(data_, random.step(0));
     accept(first, data_.fetch({first}), 0);
     while (picks_.size() < k_) {
@@ -136,7 +137,8 @@ class PlusPlus {
     picks_.push_back(pick);
     chosen_.insert(chosen_.end(), values.begin(), values.end());
     if (picks_.size() == k_) return;
-    data_.runtime().for_each(rows_.count, 16 * Sampler<T>::block, in_standard_mode([&](Range some) {
+    const std::size_t chunk = data_.cut_to_memory(16 * Sampler<T>::block, Sampler<T>::block);
+    data_.runtime().for_each(rows_.count, chunk, in_standard_mode([&](Range some) {
                                std::vector<std::uint32_t> won;
                                for (std::size_t row = some.begin; row < some.end; ++row) {
                                  if ((marks_[row] >> trial & 1) != 0)

@@ -19,23 +19,25 @@ struct Relocation {
 template <Real T>
 Relocation<T> relocate(const Dataset<T>& data, std::size_t k, Measured<T> measured,
                        std::span<const Label> empty) {
-  const auto farther = [&](std::size_t a, std::size_t b) {
-    return std::pair(measured.distances[a], b) > std::pair(measured.distances[b], a);
+  using Far = std::pair<T, std::size_t>;
+  const auto farther = [](Far a, Far b) {
+    return std::pair(a.first, b.second) > std::pair(b.first, a.second);
   };
   // Each cluster can hold back one row.
   const std::size_t enough = empty.size() + k;
-  std::vector<std::size_t> farthest;
+  std::vector<Far> farthest;
   std::vector<std::size_t> with_weight(k);
   for (std::size_t row = 0; row < data.rows().count; ++row) {
+    tend_at(data.runtime(), row);
     if (data.weight(row) == 0) continue;
     ++with_weight[measured.labels[row]];
     if (measured.distances[row] == 0) continue;
     if (farthest.size() == enough) {
-      if (!farther(row, farthest.front())) continue;
+      if (!farther({measured.distances[row], row}, farthest.front())) continue;
       std::ranges::pop_heap(farthest, farther);
       farthest.pop_back();
     }
-    farthest.push_back(row);
+    farthest.emplace_back(measured.distances[row], row);
     std::ranges::push_heap(farthest, farther);
   }
 
@@ -46,9 +48,10 @@ Relocation<T> relocate(const Dataset<T>& data, std::size_t k, Measured<T> measur
     Label from;
   };
   std::vector<Offer> offers;
-  for (const std::size_t row : farthest) {
-    offers.push_back({data.place().own.begin + row, measured.distances[row], data.weight(row),
-                      measured.labels[row]});
+  for (const auto& [distance, row] : farthest) {
+    tend(data.runtime());
+    offers.push_back(
+        {data.place().own.begin + row, distance, data.weight(row), measured.labels[row]});
   }
   offers = data.ranks().template join<Offer>(offers);
   data.ranks().add_up(with_weight);

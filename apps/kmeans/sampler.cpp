@@ -59,6 +59,7 @@ std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) cons
       if (ahead.sign() < 0) break;
     }
     ahead.add_product(data_.weight(row), values_[row]);
+    tend(data_.runtime());
     picks[index] = data_.place().own.begin + row;
   }
   data_.ranks().add_up(picks);

@@ -29,15 +29,18 @@ std::vector<T> candidate_weights(const Dataset<T>& data, std::span<const Label> 
                                  std::size_t candidates) {
   std::vector<std::size_t> counts(candidates);
   std::vector<ExactSum> sums(data.weighted() ? candidates : 0);
+  T most = 0;
   for (std::size_t row = 0; row < owners.size(); ++row) {
+    tend_at(data.runtime(), row);
     ++counts[owners[row]];
-    if (!sums.empty()) sums[owners[row]].add(data.weight(row));
+    if (sums.empty()) continue;
+    sums[owners[row]].add(data.weight(row));
+    most = std::max(most, data.weight(row));
   }
   data.ranks().add_up(counts);
   if (sums.empty()) return {counts.begin(), counts.end()};
   data.ranks().add_up(std::span(sums));
-  const ExactSum heaviest(
-      std::ranges::max(data.ranks().each(owners.empty() ? 0 : std::ranges::max(data.weights()))));
+  const ExactSum heaviest(std::ranges::max(data.ranks().each(most)));
   std::vector<T> weights(candidates);
   std::ranges::transform(sums, weights.begin(),
                          [&](const auto& sum) { return sum.template over<T>(heaviest); });
@@ -54,7 +57,7 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   Sampler<T> nearest(data, 0);
   const SharedArray<Label> owners = data.runtime().template allocate<Label>(rows.count);
   const std::vector<T> first = data.fetch(candidates);
-  const std::size_t chunk = 8 * Sampler<T>::block;
+  const std::size_t chunk = data.cut_to_memory(8 * Sampler<T>::block, Sampler<T>::block);
   data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
                             std::fill_n(&owners[some.begin], some.size(), 0);
                             std::vector<T> distances(some.size());

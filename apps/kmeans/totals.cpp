@@ -78,6 +78,7 @@ template <Real T>
 void Totals<T>::finish(bool devices_worked) {
   const SumLayout& layout = data_.layout();
   const Word* changes = devices_worked ? changes_.result().data() : nullptr;
+  const bool paged = beyond_room(data_.runtime(), data_.rows().values().size_bytes());
   data_.runtime().for_each(
       k_, bucket_size_, in_standard_mode([&](Range bucket) {
         const std::size_t first = bucket.begin * layout.stride();
@@ -89,7 +90,10 @@ void Totals<T>::finish(bool devices_worked) {
         if (changes != nullptr) add(bucket, changes);
         for (Worker& worker : workers_) {
           std::vector<Move>& moves = worker.by_bucket[bucket.begin / bucket_size_];
-          apply_moves<T>(layout, data_.rows(), data_.weights(), moves, words_.data());
+          in_steps(data_.runtime(), moves.size(), paged ? 1 : moves.size(), [&](Range some) {
+            apply_moves<T>(layout, data_.rows(), data_.weights(),
+                           std::span(moves).subspan(some.begin, some.size()), words_.data());
+          });
           mark(moves);
           moves.clear();
           if (!sums_alone(worker)) continue;

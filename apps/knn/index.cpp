@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "kernels/common/float_mode.hpp"
+#include "kernels/common/random.hpp"
 #include "kernels/distance/distance.hpp"
 #include "kernels/scorers/gpu/frame.hpp"
 
@@ -10,11 +11,32 @@ namespace coexec::knn {
 
 namespace {
 
+/// With its quantised copy.
+template <Real T>
+std::size_t row_footprint(Rows<T> base) {
+  return base.dims * sizeof(T) + (base.dims + 3) / 2 * sizeof(QuantisedWord);
+}
+
+template <Real T>
+std::size_t tile_size(const Runtime& runtime, Rows<T> base) {
+  const std::size_t bytes =
+      std::min(runtime.portion_bytes(), buffer_bytes(runtime, base.values().size_bytes(), 5));
+  return std::clamp<std::size_t>(bytes / sizeof(T) / base.dims, 1, base.count);
+}
+
 /// Its base rows are one tile's.
 template <Real T>
 ProgramShape search_shape(const Runtime& runtime, Rows<T> base, Kernel kernel) {
-  const std::size_t fit = runtime.portion_bytes() / sizeof(T) / base.dims;
-  return shape_of(base, std::clamp<std::size_t>(fit, 1, base.count), kernel);
+  return shape_of(base, tile_size(runtime, base), kernel);
+}
+
+/// The rows to which the filters would fit themselves.
+template <Real T>
+std::vector<T> filters_sample(const Runtime& runtime, Rows<T> base) {
+  std::vector<std::size_t> picks(std::min<std::size_t>(1024, base.count));
+  for (std::size_t i = 0; i < picks.size(); ++i)
+    picks[i] = picks.size() == base.count ? i : Random(0).below(i, base.count);
+  return gather<T>(runtime, base, picks);
 }
 
 /// With few queries, it is the base that the sides share out.
@@ -47,12 +69,19 @@ template <Real T>
 Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel)
     : runtime_(runtime),
       base_(base),
-      quantiser_(kernel != Kernel::plain ? Quantiser<T>::fit(base) : std::nullopt),
-      frame_(make_frame(base, extent)),
+      shape_(search_shape(runtime, base, kernel)),
+      streams_(tile_rows() < base.count &&
+               (base.count + tile_rows()) * row_footprint(base) > runtime.host_room()),
+      reserved_(
+          reserve_room(runtime, ((streams_ ? 0 : base.count) + tile_rows()) * row_footprint(base))),
+      sample_(streams_ ? filters_sample(runtime, base) : std::vector<T>()),
+      quantiser_(kernel != Kernel::plain ? Quantiser<T>::fit(sample()) : std::nullopt),
+      frame_(make_frame(sample(), extent)),
       frame_array_(runtime.broadcast(frame_)),
       base_input_(runtime.input(base.values(), base.dims)),
-      shape_(search_shape(runtime, base, kernel)),
-      staging_(tile_rows() < base.count && runtime.may_use_devices() ? tile_rows() * base.dims : 0),
+      staging_(tile_rows() < base.count && (streams_ || runtime.may_use_devices())
+                   ? tile_rows() * base.dims
+                   : 0),
       tile_array_(
           runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {
   runtime.log(Severity::info, std::string("the CPU searches with ") + instruction_set() +
@@ -61,13 +90,38 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
 }
 
 template <Real T>
-const Points<T>& Index<T>::packed() {
-  if (!packing_) {
-    packing_.emplace(quantiser_ ? &*quantiser_ : nullptr, base_);
-    runtime_.for_each(base_.count, light_chunk(base_.dims),
-                      in_standard_mode([&](Range rows) { packing_->pack(rows); }));
-  }
-  return packing_->points();
+Rows<T> Index<T>::sample() const {
+  return streams_ ? Rows<T>{sample_.data(), sample_.size() / base_.dims, base_.dims} : base_;
+}
+
+template <Real T>
+void Index<T>::pack() {
+  if (packing_) return;
+  const Rows<T> rows = streams_ ? Rows<T>{staging_.data(), tile_rows(), base_.dims} : base_;
+  packing_.emplace(quantiser_ ? &*quantiser_ : nullptr, rows);
+  if (streams_) return staged_.reset();
+  runtime_.for_each(base_.count, light_chunk(base_.dims),
+                    in_standard_mode([&](Range some) { packing_->pack(some); }));
+}
+
+template <Real T>
+Points<T> Index<T>::current(bool exact) const {
+  if (!streams_) return (exact ? Points<T>{base_} : packing_->points()).slice(current_);
+  Points<T> tile =
+      exact ? Points<T>{{staging_.data(), tile_rows(), base_.dims}} : packing_->points();
+  tile.first = staged_.value() * tile_rows();
+  return tile.slice({current_.begin - tile.first, current_.end - tile.first});
+}
+
+template <Real T>
+void Index<T>::visit(Range rows, const std::function<void(const Points<T>&)>& use) const {
+  if (packing_ && !streams_) return use(packing_->points().slice(rows));
+  const Packing<T> own(quantiser_ ? &*quantiser_ : nullptr, base_.slice(rows));
+  own.pack({0, rows.size()});
+  Points<T> part = own.points();
+  part.first = rows.begin;
+  use(part);
+  tend(runtime_);
 }
 
 /// Several tiles of queries share each block of the base, where there are enough to go round.
@@ -81,10 +135,12 @@ void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
   for (std::size_t tile = rows.begin / tile_rows(); tile * tile_rows() < rows.end; ++tile) {
     const Range whole{tile * tile_rows(), std::min(base_.count, (tile + 1) * tile_rows())};
     if (staging_.size() > 0 && staged_ != tile) {
-      runtime_.for_each(whole.size(), light_chunk(base_.dims), [&](Range some) {
-        std::ranges::copy(base_.slice(whole).slice(some).values(),
-                          &staging_[some.begin * base_.dims]);
-      });
+      runtime_.for_each(whole.size(), step_of(base_.dims * sizeof(T)),
+                        in_standard_mode([&](Range some) {
+                          std::ranges::copy(base_.slice(whole).slice(some).values(),
+                                            &staging_[some.begin * base_.dims]);
+                          if (streams_ && packing_) packing_->pack(some);
+                        }));
       tile_array_.changed();
       staged_ = tile;
     }
@@ -99,14 +155,14 @@ void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
 
 template <Real T>
 void Index<T>::search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists) {
-  const Points<T>& base = packed();
+  pack();
   const NeighbourArrays arrays{.queries = runtime_.input(queries.values(), queries.dims),
                                .base = tile_array_,
                                .frame = frame_array_,
                                .results = runtime_.inout(lists, k)};
   Loop loop =
       runtime_.loop(queries.count, in_standard_mode([&](Range some) {
-                      find_neighbours(queries.slice(some), base.slice(current_),
+                      find_neighbours(queries.slice(some), current(false),
                                       lists.subspan(some.begin * k, some.size() * k));
                     }),
                     neighbours_by_query(shape_, arrays, view_, k, runtime_.portion_bytes() / 4),
@@ -120,21 +176,19 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
   const std::vector<Neighbour<T>> none(k);
   const auto found = runtime_.records<Neighbour<T>>(queries.count, none, merge_lists<T>);
   // Fewer queries than these do not fill enough of a tile to repay the filter, or the packing.
-  const bool filtered = quantiser_ && queries.count >= (packing_ ? 3 : 16);
+  const bool filtered = quantiser_ && queries.count >= (packing_ && !streams_ ? 3 : 16);
   const NeighbourArrays arrays{.queries = runtime_.broadcast(queries.values()),
                                .base = base_input_,
                                .frame = frame_array_,
                                .results = found};
   const std::size_t chunk =
-      std::min(base_.count / 8 / runtime_.workers(), 4 * light_chunk(base_.dims));
+      std::min(base_.count / 8 / runtime_.workers(), (streams_ ? 1 : 4) * light_chunk(base_.dims));
   runtime_
       .loop(base_.count, in_standard_mode([&](const Chunk& rows) {
-              const bool pack = filtered && !packing_;
-              const Packing<T> own(pack ? &*quantiser_ : nullptr, base_.slice(rows));
-              own.pack({0, rows.size()});
-              Points<T> part = filtered && !pack ? packing_->points().slice(rows) : own.points();
-              part.first = rows.begin;
-              find_neighbours(queries, part, found.local(rows.worker));
+              const auto search = [&](const Points<T>& part) {
+                find_neighbours(queries, part, found.local(rows.worker));
+              };
+              filtered ? visit(rows, search) : search({base_.slice(rows), rows.begin});
             }),
             neighbours_by_base(shape_, arrays, queries.count, k, runtime_.portion_bytes() / 4),
             {.name = "neighbours", .chunk = std::bit_floor(std::max<std::size_t>(chunk, 64))})
@@ -144,11 +198,11 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
 
 template <Real T>
 SharedArray<Neighbour<T>> Index<T>::search(Rows<T> queries, std::size_t k) {
-  SharedArray<Neighbour<T>> lists(queries.count * k);
+  auto lists = runtime_.allocate<Neighbour<T>>(queries.count * k);
   if (splits_base(runtime_, base_, queries.count, k)) {
     search_by_base(queries, k, lists);
   } else {
-    runtime_.for_each(lists.size(), light_chunk(1), [&](Range some) {
+    runtime_.for_each(lists.size(), step_of(sizeof(Neighbour<T>)), [&](Range some) {
       std::fill_n(&lists[some.begin], some.size(), Neighbour<T>());
     });
     search_by_query(queries, k, lists);
@@ -162,14 +216,14 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
                        std::size_t levels_needed, bool exact) {
   ProgramShape shape = shape_;
   if (exact) shape.kernel = Kernel::plain;
-  const Points<T> base = exact ? Points<T>{base_} : packed();
-  if (base.quantiser != nullptr) levels = levels.first(levels_needed);
+  if (!exact) pack();
+  if (!exact && quantiser_) levels = levels.first(levels_needed);
   const NeighbourArrays arrays{.queries = queries_array,
                                .base = tile_array_,
                                .frame = frame_array_,
                                .results = runtime_.inout(counts, level_count)};
   return runtime_.loop(queries.count, in_standard_mode([=, this](Range some) {
-                         count_neighbours(queries.slice(some), base.slice(current_), levels,
+                         count_neighbours(queries.slice(some), current(exact), levels,
                                           &counts[some.begin * level_count]);
                        }),
                        counts_by_query(shape, arrays, view_, levels_array),

@@ -15,8 +15,12 @@ class Index {
   Index(const Index&) = delete;
   Index& operator=(const Index&) = delete;
 
-  /// The base, with its quantised copy if it has one.
-  const Points<T>& packed();
+  /// Whether the base and its quantised copy are too large to keep. One tile of each is then.
+  bool streams() const { return streams_; }
+  /// Makes what it keeps of that copy.
+  void pack();
+  /// Shows some of the base with its copy. From any thread.
+  void visit(Range rows, const std::function<void(const Points<T>&)>& use) const;
 
   /// Each query's k nearest.
   SharedArray<Neighbour<T>> search(Rows<T> queries, std::size_t k);
@@ -32,18 +36,24 @@ class Index {
  private:
   /// A pass sees one tile of the base. If there are several, devices see a copy of it.
   std::size_t tile_rows() const { return shape_.base_rows; }
+  Rows<T> sample() const;
+  /// The rows of the pass in progress.
+  Points<T> current(bool exact) const;
   std::size_t query_chunk(std::size_t queries) const;
   void search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
   void search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists);
 
   Runtime runtime_;
   Rows<T> base_;
+  ProgramShape shape_;
+  bool streams_;
+  SharedArray<char> reserved_;
+  std::vector<T> sample_;
   std::optional<Quantiser<T>> quantiser_;
   std::optional<Packing<T>> packing_;
   std::vector<T> frame_;
   Array frame_array_;
   Array base_input_;
-  ProgramShape shape_;
   SharedArray<T> staging_;
   std::optional<std::size_t> staged_;
   Array tile_array_;

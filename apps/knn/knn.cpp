@@ -47,7 +47,8 @@ Result<T> run(const Runtime& runtime, Rows<T> base, std::optional<Rows<T>> given
 
   const SharedArray<Neighbour<T>> lists =
       Index<T>(runtime, base, extent, options.kernel).search(queries, found);
-  Result<T> result{SharedArray<std::int64_t>(queries.count * k), SharedArray<T>(queries.count * k)};
+  Result<T> result{runtime.allocate<std::int64_t>(queries.count * k),
+                   runtime.allocate<T>(queries.count * k)};
   runtime.for_each(queries.count, light_chunk(4 * k), in_standard_mode([&](Range some) {
                      for (std::size_t query = some.begin; query < some.end; ++query) {
                        const Neighbour<T>* next = &lists[query * found];

@@ -15,10 +15,7 @@ Places shuffle(std::size_t count, Random random);
 template <Real T>
 Rows<T> gather_into(const Runtime& runtime, Rows<T> rows, std::span<const std::uint32_t> picks,
                     T* out) {
-  runtime.for_each(picks.size(), light_chunk(4 * rows.dims), [&](Range some) {
-    for (std::size_t i = some.begin; i < some.end; ++i)
-      std::ranges::copy(rows[picks[i]], out + i * rows.dims);
-  });
+  gather_paged(runtime, rows, picks, out);
   return {out, picks.size(), rows.dims};
 }
 
@@ -29,15 +26,22 @@ class Cells {
 
   /// By place. Within a cell they are in a random order.
   Rows<T> rows() const { return rows_; }
-  std::size_t row_at(std::size_t place) const { return order_[place]; }
+  /// The row at each place.
+  Rows<std::uint32_t> order() const { return {order_.data(), order_.size(), 1}; }
+  /// Whether there was too little room to shuffle the rows' numbers.
+  bool paged() const { return paged_; }
   std::size_t cell_at(std::size_t place) const {
     return std::ranges::upper_bound(starts_, place) - starts_.begin() - 1;
   }
   /// Runs of places, at most `most` in all: the cell's own, then those of the nearest cells.
-  std::vector<Range> surroundings(std::size_t cell, std::size_t most) const;
+  std::vector<Range> surroundings(std::size_t cell, std::size_t most, std::size_t longest) const;
 
  private:
-  Places order_;
+  /// Returns the centres of the cells.
+  std::vector<T> arrange(const Runtime& runtime, Rows<T> rows, Kernel kernel, Random random);
+
+  bool paged_;
+  SharedArray<std::uint32_t> order_;
   std::vector<std::size_t> starts_;
   std::vector<Neighbour<T>> nearest_;  ///< For each cell, as many others.
   SharedArray<T> storage_;

@@ -8,6 +8,7 @@
 #include "apps/knn/index.hpp"
 #include "apps/outliers/cells.hpp"
 #include "apps/outliers/leaders.hpp"
+#include "apps/outliers/scan_order.hpp"
 #include "apps/outliers/work.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/sort/piece.hpp"
@@ -25,37 +26,81 @@ class Scan {
         rows_(cells_.rows()),
         index_(runtime, rows_, extent, options.kernel),
         leaders_(options),
-        largest_batch_(
-            std::min(rows.count, std::max<std::size_t>(4096, (std::size_t{1} << 22) / rows.dims))),
+        paged_(cells_.paged() || index_.streams()),
+        largest_batch_(choose_largest_batch()),
+        reserved_(reserve_room(runtime, largest_batch_ * batch_row_bytes())),
         batch_(largest_batch_ * rows.dims),
         counts_(largest_batch_ * level_count),
         batch_array_(runtime.input(batch_, rows.dims)),
         levels_array_(runtime.broadcast(levels_)) {}
 
   Result run() {
-    const Places order = shuffle(rows_.count, Random(options_.seed).step(1));
-    for (std::size_t done = 0; done < rows_.count;) {
-      const std::size_t size =
-          std::min({std::max(done, options_.top + 22), largest_batch_, rows_.count - done});
-      Places batch(&order[done], &order[done] + size);
+    ScanOrder order(rows_.count,
+                    paged_ ? std::clamp<std::size_t>(rows_.count / 4096, 1, longest_group) : 1,
+                    Random(options_.seed).step(1));
+    Places alive;
+    for (std::size_t done = 0, scored = 0; done < rows_.count;) {
+      const std::size_t size = std::min(
+          {std::max(done, options_.top + 22), largest_batch_ - alive.size(), rows_.count - done});
+      Places batch = order.take(size);
       done += size;
-      if (leaders_.full()) {
+      const bool screens = leaders_.full();
+      if (screens) {
         levels_ = leaders_.levels();
         levels_array_.changed();
         screen_nearby(batch);
-        screen(batch);
       }
-      score(batch);
+      alive.insert(alive.end(), batch.begin(), batch.end());
+      // The next steps go through all the rows, so from a file they wait until there is more to do.
+      if (paged_ && screens && done < std::min(2 * scored, rows_.count) &&
+          alive.size() < largest_batch_ / 2)
+        continue;
+      if (paged_) quick_sort<std::uint32_t>(alive);
+      hold(alive, false);
+      if (screens) screen(alive);
+      score(alive);
+      alive.clear();
+      scored = done;
     }
     return {leaders_.finish(), pairs_};
   }
 
  private:
+  static constexpr std::size_t longest_group = 512;
+
+  /// With its counts, and its place in a few lists.
+  std::size_t batch_row_bytes() const { return rows_.dims * sizeof(T) + 64; }
+  std::size_t choose_largest_batch() const {
+    const std::size_t fit =
+        buffer_bytes(runtime_, rows_.values().size_bytes(), 2) / batch_row_bytes();
+    const std::size_t best = std::max<std::size_t>(4096, (std::size_t{1} << 22) / rows_.dims);
+    return std::min({rows_.count, best, std::max<std::size_t>(256, fit)});
+  }
   std::size_t levels_needed() const { return options_.score == Score::kth ? 1 : level_count; }
 
+  /// What may be in a file is copied once for a batch, whose places must be in order.
+  void hold(const Places& places, bool with_values) {
+    if (!paged_) return;
+    held_ = places;
+    held_rows_.resize(places.size());
+    gather_paged<std::uint32_t, std::uint32_t>(runtime_, cells_.order(), places, held_rows_.data());
+    if (with_values) gather_into(runtime_, rows_, places, batch_.data());
+  }
+  std::size_t held_at(std::uint32_t place) const {
+    return std::ranges::lower_bound(held_, place) - held_.begin();
+  }
+  std::size_t row_at(std::uint32_t place) const {
+    return paged_ ? held_rows_[held_at(place)] : cells_.order().data[place];
+  }
+  std::vector<T> values_at(Places places) const {
+    if (!paged_) return gather(rows_, places);
+    for (std::uint32_t& place : places) place = static_cast<std::uint32_t>(held_at(place));
+    return gather(Rows<T>{batch_.data(), held_.size(), rows_.dims}, places);
+  }
+
   void screen_nearby(Places& alive) {
-    constexpr std::size_t longest_group = 512;
     quick_sort<std::uint32_t>(alive);
+    hold(alive, true);
     std::vector<Places> groups;
     for (std::size_t last_cell = rows_.count; const std::uint32_t place : alive) {
       const std::size_t cell = cells_.cell_at(place);
@@ -63,9 +108,9 @@ class Scan {
         groups.emplace_back();
       groups.back().push_back(place);
     }
-    const Points<T>& base = index_.packed();
+    index_.pack();
     runtime_.for_each(groups.size(), 1,
-                      in_standard_mode([&](Range one) { look_around(base, groups[one.begin]); }));
+                      in_standard_mode([&](Range one) { look_around(groups[one.begin]); }));
     const std::size_t before = alive.size();
     alive.clear();
     for (const Places& group : groups) alive.insert(alive.end(), group.begin(), group.end());
@@ -74,20 +119,24 @@ class Scan {
 
   /// For rows of one cell. Counting is quick, but cannot settle ties, and is rough for a mean. So
   /// the rows that it leaves keep lists.
-  void look_around(const Points<T>& base, Places& alive) {
+  void look_around(Places& alive) {
     const std::size_t cell = cells_.cell_at(alive[0]);
     const std::size_t found = options_.k + 1;
     const std::size_t reach = rows_.count / 16 + 8 * found;
+    const std::size_t longest = index_.streams() ? step_of(rows_.dims * sizeof(T)) : reach;
     // A few rows leave most of a tile idle, and are soon better off in the full tiles of screen().
     const auto too_few = [&](std::size_t rows, std::size_t scanned) {
       return scanned > rows * (4 * found + rows_.count / 256);
     };
     std::size_t scanned = 0;
     std::vector<std::uint32_t> counts(alive.size() * level_count);
-    for (const Range run : cells_.surroundings(cell, counting_fails_ ? 8 * found : reach)) {
-      const std::vector<T> values = gather(rows_, alive);
-      count_neighbours<T>({values.data(), alive.size(), rows_.dims}, base.slice(run),
-                          std::span(levels_).first(levels_needed()), counts.data());
+    for (const Range run :
+         cells_.surroundings(cell, counting_fails_ ? 8 * found : reach, longest)) {
+      const std::vector<T> values = values_at(alive);
+      index_.visit(run, [&](const Points<T>& base) {
+        count_neighbours<T>({values.data(), alive.size(), rows_.dims}, base,
+                            std::span(levels_).first(levels_needed()), counts.data());
+      });
       pairs_ += alive.size() * run.size();
       drop_by_counts(alive, counts.data(), rows_.count);
       scanned += run.size();
@@ -97,13 +146,15 @@ class Scan {
     listed_ += alive.size();
     scanned = 0;
     std::vector<Neighbour<T>> lists(alive.size() * found);
-    for (const Range run : cells_.surroundings(cell, reach)) {
-      const std::vector<T> values = gather(rows_, alive);
-      find_neighbours<T>({values.data(), alive.size(), rows_.dims}, base.slice(run),
-                         std::span(lists).first(alive.size() * found));
+    for (const Range run : cells_.surroundings(cell, reach, longest)) {
+      const std::vector<T> values = values_at(alive);
+      index_.visit(run, [&](const Points<T>& base) {
+        find_neighbours<T>({values.data(), alive.size(), rows_.dims}, base,
+                           std::span(lists).first(alive.size() * found));
+      });
       pairs_ += alive.size() * run.size();
       keep_if(alive, lists.data(), found, [&](std::uint32_t place, const Neighbour<T>* list) {
-        return leaders_.threatened_by(cells_.row_at(place), {list + 1, options_.k});
+        return leaders_.threatened_by(row_at(place), {list + 1, options_.k});
       });
       scanned += run.size();
       if (too_few(alive.size(), scanned)) break;
@@ -129,7 +180,7 @@ class Scan {
       std::array<std::size_t, level_count> others{};
       for (std::size_t level = 0; level < level_count; ++level)
         others[level] = std::max(own[level], itself) - itself;
-      return !leaders_.rule_out(cells_.row_at(place), levels_, others);
+      return !leaders_.rule_out(row_at(place), levels_, others);
     });
   }
 
@@ -165,8 +216,10 @@ class Scan {
       const std::span some = places.subspan(first, std::min(together, places.size() - first));
       const auto lists = index_.search(gather_into(runtime_, rows_, some, batch_.data()), found);
       pairs_ += some.size() * rows_.count;
-      for (std::size_t i = 0; i < some.size(); ++i)
-        leaders_.offer(cells_.row_at(some[i]), {&lists[i * found + 1], options_.k});
+      in_steps(runtime_, some.size(), step_of(found * sizeof(Neighbour<T>)), [&](Range part) {
+        for (std::size_t i = part.begin; i < part.end; ++i)
+          leaders_.offer(row_at(some[i]), {&lists[i * found + 1], options_.k});
+      });
     }
   }
 
@@ -176,7 +229,11 @@ class Scan {
   Rows<T> rows_;  ///< By place.
   knn::Index<T> index_;
   Leaders<T> leaders_;
+  bool paged_;
   std::size_t largest_batch_;
+  SharedArray<char> reserved_;
+  Places held_;
+  Places held_rows_;
   SharedArray<T> batch_;
   SharedArray<std::uint32_t> counts_;
   typename Leaders<T>::Levels levels_{};

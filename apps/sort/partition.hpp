@@ -8,6 +8,7 @@
 
 #include <coexec/runtime.hpp>
 
+#include "apps/sort/staging.hpp"
 #include "kernels/common/random.hpp"
 #include "kernels/sort/keys.hpp"
 
@@ -28,17 +29,21 @@ class Partition {
   static constexpr std::size_t batch = 2048;
   using Source = std::function<void(Range, Record*)>;
 
-  /// Buckets have about `target` records. One with more than `most` is dealt again.
-  Partition(const Runtime& runtime, std::span<Record> out, std::size_t target, std::size_t most)
-      : runtime_(runtime), out_(out), target_(target), most_(most) {}
+  /// Buckets have about `target` records. One with more than `most` is dealt again. If
+  /// `paged`, `out` may be a file's pages.
+  Partition(const Runtime& runtime, std::span<Record> out, std::size_t target, std::size_t most,
+            bool paged = false)
+      : runtime_(runtime), out_(out), target_(target), most_(most), paged_(paged) {}
 
   std::vector<Bucket> run(const Source& source) {
     const Bucket all{{0, out_.size()}, 0, std::numeric_limits<decltype(top_of(Record()))>::max()};
     if (out_.size() > most_) {
       deal(all, source);
     } else {
-      for (std::size_t at = 0; at < out_.size(); at += batch)
+      for (std::size_t at = 0; at < out_.size(); at += batch) {
+        tend_at(runtime_, at);
         source({at, std::min(out_.size(), at + batch)}, &out_[at]);
+      }
       buckets_.push_back(all);
     }
     return std::move(buckets_);
@@ -46,13 +51,14 @@ class Partition {
 
  private:
   /// Over the range of a sample, with many cells to a bucket, so that buckets can be about equal.
-  static Cells choose_cells(const Source& source, std::size_t count, std::size_t buckets) {
+  Cells choose_cells(const Source& source, std::size_t count, std::size_t buckets) const {
     std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
     std::uint64_t greatest = 0;
     for (std::size_t i = 0; i < 64 + 2 * buckets; ++i) {
       const std::size_t at = Random(count).below(i, count);
       Record record{};
       source({at, at + 1}, &record);
+      tend(runtime_);
       least = std::min<std::uint64_t>(least, top_of(record));
       greatest = std::max<std::uint64_t>(greatest, top_of(record));
     }
@@ -69,8 +75,10 @@ class Partition {
     runtime_.for_each(parts, 1, [&](Range part) {
       std::array<Record, batch> records;
       std::array<std::uint32_t, batch> found;
+      const std::size_t begin = count * part.begin / parts;
       const std::size_t end = count * part.end / parts;
-      for (std::size_t at = count * part.begin / parts; at < end; at += batch) {
+      for (std::size_t at = begin; at < end; at += batch) {
+        tend_at(runtime_, at - begin);
         const std::span some(records.data(), std::min(batch, end - at));
         source({at, at + some.size()}, some.data());
         find_cells<Record>(some, cells, found.data());
@@ -81,14 +89,15 @@ class Partition {
 
   /// `source` counts from the bucket's first record.
   void deal(Bucket whole, const Source& source) {
-    // More streams than this no longer fit the caches.
-    constexpr std::size_t most_buckets = 512;
-    constexpr std::size_t longest_part = std::size_t{1} << 25;
+    // More streams than this no longer fit the caches, or leave each too little of the staging.
+    const std::size_t most_buckets = paged_ ? 32 : 512;
+    const std::size_t longest_part = std::size_t{1} << (paged_ ? 31 : 25);
     const std::size_t count = whole.items.size();
     const std::size_t target = std::max(target_, count / most_buckets);
     const Cells cells = choose_cells(source, count, count / target);
-    const std::size_t parts = std::max(std::min<std::size_t>(count / 65536, 2 * runtime_.workers()),
-                                       1 + count / longest_part);
+    const std::size_t parts =
+        std::max(std::min<std::size_t>(count / 65536, (paged_ ? 1 : 2) * runtime_.workers()),
+                 1 + count / longest_part);
 
     std::vector<std::vector<std::uint32_t>> counts(parts);
     scan(source, count, parts, cells,
@@ -100,23 +109,35 @@ class Partition {
     std::vector<std::uint16_t> bucket_of(cells.last + 1);
     std::vector<std::vector<Record*>> places(parts);
     const std::vector<Bucket> buckets = plan(whole, cells, target, counts, bucket_of, places);
-    scan(source, count, parts, cells,
-         [&](std::size_t part, std::span<Record> records, const std::uint32_t* found) {
-           Record** next = places[part].data();
-           const std::uint16_t* table = bucket_of.data();
-           for (std::size_t i = 0; i < records.size(); ++i) {
-             Record* place = next[table[found[i]]]++;
-             *place = records[i];
-             __builtin_prefetch(reinterpret_cast<const char*>(place) + 64, 1);
-           }
-         });
+    if (paged_) {
+      std::vector<Staging<Record>> stagings;
+      for (const auto& own : places)
+        stagings.emplace_back(runtime_, own, std::min(target_, 2 * step_of(sizeof(Record))));
+      scan(source, count, parts, cells,
+           [&](std::size_t part, std::span<Record> records, const std::uint32_t* found) {
+             for (std::size_t i = 0; i < records.size(); ++i)
+               stagings[part].add(bucket_of[found[i]], records[i]);
+           });
+      for (Staging<Record>& staging : stagings) staging.send_all();
+    } else {
+      scan(source, count, parts, cells,
+           [&](std::size_t part, std::span<Record> records, const std::uint32_t* found) {
+             Record** next = places[part].data();
+             const std::uint16_t* table = bucket_of.data();
+             for (std::size_t i = 0; i < records.size(); ++i) {
+               Record* place = next[table[found[i]]]++;
+               *place = records[i];
+               __builtin_prefetch(reinterpret_cast<const char*>(place) + 64, 1);
+             }
+           });
+    }
 
     for (const Bucket& bucket : buckets) {
       if (bucket.items.size() <= most_ || bucket.in_order()) {
         if (!bucket.items.empty()) buckets_.push_back(bucket);
         continue;
       }
-      const SharedArray<Record> copy(bucket.items.size());
+      const SharedArray<Record> copy = runtime_.allocate<Record>(bucket.items.size());
       runtime_.for_each(copy.size(), 65536, [&](Range some) {
         std::copy_n(&out_[bucket.items.begin + some.begin], some.size(), &copy[some.begin]);
       });
@@ -164,6 +185,7 @@ class Partition {
   std::span<Record> out_;
   std::size_t target_;
   std::size_t most_;
+  bool paged_;
   std::vector<Bucket> buckets_;
 };
 

@@ -1,5 +1,6 @@
 // Records are dealt into buckets, and the array is then cut into equal pieces for the CPU and the
-// devices. Sorting a piece sorts the buckets that lie within it. The CPU sorts the rest.
+// devices. Sorting a piece sorts the buckets that lie within it. The CPU sorts the rest. Records
+// beyond memory are first dealt into slabs that fit, and each slab is sorted in that way.
 #include <atomic>
 #include <numeric>
 
@@ -13,7 +14,7 @@
 namespace coexec::sort {
 namespace {
 
-constexpr std::size_t light_chunk = std::size_t{1} << 18;
+constexpr std::size_t light_chunk = std::size_t{1} << 17;
 
 template <class Record>
 void sort_bucket(std::span<Record> records, PieceSort method) {
@@ -48,8 +49,8 @@ std::span<const Bucket> touching(const std::vector<Bucket>& buckets, Range items
 
 /// Bits of the records' tops below `first_bit` are positions, which dealing keeps in order.
 template <class Record>
-void sort_records(const Runtime& runtime, const typename Partition<Record>::Source& source,
-                  std::span<Record> records, std::size_t first_bit, const Options& options) {
+void sort_in_memory(const Runtime& runtime, const typename Partition<Record>::Source& source,
+                    std::span<Record> records, std::size_t first_bit, const Options& options) {
   if (records.empty()) return;
   runtime.expect({piece_core_seconds(static_cast<double>(records.size_bytes())),
                   2 * records.size_bytes(),
@@ -83,6 +84,29 @@ void sort_records(const Runtime& runtime, const typename Partition<Record>::Sour
   std::vector<Bucket> cut;
   std::ranges::copy_if(*buckets, std::back_inserter(cut), is_cut);
   runtime.for_each(cut.size(), 1, [&](Range one) { finish(cut[one.begin]); });
+}
+
+template <class Record>
+void sort_records(const Runtime& runtime, const typename Partition<Record>::Source& source,
+                  std::span<Record> records, std::size_t first_bit, const Options& options) {
+  if (records.size_bytes() <= std::max(step_bytes, runtime.host_room()))
+    return sort_in_memory(runtime, source, records, first_bit, options);
+  // The other half is for a bucket that has to be dealt again.
+  const std::size_t most = buffer_bytes(runtime, records.size_bytes(), 2) / sizeof(Record);
+  const std::vector<Bucket> slabs =
+      Partition<Record>(runtime, records, most / 2, most, true).run(source);
+  const SharedArray<char> reserved = reserve_room(runtime, most * sizeof(Record));
+  const SharedArray<Record> sorted(most);
+  for (const Bucket& slab : slabs) {
+    if (slab.in_order()) continue;
+    Record* first = &records[slab.items.begin];
+    const std::span own(sorted.data(), slab.items.size());
+    const auto from_slab = [&](Range some, Record* out) {
+      std::copy_n(first + some.begin, some.size(), out);
+    };
+    sort_in_memory<Record>(runtime, from_slab, own, first_bit, options);
+    copy_paged<Record>(runtime, own, first);
+  }
 }
 
 /// Writes from `out` on the values that have this key, in the input's order.
@@ -141,8 +165,9 @@ void values(const Runtime& runtime, std::span<const T> input, std::span<T> out,
 
   std::vector<std::pair<T, T*>> lost;
   for (const T like : {T{0}, std::numeric_limits<T>::quiet_NaN()}) {
-    const auto run = std::ranges::equal_range(keys, key_of(like, options.descending));
-    if (lossy && !run.empty()) lost.emplace_back(like, &out[run.begin() - keys.begin()]);
+    const Key key = key_of(like, options.descending);
+    const std::size_t at = lossy ? lower_bound_paged<Key>(runtime, keys, key) : keys.size();
+    if (at < keys.size() && keys[at] == key) lost.emplace_back(like, &out[at]);
   }
   runtime.for_each(keys.size(), light_chunk, [&](Range some) {
     unmake_keys<T>(keys.subspan(some.begin, some.size()), options.descending);
@@ -164,7 +189,7 @@ void indices(const Runtime& runtime, std::span<const T> input, std::span<std::in
     });
     return;
   }
-  const SharedArray<WideRecord> records(input.size());
+  const SharedArray<WideRecord> records = runtime.allocate<WideRecord>(input.size());
   const auto join = [](std::uint64_t key, std::size_t position) {
     return WideRecord{position, key};
   };

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "apps/table/columns.hpp"
+#include "apps/table/dropping.hpp"
 
 namespace coexec::table {
 namespace {
@@ -46,6 +47,20 @@ auto widener(Element element) {
       .at(size);
 }
 
+/// In Fortran order each column of some rows is on other pages, which cannot all be mapped at once.
+std::string copy_columns(const Source& source, const BinaryLayout& layout, Range rows) {
+  std::string copy;
+  copy.reserve(rows.size() * layout.row_step * layout.columns);
+  const std::size_t columns_in_step = step_of(layout.column_step);
+  for (std::size_t j = 0; j < layout.columns; ++j) {
+    copy +=
+        source.bytes.substr(layout.offset + j * layout.column_step + rows.begin * layout.row_step,
+                            rows.size() * layout.row_step);
+    if (j % columns_in_step == 0) source.tend();
+  }
+  return copy;
+}
+
 /// Converts a chunk of rows at a time. Returns what each column would lose as float32.
 template <Real T>
 std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
@@ -53,31 +68,38 @@ std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
                                Table& table) {
   const std::size_t dims = picks.size();
   const std::shared_ptr<T> values = allocate_values<T>(runtime, layout.rows, dims);
-  std::vector<std::uint8_t> missing(drop_missing ? layout.rows : 0);
+  const auto missing = runtime.allocate<std::uint8_t>(drop_missing ? layout.rows : 0);
   std::vector<std::vector<Narrowing>> parts(runtime.workers());
   const auto widen = widener(layout.element);
   const bool may_lose = std::same_as<T, float> && layout.element.bytes > 2;
-  const std::size_t chunk = std::max<std::size_t>(1, (std::size_t{1} << 16) / layout.columns);
+  const bool far_apart =
+      layout.column_step > layout.row_step && beyond_room(runtime, source.bytes.size());
+  const std::size_t chunk =
+      far_apart ? step_of(layout.columns * std::max(layout.element.bytes, sizeof(T)))
+                : std::max<std::size_t>(1, (std::size_t{1} << 16) / layout.columns);
   runtime.for_each(layout.rows, chunk, [&](const Chunk& rows) {
     std::vector<double> row_values(layout.columns);
     std::vector<Narrowing>& narrowing = parts[rows.worker];
     narrowing.resize(dims);
+    const std::string copy = far_apart ? copy_columns(source, layout, rows) : std::string();
+    const char* first =
+        far_apart ? copy.data() : &source.bytes[layout.offset + rows.begin * layout.row_step];
+    const std::size_t column_step = far_apart ? rows.size() * layout.row_step : layout.column_step;
     for (std::size_t row = rows.begin; row < rows.end; ++row) {
-      widen(&source.bytes[layout.offset + row * layout.row_step], layout.column_step,
-            layout.element.swapped, row_values);
+      widen(first + (row - rows.begin) * layout.row_step, column_step, layout.element.swapped,
+            row_values);
       T* out = values.get() + row * dims;
       for (std::size_t j = 0; j < dims; ++j) out[j] = static_cast<T>(row_values[picks[j]]);
-      if (drop_missing && std::any_of(out, out + dims, [](T x) { return std::isnan(x); })) {
-        missing[row] = 1;
-        continue;
+      if (drop_missing) {
+        missing[row] = std::any_of(out, out + dims, [](T x) { return std::isnan(x); }) ? 1 : 0;
+        if (missing[row] != 0) continue;
       }
       for (std::size_t j = 0; may_lose && j < dims; ++j) {
         if (std::isfinite(row_values[picks[j]])) narrowing[j].include(row_values[picks[j]]);
       }
     }
   });
-  table.values = values;
-  drop_rows(table, values.get(), missing);
+  take_values<T>(runtime, table, values, missing);
 
   std::vector<Narrowing> columns(dims);
   for (const auto& part : parts) {
@@ -101,6 +123,7 @@ Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout lay
   if (asked == Precision::automatic && element.kind == 'f') {
     asked = element.bytes > sizeof(float) ? Precision::f64 : Precision::f32;
   }
+  options.announce(layout.rows, picks.size(), asked == Precision::f32);
   Table table{.name = source.name,
               .rows = layout.rows,
               .columns = describe_columns(names, picks),
@@ -129,7 +152,7 @@ Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout lay
   }
   if (table.precision == Precision::f64) {
     table.values.reset();
-    table.kept.clear();
+    table.kept = {};
     convert<double>(runtime, source, layout, picks, options.drop_missing, table);
   }
   return table;

@@ -46,6 +46,7 @@ BinaryLayout vectors(const Source& source, Element element, const Collective& ra
   const std::size_t step = 4 + columns * element.bytes;
   const Range own = part_of((source.bytes.size() + step - 1) / step, ranks);
   for (std::size_t at = own.begin * step; at < own.end * step; at += step) {
+    if (at % (std::size_t{1} << 20) < step) source.tend();
     const bool whole = source.bytes.size() - at >= step;
     if (whole && count_at(source, at) == columns) continue;
     throw Error(source.name + " row " + std::to_string(at / step) + " (counting from 0) " +

@@ -6,28 +6,10 @@
 #include "apps/table/binary.hpp"
 #include "apps/table/columns.hpp"
 #include "apps/table/read.hpp"
-#include "apps/table/text_file.hpp"
+#include "apps/table/text_fields.hpp"
 
 namespace coexec::table {
 namespace {
-
-/// Calls `use(row, fields)` for each row of a text table, from several threads.
-template <class Use>
-void for_fields(const Runtime& runtime, const Table& table, Use use) {
-  const TextFile& file = *table.text;
-  runtime.for_each(file.pieces.size(), 1, [&](Range one) {
-    const TextFile::Piece& piece = file.pieces[one.begin];
-    Records records = file.records(piece);
-    Splitter splitter(file.dialect.delimiter);
-    std::size_t row = table.kept.empty() ? piece.first_row
-                                         : std::ranges::lower_bound(table.kept, piece.first_row) -
-                                               table.kept.begin();
-    Record record;
-    for (std::size_t at = piece.first_row; row < table.rows && records.next(record); ++at) {
-      if (at == table.file_row(row)) use(row++, file.fields_again(splitter, record));
-    }
-  });
-}
 
 void require_series(const Table& table) {
   if (table.columns.size() == 1 || table.file_rows == 1) return;
@@ -53,8 +35,9 @@ Series binary_integers(const Runtime& runtime, const Source& source, const Binar
     return {std::move(table), std::span(reinterpret_cast<const T*>(first), layout.rows),
             source.owner};
   }
-  const SharedArray<T> values(layout.rows * dims);
-  runtime.for_each(values.size(), 65536, [&, element = layout.element](Range some) {
+  const SharedArray<T> values = runtime.allocate<T>(layout.rows * dims);
+  const std::size_t chunk = std::min<std::size_t>(65536, step_of(layout.row_step / dims + 1));
+  runtime.for_each(values.size(), chunk, [&, element = layout.element](Range some) {
     for (std::size_t at = some.begin; at < some.end; ++at) {
       // In the high bytes, so that a shift extends the sign.
       std::array<char, sizeof(T)> raw{};
@@ -74,10 +57,10 @@ Series binary_integers(const Runtime& runtime, const Source& source, const Binar
 template <class T>
 std::optional<Series> text_integers(const Runtime& runtime, const Table& table, bool& overflowed) {
   const std::size_t dims = table.columns.size();
-  const SharedArray<T> values(table.rows * dims);
+  const SharedArray<T> values = runtime.allocate<T>(table.rows * dims);
   std::atomic<bool> real = false;
   std::atomic<bool> large = false;
-  for_fields(runtime, table, [&](std::size_t row, std::span<const std::string_view> fields) {
+  const auto take = [&](std::size_t row, std::span<const std::string_view> fields) {
     for (std::size_t j = 0; j < dims && !real; ++j) {
       std::string_view field = fields[table.columns[j].number - 1];
       if (field.starts_with('+')) field.remove_prefix(1);
@@ -86,35 +69,15 @@ std::optional<Series> text_integers(const Runtime& runtime, const Table& table, 
       if (std::from_chars(field.begin(), field.end(), values[row * dims + j]).ec != std::errc())
         large = true;
     }
-  });
+  };
+  runtime.for_each(table.text->pieces.size(), 1,
+                   [&](Range one) { for_fields(runtime, table, one.begin, take); });
   overflowed = large && !real;
   if (real || large) return std::nullopt;
   return holding(table, values);
 }
 
 }  // namespace
-
-std::vector<std::string> read_labels(const Runtime& runtime, const Source& source,
-                                     const Table& table, std::size_t column) {
-  std::vector<std::string> labels(table.rows);
-  if (table.text) {
-    for_fields(runtime, table, [&](std::size_t row, std::span<const std::string_view> fields) {
-      labels[row] = fields[column];
-    });
-    return labels;
-  }
-  const Table numbers =
-      read(runtime, source, {.columns = std::to_string(column + 1), .precision = Precision::f64});
-  for (std::size_t row = 0; row < table.rows; ++row) {
-    const double value = numbers.view<double>().data[table.file_row(row)];
-    std::array<char, 400> digits{};
-    if (!std::isnan(value))
-      labels[row].assign(
-          digits.data(),
-          std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed).ptr);
-  }
-  return labels;
-}
 
 Series series_of(const Table& table) {
   require_series(table);
@@ -124,7 +87,7 @@ Series series_of(const Table& table) {
 }
 
 Series read_series(const Runtime& runtime, const std::string& path, ReadOptions options) {
-  const Source source = open_table(path);
+  const Source source = open_source(path, &runtime);
   const std::optional<BinaryLayout> layout = binary_layout(source);
   if (layout && layout->element.kind != 'f') {
     const std::vector<std::string> names(layout->columns);
@@ -135,6 +98,7 @@ Series read_series(const Runtime& runtime, const std::string& path, ReadOptions 
         .file_rows = layout->rows,
         .file_columns = layout->columns};
     require_series(table);
+    options.announce(table.rows, table.columns.size(), false);
     const bool wide = layout->element.bytes == 8;
     return (layout->element.kind == 'i'
                 ? (wide ? binary_integers<std::int64_t> : binary_integers<std::int32_t>)

@@ -1,4 +1,4 @@
-// Single columns that are not read as rows of floats: labels, and values to sort.
+// A single column that is not read as rows of floats: values to sort.
 #pragma once
 
 #include <variant>
@@ -6,10 +6,6 @@
 #include "apps/table/table.hpp"
 
 namespace coexec::table {
-
-/// The text in one column of the file, from 0, for each row of `table`.
-std::vector<std::string> read_labels(const Runtime& runtime, const Source& source,
-                                     const Table& table, std::size_t column);
 
 /// One column, or one row, of numbers. Integers never pass through floats.
 struct Series {

@@ -34,18 +34,4 @@ std::string as_utf8(const std::string& bytes);
 /// The precision for these columns. Throws if float32 was asked for and cannot reach their values.
 Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked);
 
-/// Removes the rows of `values` that `missing` marks, and notes in the table which are left.
-template <Real T>
-void drop_rows(Table& table, T* values, std::span<const std::uint8_t> missing) {
-  table.rows = table.file_rows;
-  if (std::ranges::count(missing, 1) == 0) return;
-  const std::size_t dims = table.columns.size();
-  for (std::size_t row = 0; row < missing.size(); ++row) {
-    if (missing[row] != 0) continue;
-    std::memmove(values + table.kept.size() * dims, values + row * dims, dims * sizeof(T));
-    table.kept.push_back(row);
-  }
-  table.rows = table.kept.size();
-}
-
 }  // namespace coexec::table

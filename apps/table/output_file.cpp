@@ -8,6 +8,7 @@
 
 #include <coexec/types.hpp>
 
+#include "apps/common/paging.hpp"
 #include "apps/table/inputs.hpp"
 
 namespace coexec::table {
@@ -67,6 +68,17 @@ void OutputFile::sync() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  while (tend && untended_ + bytes.size() >= step_bytes) {
+    const std::size_t part = step_bytes - std::exchange(untended_, 0);
+    put(bytes.substr(0, part));
+    bytes.remove_prefix(part);
+    tend();
+  }
+  untended_ += bytes.size();
+  put(bytes);
+}
+
+void OutputFile::put(std::string_view bytes) {
   if (forward_) return forward_(bytes);
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
     fail(errno);
@@ -102,6 +114,12 @@ void Outputs::check(std::span<const std::string> paths, std::span<const std::str
     if (const fs::path folder = resolved(path).parent_path(); folders.insert(folder).second)
       remove_stale_drafts(folder);
   }
+}
+
+OutputFile& Outputs::open(const std::string& path) {
+  OutputFile& file = files_.emplace_back(path);
+  file.tend = tend;
+  return file;
 }
 
 void Outputs::commit() {

@@ -34,15 +34,19 @@ class OutputFile {
   void sync();
 
   bool has_header() const { return !forward_; }
+  /// Called after each step of bytes, since what is written may be the pages of a file.
+  std::function<void()> tend;
   std::size_t rows_to_follow = 0;  ///< From other processes, for the header to count.
 
  private:
   [[noreturn]] void fail(int code) const;
+  void put(std::string_view bytes);
 
   std::string path_;
   std::function<void(std::string_view)> forward_;
   std::optional<Draft> draft_;
   std::FILE* file_ = nullptr;
+  std::size_t untended_ = 0;
 };
 
 /// A command's outputs. None replaces an old file until all have been written.
@@ -52,8 +56,10 @@ class Outputs {
   /// Empty paths are ignored. Removes the stale drafts beside them.
   static void check(std::span<const std::string> paths, std::span<const std::string> inputs);
 
-  OutputFile& open(const std::string& path) { return files_.emplace_back(path); }
+  OutputFile& open(const std::string& path);
   void commit();
+
+  std::function<void()> tend;  ///< For each file.
 
  private:
   std::list<OutputFile> files_;

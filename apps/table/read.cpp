@@ -44,14 +44,11 @@ void refuse_if_not_text(const Source& source) {
 }  // namespace
 
 Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options) {
-  // Mapping every page at once is quickest, if this process will read them all and they fit.
-  return read(runtime, open_table(path, options.ranks->size() == 1 ? runtime.host_room() / 2 : 0),
-              options);
+  return read(runtime, open_source(path, &runtime, options.ranks->size() == 1), options);
 }
 
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   if (source.bytes.empty()) throw Error(source.name + " is empty");
-  if (source.mapped) runtime.paged(source.owner, std::as_bytes(std::span(source.bytes)));
   Table table;
   if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks)) {
     table = read_binary(runtime, source, *layout, options);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -33,6 +34,15 @@ struct Expected {
   std::size_t file_columns = 0;
 };
 
+/// A table's size, for reckoning with memory.
+struct Shape {
+  double row_bytes() const { return dims * value_bytes; }
+
+  double rows = 0;
+  double dims = 0;
+  double value_bytes = sizeof(double);
+};
+
 struct ReadOptions {
   std::string columns;  ///< These two are lists of names, numbers and ranges.
   std::string ignore;
@@ -49,6 +59,13 @@ struct ReadOptions {
   char decimal = 0;
   /// Each reads a run of the rows. They agree on the columns and the precision.
   const Collective* ranks = &alone();
+  /// Hears the most that this rank's table can be, before any values are read.
+  std::function<void(Shape)> on_shape;
+
+  void announce(std::size_t rows, std::size_t dims, bool narrow) const {
+    if (on_shape)
+      on_shape({static_cast<double>(rows), static_cast<double>(dims), narrow ? 4.0 : 8.0});
+  }
 };
 
 }  // namespace coexec::table

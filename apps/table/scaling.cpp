@@ -5,15 +5,16 @@
 #include <numeric>
 
 #include "apps/common/moments.hpp"
+#include "apps/common/paging.hpp"
 
 namespace coexec::table {
 
-void require_finite(const Table& table) {
+void require_finite(const Table& table, Range some) {
   table.visit([&](auto rows) {
-    const std::span values = rows.values();
+    const std::span values = rows.slice(some).values();
     const auto bad = std::ranges::find_if_not(values, [](auto x) { return std::isfinite(x); });
     if (bad == values.end()) return;
-    const auto at = static_cast<std::size_t>(bad - values.begin());
+    const auto at = static_cast<std::size_t>(&*bad - rows.data);
     throw Error(table.locate(at / rows.dims, at % rows.dims) +
                 (std::isnan(*bad) ? ": NaN is not a number. Use --drop-missing to skip such rows."
                                   : ": infinity is not a finite number."));
@@ -21,7 +22,8 @@ void require_finite(const Table& table) {
 }
 
 Scaling Scaling::of(const Runtime& runtime, const Table& table, const Collective& ranks) {
-  require_finite(table);
+  in_steps(runtime, table.rows, step_of(table.columns.size() * sizeof(double)),
+           [&](Range some) { require_finite(table, some); });
   Moments found = table.visit([&](auto rows) { return moments(runtime, rows, ranks); });
   Scaling scaling{std::move(found.means)};
   const ExactSum count(static_cast<double>(ranks.place(table.rows).all));
@@ -66,6 +68,7 @@ void note_dominant_column(const Runtime& runtime, const Table& table) {
     double seen = 0;
     for (std::size_t row = 0; row < rows.count;
          row += row % step + 1 < length ? 1 : step - row % step) {
+      if (row % step == 0) tend(runtime);
       ++seen;
       for (std::size_t j = 0; j < dims; ++j) {
         const double surprise = rows[row][j] - means[j];

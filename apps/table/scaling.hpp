@@ -24,8 +24,8 @@ struct Scaling {
   std::vector<double> scales;
 };
 
-/// Throws at the first value that is NaN or infinite.
-void require_finite(const Table& table);
+/// Throws at the first value of these rows that is NaN or infinite.
+void require_finite(const Table& table, Range some);
 
 /// Suggests --standardize if one column has nearly all the variance, judging by a sample.
 void note_dominant_column(const Runtime& runtime, const Table& table);

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <utility>
 
+#include "apps/common/paging.hpp"
 #include "apps/table/binary.hpp"
 #include "apps/table/read.hpp"
 #include "apps/table/sample.hpp"
@@ -98,10 +99,36 @@ void join_values(const Runtime& runtime, Table& table) {
   const std::shared_ptr<T> values = allocate_values<T>(runtime, table.rows, table.columns.size());
   T* next = values.get();
   for (Table& shard : table.shards) {
-    T* start = std::exchange(next, std::ranges::copy(shard.view<T>().values(), next).out);
-    shard.values = {values, start};
+    const std::span own = shard.view<T>().values();
+    copy_paged(runtime, own, next);
+    shard.values = {values, std::exchange(next, next + own.size())};
   }
   table.values = values;
+}
+
+void join_kept(const Runtime& runtime, Table& table) {
+  table.kept = runtime.allocate<std::size_t>(table.rows);
+  std::size_t* next = table.kept.data();
+  for (std::size_t before = 0; const Table& shard : table.shards) {
+    runtime.for_each(shard.rows, step_of(sizeof(std::size_t)), [&](Range some) {
+      for (std::size_t row = some.begin; row < some.end; ++row)
+        next[row] = before + shard.file_row(row);
+    });
+    next += shard.rows;
+    before += shard.file_rows;
+  }
+}
+
+/// How many times larger than the first file they all are, if their sizes tell.
+double multiple_of_first(std::span<const std::string> paths) {
+  std::vector<double> sizes;
+  for (const std::string& path : paths) {
+    std::error_code unknown;
+    const auto size = static_cast<double>(std::filesystem::file_size(path, unknown));
+    sizes.push_back(unknown ? 0 : size);
+  }
+  return sizes[0] > 0 ? std::reduce(sizes.begin(), sizes.end()) / sizes[0]
+                      : static_cast<double>(sizes.size());
 }
 
 }  // namespace
@@ -117,6 +144,11 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   const std::span own = own_paths(paths, ranks);
   ReadOptions each = options;
   each.ranks = &alone();
+  each.on_shape = [&, first = true](Shape shape) mutable {
+    if (!std::exchange(first, false) || !options.on_shape) return;
+    shape.rows *= multiple_of_first(own);
+    options.on_shape(shape);
+  };
   Table table{.name =
                   paths[0] +
                   (paths.size() > 1 ? " and " + std::to_string(paths.size() - 1) + " more" : "")};
@@ -136,15 +168,12 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   each.precision = table.precision = options.precision != Precision::automatic
                                          ? options.precision
                                          : joint_precision(shards, table.columns.size(), ranks);
-  const bool gaps =
-      std::ranges::any_of(shards, [](const Table& shard) { return !shard.kept.empty(); });
   for (std::size_t i = 0; i < shards.size(); ++i) {
     if (shards[i].precision != table.precision) shards[i] = read(runtime, own[i], each);
-    for (std::size_t row = 0; gaps && row < shards[i].rows; ++row)
-      table.kept.push_back(table.file_rows + shards[i].file_row(row));
     table.rows += shards[i].rows;
     table.file_rows += shards[i].file_rows;
   }
+  if (table.rows < table.file_rows) join_kept(runtime, table);
   if (shards.size() == 1) {
     table.values = shards[0].values;
   } else {

@@ -5,20 +5,27 @@
 #include <string>
 #include <string_view>
 
+#include <coexec/runtime.hpp>
+
 namespace coexec::table {
 
 struct Source {
+  /// For whoever goes through many of the bytes, after each step of them.
+  void tend() const;
+
   std::string name;
   std::string extension;  ///< In lower case, with its dot, and without any ".gz".
   std::string_view bytes;
   std::shared_ptr<const void> owner;
-  bool mapped = false;
+  std::optional<Runtime> runtime;
 };
 
 /// "-" is standard input. A mapped file is watched for changes for as long as it is mapped.
-Source open_source(const std::string& path);
-/// The same, but watched to the end of the job. One of at most `eager_bytes` is mapped all at once.
-Source open_table(const std::string& path, std::size_t eager_bytes = 0);
+///
+/// A table has a `runtime`. It is watched to the end of the job, and kept within the runtime's
+/// memory. If `all_wanted`, and it fits, every page is mapped at once, which is quickest.
+Source open_source(const std::string& path, const Runtime* runtime = nullptr,
+                   bool all_wanted = false);
 /// Whether part of it can be read alone: it is a plain file, and not compressed.
 bool is_mappable(const std::string& path);
 

@@ -1,5 +1,9 @@
 #include "apps/table/suspicions.hpp"
 
+#include <coexec/sort.hpp>
+
+#include "apps/common/paging.hpp"
+
 namespace coexec::table {
 namespace {
 
@@ -19,14 +23,38 @@ bool looks_like_an_id(const std::string& name) {
   return false;
 }
 
+bool all_distinct(const Runtime& runtime, const Table& table, std::size_t column) {
+  const bool paged = beyond_room(runtime, table.rows * sizeof(double));
+  SharedArray<double> values = runtime.allocate<double>(table.rows);
+  table.visit([&](auto rows) {
+    runtime.for_each(rows.count, step_of(rows.dims * sizeof(double)), [&](Range some) {
+      for (std::size_t row = some.begin; row < some.end; ++row) values[row] = rows[row][column];
+    });
+  });
+  if (paged) {
+    const SharedArray<double> sorted = runtime.allocate<double>(table.rows);
+    sort::values<double>(runtime, values, sorted);
+    values = sorted;
+  } else {
+    std::ranges::sort(values);
+  }
+  for (std::size_t row = 1; row < values.size(); ++row) {
+    tend_at(runtime, row);
+    if (values[row - 1] == values[row]) return false;
+  }
+  return true;
+}
+
 template <Real T>
-bool ends_with_totals(Rows<T> rows) {
+bool ends_with_totals(const Runtime& runtime, Rows<T> rows) {
   // A sheet may have saved its cells as it shows them, rounded.
   constexpr double tolerance = 1e-3;
   const auto last = rows[rows.count - 1];
   for (std::size_t j = 0; j < rows.dims; ++j) {
     double sum = 0;
-    for (std::size_t row = 0; row + 1 < rows.count; ++row) sum += rows[row][j];
+    in_steps(runtime, rows.count - 1, step_of(rows.dims * sizeof(T)), [&](Range some) {
+      for (std::size_t row = some.begin; row < some.end; ++row) sum += rows[row][j];
+    });
     if (!(std::abs(sum - last[j]) <= tolerance * std::abs(sum))) return false;
   }
   return std::ranges::any_of(last, [](T value) { return value != 0; });
@@ -50,12 +78,7 @@ void warn_of_ids(const Runtime& runtime, const Table& table, const TableStatisti
         !looks_like_an_id(column.name)) {
       continue;
     }
-    std::vector<double> values(table.rows);
-    table.visit([&](auto rows) {
-      for (std::size_t row = 0; row < rows.count; ++row) values[row] = rows[row][j];
-    });
-    std::ranges::sort(values);
-    if (std::ranges::adjacent_find(values) != values.end()) continue;
+    if (!all_distinct(runtime, table, j)) continue;
     runtime.log(Severity::warning, table.name + ": column " + column.label() +
                                        " looks like an id, but is used as data. Leave it out with "
                                        "--ignore.");
@@ -68,7 +91,7 @@ void warn_of_totals(const Runtime& runtime, const Table& table) {
   constexpr std::size_t most = std::size_t{1} << 20;
   if (table.rows < fewest || table.rows > most) return;
   table.visit([&](auto rows) {
-    if (!ends_with_totals(rows)) return;
+    if (!ends_with_totals(runtime, rows)) return;
     runtime.log(Severity::warning, table.locate(rows.count - 1, {}) +
                                        " is the sum of the rows above it, but is used as data. "
                                        "Remove it if it is a row of totals.");

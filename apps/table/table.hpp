@@ -30,7 +30,11 @@ struct Table {
     return precision == Precision::f32 ? use(view<float>()) : use(view<double>());
   }
 
-  std::size_t file_row(std::size_t row) const { return kept.empty() ? row : kept[row]; }
+  std::size_t file_row(std::size_t row) const { return kept.size() == 0 ? row : kept[row]; }
+  Shape shape() const {
+    return {static_cast<double>(rows), static_cast<double>(columns.size()),
+            precision == Precision::f32 ? 4.0 : 8.0};
+  }
   /// Such as `sales.csv line 14, column "price"`.
   std::string locate(std::optional<std::size_t> row, std::optional<std::size_t> column) const;
 
@@ -43,7 +47,7 @@ struct Table {
   std::size_t file_rows = 0;
   std::size_t file_columns = 0;
   std::optional<std::size_t> label_column;  ///< In the file, from 0.
-  std::vector<std::size_t> kept;            ///< Each row's place in the file, if any were dropped.
+  SharedArray<std::size_t> kept;            ///< Each row's place in the file, if any were dropped.
   std::shared_ptr<const TextFile> text;     ///< Null for a binary file.
   std::size_t first_file_row = 0;           ///< The rows that earlier ranks have.
   std::vector<Narrowing> narrowing;         ///< Of each column, if that chose the precision.

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "apps/table/column_statistics.hpp"
+#include "apps/table/dropping.hpp"
 #include "apps/table/suspicions.hpp"
 #include "apps/table/text_file.hpp"
 
@@ -28,7 +29,7 @@ class Parser {
 
   TableStatistics run(const Runtime& runtime, Table& table) {
     values_ = allocate_values<T>(runtime, file_.rows, std::max<std::size_t>(1, picks_.size()));
-    missing_.resize(file_.rows);
+    missing_ = runtime.allocate<std::uint8_t>(file_.rows);
     std::vector<TableStatistics> parts(runtime.workers());
     runtime.for_each(file_.pieces.size(), 1, [&](const Chunk& piece) {
       parts[piece.worker].resize(columns_);
@@ -42,9 +43,7 @@ class Parser {
         statistics[column].include(part[column]);
     }
     table.columns = describe_columns(file_.dialect.names, picks_);
-    table.values = values_;
-    table.kept.clear();
-    drop_rows(table, values_.get(), missing_);
+    take_values<T>(runtime, table, values_, missing_);
     return statistics;
   }
 
@@ -128,7 +127,7 @@ class Parser {
   const Picks& picks_;
   std::size_t columns_;
   std::shared_ptr<T> values_;
-  std::vector<std::uint8_t> missing_;
+  SharedArray<std::uint8_t> missing_;
   std::mutex mutex_;
   std::atomic<std::size_t> ragged_row_ = ColumnStatistics::never;
 };
@@ -167,6 +166,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
     std::ranges::fill(names, "");
   const Request request = requested_columns(source.name, names, options);
   index_rows(runtime, *file, *options.ranks);
+  options.announce(file->rows, request.picks.size(), options.precision == Precision::f32);
   // Every field takes a byte at least, so a file of short rows is refused before they are paid for.
   if (file->place.all * names.size() > source.bytes.size() + 1) {
     Table unused;
@@ -182,6 +182,7 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
               .first_file_row = file->place.own.begin};
   const auto parse = [&](const Picks& picks) {
     table.values.reset();
+    table.kept = {};
     TableStatistics statistics =
         table.precision == Precision::f32
             ? Parser<float>(*file, request.picks, picks).run(runtime, table)

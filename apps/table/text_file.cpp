@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "apps/common/paging.hpp"
 #include "apps/table/inputs.hpp"
 
 namespace coexec::table {
@@ -63,6 +64,7 @@ Index index_serially(const TextFile& file, Range bytes, std::size_t line) {
     }
     if (!index.pieces.empty() && at - piece_start < piece_bytes) continue;
     end_piece(at);
+    file.source.tend();
     index.pieces.push_back({index.rows, record.line, body.substr(piece_start = at)});
   }
   end_piece(index.bytes.end);
@@ -75,9 +77,11 @@ Index index_in_parallel(const Runtime& runtime, const TextFile& file, Range byte
   const std::size_t size = bytes.end - std::min(bytes.begin, bytes.end);
   const std::size_t count = std::clamp<std::size_t>(size / least_bytes, 1, 4 * runtime.workers());
   std::vector<std::size_t> starts{bytes.begin};
-  for (std::size_t part = 1; part < count; ++part)
+  for (std::size_t part = 1; part < count; ++part) {
     starts.push_back(
         std::min(bytes.end, next_line(file.dialect, bytes.begin + size * part / count)));
+    file.source.tend();
+  }
   starts.push_back(bytes.end);
 
   std::vector<std::optional<Index>> parts(count);
@@ -107,7 +111,12 @@ void index_rows(const Runtime& runtime, TextFile& file, const Collective& ranks)
     return next_line(file.dialect, body.size() * rank / ranks.size());
   };
   const auto lines_in = [&](Range bytes) -> std::size_t {
-    return std::ranges::count(body.substr(bytes.begin, bytes.size()), file.dialect.newline);
+    const std::string_view text = body.substr(bytes.begin, bytes.size());
+    std::size_t lines = 0;
+    in_steps(runtime, text.size(), step_bytes, [&](Range some) {
+      lines += std::ranges::count(text.substr(some.begin, some.size()), file.dialect.newline);
+    });
+    return lines;
   };
   const std::size_t rank = ranks.rank();
   const Range part{boundary(rank), boundary(rank + 1)};
@@ -156,6 +165,7 @@ Record TextFile::record(std::size_t row) const {
   if (place.holds(row))
     piece =
         *std::prev(std::ranges::upper_bound(pieces, row -= place.own.begin, {}, &Piece::first_row));
+  source.tend();
   Records rest = records(piece);
   Record found;
   for (std::size_t at = piece.first_row; at <= row; ++at) rest.next(found);

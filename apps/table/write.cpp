@@ -13,7 +13,7 @@
 namespace coexec::table {
 namespace {
 
-constexpr std::size_t flush_bytes = std::size_t{1} << 20;
+constexpr std::size_t flush_bytes = std::size_t{256} << 10;
 
 /// 0 for a format that is not text.
 char delimiter_for(const std::string& path) {
@@ -167,6 +167,7 @@ void annotate_one(OutputFile& file, const Table& table, std::span<const Label> l
   if (table.text) {
     Splitter splitter(table.text->dialect.delimiter);
     for (const TextFile::Piece& piece : table.text->pieces) {
+      table.text->source.tend();
       Records records = table.text->records(piece);
       for (Record record; row < table.file_rows && records.next(record); end_row()) {
         for (const auto field : table.text->fields_again(splitter, record)) {

@@ -162,6 +162,42 @@ TEST(Neighbours, UnderEverySplit) {
   on_devices<double>(Kernel::automatic, {Hazard::far_offset, Hazard::lattice});
 }
 
+Options with_no_room(Options options) {
+  options.host_memory = 1 << 16;
+  return options;
+}
+
+TEST(Neighbours, BeyondMemory) {
+  for (const Hazard hazard : {Hazard::near_ties, Hazard::outliers, Hazard::lattice}) {
+    for (const std::size_t queries : {2, 20, 260}) {
+      const KnnCase<float> job(hazard, 15000, queries, 5, 7);
+      job.expect_on(Runtime(with_no_room(on_cpu())));
+      job.expect_on(Runtime(with_no_room(on_cpu())), Kernel::plain);
+      if (hazard != Hazard::near_ties) continue;
+      Witness().expect_devices_in(with_no_room(every_policy()[0]),
+                                  [&](const Runtime& runtime) { job.expect_on(runtime); });
+    }
+  }
+}
+
+// Too many rows for a full search, so that they are taken in blocks and sorted into their cells.
+TEST(Outliers, BeyondMemory) {
+  constexpr std::size_t count = 54321;
+  for (unsigned seed = 0;
+       const Hazard hazard : {Hazard::blobs, Hazard::outliers, Hazard::lattice}) {
+    const auto values = hard_data<float>(hazard, count, 2, ++seed);
+    const auto found_on = [&](const Options& schedule) {
+      std::vector<std::pair<std::size_t, double>> found;
+      const outliers::Options options{3, 40, seed % 2 == 0 ? Score::kth : Score::mean, seed};
+      for (const auto [row, score] :
+           outliers::find<float>(Runtime(schedule), {values.data(), count, 2}, options).outliers)
+        found.emplace_back(row, score);
+      return found;
+    };
+    EXPECT_EQ(found_on(with_no_room(on_cpu())), found_on(on_cpu())) << "seed " << seed;
+  }
+}
+
 TEST(Neighbours, OnAModestGpu) {
   const ModestGpu gpu;
   on_devices<float>(Kernel::automatic, {Hazard::tiny, Hazard::wide_range, Hazard::lattice},

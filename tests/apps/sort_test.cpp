@@ -87,6 +87,17 @@ TYPED_TEST(Sort, OnEveryInstructionSet) {
   expect_sorted(Runtime(on_cpu(3)), awkward<TypeParam>(300007, 1), {});
 }
 
+TEST(Sorting, BeyondMemory) {
+  Options schedule = on_cpu(3);
+  schedule.host_memory = 1 << 16;
+  const Runtime runtime(schedule);
+  for (unsigned shape = 0; shape < shapes; ++shape) {
+    SCOPED_TRACE(testing::Message() << "shape " << shape);
+    expect_sorted(runtime, awkward<float>(270001, shape), {shape % 2 == 0});
+    expect_sorted(runtime, awkward<std::int64_t>(140003, shape), {shape % 2 == 1});
+  }
+}
+
 template <class T>
 void under_every_split() {
   for (unsigned turn = 0; Options schedule : every_policy()) {

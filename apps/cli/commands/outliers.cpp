@@ -34,7 +34,7 @@ class OutliersCommand final : public JobCommand {
   std::string output_;
 };
 
-std::string describe_outliers(const table::Table& table, const Json& list,
+std::string describe_outliers(const Runtime& runtime, const table::Table& table, const Json& list,
                               std::span<const outliers::Outlier> found) {
   constexpr std::size_t most_rows = 100;
   constexpr std::size_t most_columns = 10;
@@ -46,6 +46,7 @@ std::string describe_outliers(const table::Table& table, const Json& list,
   for (std::size_t i = 0; i < std::min(found.size(), most_rows); ++i) {
     cells.push_back({list[i]["row"].dump(), table.text ? list[i]["line"].dump() : "",
                      fmt::format("{:.7g}", found[i].score)});
+    tend(runtime);
     table.visit([&](auto rows) {
       for (const auto value : rows[found[i].row].first(shown))
         cells.back().push_back(fmt::format("{}", value));
@@ -61,8 +62,13 @@ Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
   const double size = loaded ? 0 : likely_values(options.input);
   expect_before_reading(job, options.read, size,
                         search_core_seconds(size, outliers::likely_searches(search_.top)));
+  const NeedOf need_of = [this](table::Shape shape) {
+    return outliers_need(shape, static_cast<double>(search_.k), static_cast<double>(search_.top));
+  };
   const table::Table input =
-      loaded ? *loaded : table::read(job.runtime(), options.input, options.read);
+      loaded ? *loaded
+             : table::read(job.runtime(), options.input, job.admitting(need_of, options.read));
+  job.admit(need_of, input);
   job.enter(Job::Phase::run);
   table::Table table = input;
   if (options.standardize) table::Scaling::of(job.runtime(), input).apply(job.runtime(), table);
@@ -77,6 +83,7 @@ Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
   Json list = Json::array();
   std::vector<double> values;
   for (const outliers::Outlier& outlier : result.outliers) {
+    tend(job.runtime());
     const std::size_t row = input.file_row(outlier.row);
     Json& entry = list.emplace_back(Json{{"row", row}, {"score", outlier.score}});
     if (input.text) entry["line"] = input.text->line_of(row);
@@ -88,7 +95,7 @@ Outcome OutliersCommand::run_job(Job& job, const Loaded& loaded) const {
     table::write_rows<double>(job.outputs().open(output_), {values.data(), list.size(), 2},
                               columns);
   }
-  const std::string description = describe_outliers(input, list, result.outliers);
+  const std::string description = describe_outliers(job.runtime(), input, list, result.outliers);
   Outcome outcome = job.finish(input);
   const auto count = static_cast<double>(input.rows);
   outcome.summary +=

@@ -32,24 +32,61 @@ class SortCommand final : public JobCommand {
   Outcome run_job(Job& job, const Loaded& loaded) const override;
   template <class T>
   Outcome sort_series(Job& job, const table::Table& table, std::span<const T> input) const;
+  template <class T>
+  SharedArray<T> result_array(const Runtime& runtime, std::size_t size) const;
+  /// `order` is empty unless the indices are wanted.
+  template <class T>
+  SharedArray<T> sorted_values(const Runtime& runtime, std::span<const T> input,
+                               std::span<const std::int64_t> order) const;
 
   sort::Options sort_;
   std::string output_;
   std::string indices_;
 };
 
+/// The summary shows this many values at each end.
+constexpr std::size_t shown = 8;
+
 template <class T>
 std::string ends_of(std::span<const T> values) {
-  constexpr std::size_t each = 8;
   std::string text;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (i == each && values.size() > 2 * each) {
+    if (i == shown && values.size() > 2 * shown) {
       text += " ...";
-      i = values.size() - each;
+      i = values.size() - shown;
     }
     text += fmt::format(" {}", values[i]);
   }
   return text;
+}
+
+// With no limit, one that fits is not counted, or the sort would take it to have too little room.
+template <class T>
+SharedArray<T> SortCommand::result_array(const Runtime& runtime, std::size_t size) const {
+  const bool fits = options.runtime.host_memory == 0 && size * sizeof(T) <= runtime.host_room();
+  return fits ? SharedArray<T>(size) : runtime.allocate<T>(size);
+}
+
+template <class T>
+SharedArray<T> SortCommand::sorted_values(const Runtime& runtime, std::span<const T> input,
+                                          std::span<const std::int64_t> order) const {
+  std::vector<std::int64_t> ends;
+  // Unless they are an output, only the summary's few are needed.
+  if (output_.empty() && order.size() > 2 * shown) {
+    ends.assign(order.begin(), order.begin() + shown + 1);
+    ends.insert(ends.end(), order.end() - shown, order.end());
+    order = ends;
+  }
+  const SharedArray<T> values =
+      result_array<T>(runtime, order.empty() ? input.size() : order.size());
+  // Picking them all from a file is slower than sorting them again.
+  if (order.empty() || (ends.empty() && options.runtime.host_memory > 0 &&
+                        beyond_room(runtime, input.size_bytes()))) {
+    sort::values<T>(runtime, input, values, sort_);
+  } else {
+    gather_paged<T>(runtime, {input.data(), input.size(), 1}, order, values.data());
+  }
+  return values;
 }
 
 template <class T>
@@ -57,22 +94,12 @@ Outcome SortCommand::sort_series(Job& job, const table::Table& table,
                                  std::span<const T> input) const {
   table::check_format<T>(output_);
   job.enter(Job::Phase::run);
-  const SharedArray<T> values(input.size());
-  const SharedArray<std::int64_t> order(indices_.empty() ? 0 : input.size());
-  if (indices_.empty()) {
-    sort::values<T>(job.runtime(), input, values, sort_);
-  } else {
-    sort::indices<T>(job.runtime(), input, order, sort_);
-    // Unless they are an output, only the summary's few are needed.
-    job.runtime().for_each(order.size(), 65536, [&](Range some) {
-      if (output_.empty() && some.begin > 0 && some.end + 8 < order.size()) return;
-      for (std::size_t i = some.begin; i < some.end; ++i) values[i] = input[order[i]];
-    });
-  }
+  const auto order = result_array<std::int64_t>(job.runtime(), indices_.empty() ? 0 : input.size());
+  if (!indices_.empty()) sort::indices<T>(job.runtime(), input, order, sort_);
+  const SharedArray<T> values = sorted_values(job.runtime(), input, order);
 
   job.enter(Job::Phase::write);
-  for (std::size_t i = 0; !table.kept.empty() && i < order.size(); ++i)
-    order[i] = static_cast<std::int64_t>(table.kept[order[i]]);
+  to_file_rows(job.runtime(), table, order);
   if (!output_.empty()) {
     table::write_rows<T>(job.outputs().open(output_), {values.data(), values.size(), 1},
                          std::span(table.columns).first(table.columns.size() == 1 ? 1 : 0), true);
@@ -98,9 +125,18 @@ Outcome SortCommand::run_job(Job& job, const Loaded& loaded) const {
   table::check_format<std::int64_t>(indices_);
   const double size = loaded ? 0 : likely_values(options.input);
   expect_before_reading(job, options.read, size, sort::piece_core_seconds(size * sizeof(float)));
-  const table::Series series = loaded
-                                   ? table::series_of(*loaded)
-                                   : table::read_series(job.runtime(), options.input, options.read);
+  const NeedOf need_of = [this](table::Shape shape) {
+    Need need = sort_need();
+    // These two methods copy a bucket.
+    if (sort_.piece_sort == sort::PieceSort::merge || sort_.piece_sort == sort::PieceSort::bitonic)
+      need.each += 16 * std::min(shape.rows * shape.dims,
+                                 sort_.piece > 0 ? static_cast<double>(sort_.piece) : 0x1p19);
+    return need;
+  };
+  const table::Series series = loaded ? table::series_of(*loaded)
+                                      : table::read_series(job.runtime(), options.input,
+                                                           job.admitting(need_of, options.read));
+  job.admit(need_of, series.table);
   return std::visit([&](auto input) { return sort_series(job, series.table, input); },
                     series.values);
 }

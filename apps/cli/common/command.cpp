@@ -7,7 +7,7 @@ void Command::add_json_flag(const Flags& flags) {
 }
 
 Outcome JobCommand::run(const World& world) {
-  Outcome outcome = run_job(job_.emplace(options, world), {});
+  Outcome outcome = run_job(job_.emplace(options, world, false, true), {});
   job_->runtime().finish_builds();
   return outcome;
 }

@@ -1,42 +1,31 @@
 #include "apps/cli/common/job.hpp"
 
-#include <fstream>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/trace.hpp"
+#include "apps/common/paging.hpp"
 #include "apps/table/columns.hpp"
 #include "apps/table/inputs.hpp"
 
 namespace coexec::cli {
-namespace {
 
-/// In bytes, mapped files included. getrusage() would count the parent's from before the exec.
-std::size_t peak_memory() {
-  std::ifstream status("/proc/self/status");
-  std::size_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kibibytes;
-  }
-  return 1024 * kibibytes;
-}
-
-}  // namespace
-
-Job::Job(const JobOptions& options, const World& world, bool quiet)
+Job::Job(const JobOptions& options, const World& world, bool quiet, bool sole)
     : world_(world),
       quiet_(quiet),
       trace_(options.trace),
-      host_memory_(options.runtime.host_memory),
-      runtime_(listening(options.runtime)) {
+      runtime_(listening(options.runtime)),
+      limit_(runtime_, options.runtime, sole) {
+  if (options.runtime.host_memory > 0) outputs_.tend = [this] { tend(runtime_); };
   enter(Phase::load);
   opening_seconds_ = seconds(Phase::run);
 }
 
 Options Job::listening(Options options) {
   options.trace = !trace_.empty();
+  if (!has_room_for_devices(options)) options.device = "none";
   options.log = [this](Severity severity, std::string_view message) {
     // A shard may be read again in another precision.
     if (severity == Severity::notice && !said_.emplace(message).second) return;
@@ -50,6 +39,7 @@ Options Job::listening(Options options) {
   };
   options.on_pass = [this](const PassStats& pass) {
     passes_.push_back(pass);
+    limit_.check();
     if (!quiet() && pass.loop == "seed") show_progress("choosing the first centroids");
   };
   const auto [index, size, cores, idle_cores] = world_.neighbourhood();
@@ -62,6 +52,13 @@ Options Job::listening(Options options) {
   options.processes = size;
   if (options.threads == 0 && cores > 0)
     options.threads = std::min(cores, Runtime({.device = "none"}).workers());
+  return options;
+}
+
+table::ReadOptions Job::admitting(NeedOf need_of, table::ReadOptions options) {
+  options.on_shape = [this, need_of = std::move(need_of)](table::Shape shape) {
+    limit_.admit(need_of, shape, false);
+  };
   return options;
 }
 
@@ -95,6 +92,7 @@ void Job::write_in_turn(const std::string& path, std::size_t rows,
       if (part.size() >= part_bytes) world_.send(0, std::exchange(part, {}));
     }
   });
+  file.tend = outputs_.tend;
   write(file);
   if (!part.empty()) world_.send(0, part);
   world_.send(0, {});
@@ -115,6 +113,7 @@ Json Job::describe_ranks(std::size_t rows) const {
 }
 
 Outcome Job::finish(const table::Table& table, std::string type) {
+  limit_.check();
   table::release_inputs();
   // After these no rank has anything left that can fail.
   Json ranks = describe_ranks(table.rows);
@@ -122,11 +121,7 @@ Outcome Job::finish(const table::Table& table, std::string type) {
   const std::size_t file_rows = world_.place(table.file_rows).all;
   if (!trace_.empty() && leads()) write_trace(outputs_.open(trace_), passes_);
   outputs_.commit();
-  if (host_memory_ > 0 && peak_memory() > host_memory_) {
-    runtime_.log(Severity::warning,
-                 fmt::format("the job took {} MiB at its peak, which is more than --host-memory",
-                             peak_memory() >> 20));
-  }
+  limit_.warn_if_passed();
   enter(Phase::write);
 
   Json passes = Json::array();

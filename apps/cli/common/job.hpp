@@ -5,6 +5,7 @@
 #include <set>
 
 #include "apps/cli/common/job_options.hpp"
+#include "apps/cli/common/memory_limit.hpp"
 #include "apps/cli/common/outcome.hpp"
 #include "apps/distributed/world.hpp"
 #include "apps/table/output_file.hpp"
@@ -15,7 +16,9 @@ class Job {
  public:
   enum class Phase { load, run, write };
 
-  Job(const JobOptions& options, const World& world, bool quiet = false);
+  /// Unless it is the process's `sole` job, the memory that the process has taken is not all its
+  /// own.
+  Job(const JobOptions& options, const World& world, bool quiet = false, bool sole = false);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -30,6 +33,14 @@ class Job {
   void write_in_turn(const std::string& path, std::size_t rows,
                      const std::function<void(table::OutputFile&)>& write);
   std::optional<std::size_t> rows_held;  ///< If rows have moved between ranks.
+
+  /// Throws if --host-memory is too small for the job on this table.
+  void admit(const NeedOf& need_of, const table::Table& table) {
+    limit_.admit(need_of, table.shape(), true);
+  }
+  /// Reading with the options that this returns does what it can of that before the values are
+  /// read.
+  table::ReadOptions admitting(NeedOf need_of, table::ReadOptions options);
 
   /// Ends the phase that was being timed.
   void enter(Phase phase);
@@ -50,7 +61,6 @@ class Job {
   std::set<std::string> said_;
   bool quiet_;
   std::string trace_;
-  std::size_t host_memory_;
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
   Phase phase_ = Phase::run;  ///< Looking for a named device is part of running.
   std::array<double, 3> seconds_{};
@@ -58,6 +68,7 @@ class Job {
   std::vector<PassStats> passes_;
   table::Outputs outputs_;
   Runtime runtime_;
+  MemoryLimit limit_;
 };
 
 }  // namespace coexec::cli

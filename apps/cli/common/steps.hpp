@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include "apps/cli/common/command.hpp"
+#include "apps/cli/common/needs.hpp"
+#include "apps/common/paging.hpp"
 #include "apps/table/scaling.hpp"
 #include "apps/table/write.hpp"
 
@@ -34,7 +36,7 @@ void on_rows(const table::Table& table, Use use, const table::Table* queries = n
     table.visit(use);
   } catch (const BadData& bad) {
     const table::Table& culprit = bad.in_queries ? *queries : table;
-    table::require_finite(culprit);
+    if (bad.row) table::require_finite(culprit, {*bad.row, *bad.row + 1});
     throw Error(culprit.locate(bad.row, bad.column) + ": " + bad.reason);
   }
 }
@@ -66,20 +68,50 @@ inline void add_to_report(Outcome& outcome, const Json& keys) {
   outcome.report["passes"] = std::move(passes);
 }
 
-/// Writes `width` values for each row of the file, with `gap` for the rows that were dropped.
+/// `width` values for each row of the file, with `gap` for the rows that were dropped.
+template <class T>
+SharedArray<T> with_gaps(const Runtime& runtime, const table::Table& table,
+                         std::span<const T> values, std::size_t width, T gap) {
+  const SharedArray<T> all = runtime.allocate<T>(table.file_rows * width);
+  std::size_t row = 0;
+  in_steps(runtime, table.file_rows, step_of(width * sizeof(T) + sizeof(std::size_t)),
+           [&](Range some) {
+             std::fill_n(&all[some.begin * width], some.size() * width, gap);
+             for (; row < table.rows && table.file_row(row) < some.end; ++row)
+               std::copy_n(&values[row * width], width, &all[table.file_row(row) * width]);
+           });
+  return all;
+}
+
+/// Writes them so.
 template <class T>
 void write_by_row(Job& job, const std::string& path, const table::Table& table,
                   std::span<const T> values, std::size_t width, T gap, bool flat) {
   if (path.empty()) return;
   const bool gaps = table.rows < table.file_rows;
-  const SharedArray<T> all = job.runtime().allocate<T>(gaps ? table.file_rows * width : 0);
-  std::ranges::fill(all, gap);
-  for (std::size_t row = 0; row < table.kept.size(); ++row)
-    std::copy_n(&values[row * width], width, &all[table.kept[row] * width]);
+  const SharedArray<T> all =
+      gaps ? with_gaps(job.runtime(), table, values, width, gap) : SharedArray<T>();
   job.write_in_turn(path, table.file_rows, [&](table::OutputFile& file) {
     table::write_rows<T>(file, {gaps ? all.data() : values.data(), table.file_rows, width}, {},
                          flat);
   });
+}
+
+/// Makes rows of the table rows of its file.
+inline void to_file_rows(const Runtime& runtime, const table::Table& table,
+                         std::span<std::int64_t> rows) {
+  if (table.kept.size() == 0) return;
+  const auto* kept = reinterpret_cast<const std::int64_t*>(table.kept.data());
+  gather_paged<std::int64_t, std::int64_t>(runtime, {kept, table.rows, 1}, rows, rows.data());
+}
+
+template <class To, class From, class Convert>
+SharedArray<To> converted(const Runtime& runtime, std::span<const From> values, Convert convert) {
+  const SharedArray<To> out = runtime.allocate<To>(values.size());
+  runtime.for_each(values.size(), step_of(sizeof(From) + sizeof(To)), [&](Range some) {
+    std::ranges::transform(values.subspan(some.begin, some.size()), &out[some.begin], convert);
+  });
+  return out;
 }
 
 /// Indices are 64 bits wide, except in the formats that hold only 32.

@@ -180,11 +180,10 @@ class BeyondMemory(Fits):
         fit = ["kmeans", self.blobs(2_000_000, 16), "-k", 70, "--max-iter", 4, "--standardize"]
         outputs = {"--labels": "l.npy", "--model": "m.json"}
         free = self.outputs(*fit, outputs=outputs)
-        unlimited = self.last["peak_memory"]
         self.assertEqual(self.outputs(*fit, "--host-memory", "32M", outputs=outputs), free)
-        self.assertLess(self.last["peak_memory"], unlimited * 0.75)
+        self.assertLess(self.last["peak_memory"], 32 << 20)
         self.environment |= {"TMPDIR": str(self.folder / "missing")}
-        self.refuses(*fit, "--host-memory", "1M", saying="Set TMPDIR")
+        self.refuses(*fit, "--host-memory", "32M", saying="Set TMPDIR")
 
 
 class Resuming(Fits):

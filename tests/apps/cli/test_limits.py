@@ -3,18 +3,25 @@
 import contextlib
 import ctypes
 import errno
+import gzip
+import hashlib
 import json
 import os
 import platform
+import random
+import re
 import resource
 import shutil
 import struct
 import subprocess
 import time
 import unittest
+from pathlib import Path
 
-from harness import DEVICE, CommandTest
+from harness import COMMAND, DEVICE, CommandTest, npy
 
+# Its shadow memory is part of the peak.
+SANITIZED = b"__asan_init" in Path(COMMAND).read_bytes()
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 OPENAT = {"x86_64": 257, "aarch64": 56}.get(platform.machine())
 
@@ -271,3 +278,107 @@ class ChangingInputs(Limits):
         )
         self.expect_complaint(result, "x.npy")
         self.assertEqual(list((self.folder / "out").iterdir()), [])
+
+
+class HostMemory(Limits):
+    def result(self, *words, **options):
+        self.last = self.report(*words, **options)
+        keys = ("rows", "inertia", "sizes", "outliers", "confusion")
+        outputs = sorted(self.folder.glob("out*"))
+        digests = [hashlib.sha256(path.read_bytes()).digest() for path in outputs]
+        for path in outputs:
+            path.unlink()
+        return [self.last.get(key) for key in keys], digests
+
+    def named_limit(self, *words, limit="1M", **options):
+        self.assertEqual(self.run_command(*words, "--host-memory", limit, status=1, **options), "")
+        self.assertEqual(list(self.folder.glob("out*")), [])
+        return int(re.search(r"too small for this job. Give it (\d+)M", self.stderr)[1])
+
+    def expect_held(self, *words, beyond=True, **options):
+        """At the limit that a refusal names. If `beyond`, a free run takes more than that."""
+        words = (*words, "--threads", 2)
+        limit = self.named_limit(*words, **options)
+        free = self.result(*words, **options)
+        unlimited = self.last["peak_memory"]
+        self.assertEqual(self.result(*words, "--host-memory", f"{limit}M", **options), free, words)
+        if not SANITIZED:
+            self.assertLessEqual(self.last["peak_memory"], limit << 20, words)
+            self.assertTrue(unlimited > limit << 20 or not beyond, (words, unlimited, limit))
+
+    def test_neighbours(self):
+        base = self.generate("x.npy", 250_000, 64)
+        outputs = ["--indices", "out.ivecs", "--distances", "out.npy"]
+        for count in (20, 300):
+            self.expect_held("knn", base, self.generate("q.npy", count, 64), "-k", 9, *outputs)
+        many = self.generate("many.npy", 150_000, 2)
+        self.expect_held("knn", self.generate("few.npy", 30, 2), many, "-k", 30, *outputs)
+
+    def test_outliers(self):
+        self.expect_held("outliers", self.generate("x.npy", 120_000, 64), "-k", 3)
+        self.expect_held("outliers", self.generate("y.npy", 10**6, 4), "-k", 2, "--score", "mean")
+
+    def test_sort(self):
+        # Of these bits many are NaN, and the zeros make a bucket that cannot be split.
+        draw = random.Random(1)
+        bits = draw.randbytes(24 << 20) + struct.pack("<2f", 0, -0.0) * (1 << 20)
+        single = self.write("f.npy", npy([], (len(bits) // 4,)) + bits)
+        self.expect_held("sort", single, "--output", "out.npy")
+        whole = self.write("i.npy", npy([], (len(bits) // 16,), ">i8") + bits[len(bits) // 2 :])
+        both = ["--output", "out.npy", "--indices", "out-order.npy", "--descending"]
+        self.expect_held("sort", whole, *both)
+
+    def test_compressed_and_piped(self):
+        data = (self.folder / self.generate("x.fvecs", 250_000, 64)).read_bytes()
+        packed = self.write("x.fvecs.gz", gzip.compress(data, 0))
+        fit = ["kmeans", packed, "-k", 8, "--max-iter", 3, "--labels", "out.txt"]
+        self.expect_held(*fit)
+        self.run_command(*fit[:-2], "--model", "m.json")
+        fortran = npy([], (250_000, 64), "<i4", fortran=True) + data[:64_000_000]
+        self.expect_held("predict", "m.json", "-", "--labels", "out.npy", stdin=fortran)
+        if not SANITIZED:
+            self.environment |= {"TMPDIR": str(self.folder / "missing")}
+            self.refuses(*fit, "--host-memory", "64M", saying="Set TMPDIR")
+
+    def test_text_with_gaps_and_labels(self):
+        lines = [
+            f"{i * 0.37 % 5:.2f},{i % 701 if i % 13 else 'NA'},{'ab'[i % 2] if i % 17 else ''}\n"
+            for i in range(10007)
+        ]
+        text = self.write("x.csv", "x,item_id,kind\n" + "".join(lines) * 200)
+        few = self.write("q.csv", "x,item_id,kind\n" + "".join(lines[:40]))
+        vote = ["-k", 3, "--label-column", "kind", "--predictions", "out.csv", "--drop-missing"]
+        self.expect_held("knn", text, few, *vote, "--indices", "out.npy", "--standardize")
+        order = ["--columns", "item_id", "--drop-missing", "--indices", "out.npy"]
+        self.expect_held("sort", text, *order)
+        fit = ["-k", 3, "--max-iter", 1, "--init", "first", "--drop-missing"]
+        self.expect_held("kmeans", text, few, *fit, "--annotate", "out.csv")
+
+    def test_devices_are_looked_for_only_if_there_is_room(self):
+        fit = ["kmeans", self.generate("x.npy", 20000, 16), "-k", 50]
+        fit += ["--iterations", 10**6, "--threads", 2, "-v"]
+        for limit, looks in ((self.named_limit(*fit), False), (2048, True)):
+            with self.start(*fit, "--host-memory", f"{limit}M", stderr=subprocess.PIPE) as process:
+                log = next(line for line in process.stderr if b" look" in line)
+                process.kill()
+            self.assertEqual(b"looking for devices" in log, looks or limit >= 512, log)
+
+    def test_a_named_device_is_counted(self):
+        search = ["knn", self.generate("x.npy", 300, 4), "-k", 2, "--indices", "out.npy"]
+        on_device = [*search, "--device", DEVICE, "--split", 50]
+        self.assertGreater(self.named_limit(*on_device, limit="40M"), 60)
+        self.expect_held(*on_device, beyond=False)
+
+    def test_a_small_job_takes_a_small_limit(self):
+        small = self.generate("x.csv", 300, 1)
+        for job in (["kmeans", "-k", 2], ["knn", "-k", 2], ["outliers", "-k", 2], ["sort"]):
+            peak = self.report(*job, small)["peak_memory"]
+            self.run_command(*job, small, "--host-memory", peak + peak // 8 if SANITIZED else peak)
+            self.run_command(*job, small, "--host-memory", peak + peak // 8)
+            self.assertEqual(self.stderr, "")
+
+    def test_what_cannot_spill_is_refused_before_the_work(self):
+        fit = ["kmeans", self.generate("x.npy", 3000, 2), "-k", "2..3", "--labels", "out.txt"]
+        self.assertGreater(self.named_limit(*fit, "-vv", limit="30M"), 30)
+        self.assertNotIn("debug", self.stderr)
+        self.expect_held(*fit, beyond=False)

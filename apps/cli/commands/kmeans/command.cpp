@@ -21,6 +21,7 @@ class KmeansCommand final : public LabellingCommand {
 
   void take_ks(Text text);
   void take_init(Text text);
+  Need need_of(table::Shape shape) const;
   Table read_start(const Job& job, const Table& data, const Model& model) const;
   template <Real T>
   void fit(Job& job, kmeans::Options fitting, const Table& table, Findings& findings,
@@ -120,10 +121,29 @@ void KmeansCommand::take_init(Text text) {
   }
 }
 
+Need KmeansCommand::need_of(table::Shape shape) const {
+  // The rows are one rank's, so they do not bound k. A k above them all is refused as that.
+  const auto k = static_cast<double>(ks_.back());
+  Need need = fit_need(shape, k, !weights_.empty());
+  const bool draws_from_all =
+      init_file_.empty() && kmeans_.init != kmeans::Init::first && kmeans_.sample == 0 && !resume_;
+  if (draws_from_all) need.least += 2 * shape.rows;
+  if (k > shape.rows) need.least = 0;
+  need.enough += static_cast<double>(kmeans_.sample) < shape.rows
+                     ? static_cast<double>(kmeans_.sample) * (shape.row_bytes() + 80)
+                     : 0;
+  if (ks_.size() == 1 && report_.empty()) return need;
+  const double sampled = std::min<double>(shape.rows, kmeans::RowSample::most_rows);
+  const double pairs = ks_.size() > 1 ? sampled * sampled * sizeof(double) : 0;
+  need.least += pairs;
+  need.enough += pairs + sampled * (shape.dims * 3 * sizeof(double) + 1024);
+  return need;
+}
+
 Table KmeansCommand::read_start(const Job& job, const Table& data, const Model& model) const {
   Table start = table::read(job.runtime(), init_file_, matching(model.source, data.precision, {}));
   require_columns(start, data.columns.size(), "the data");
-  table::require_finite(start);
+  table::require_finite(start, {0, start.rows});
   if (ks_ != std::vector{start.rows}) {
     throw Error(
         fmt::format("{} has {} centroids, so -k must be {}", start.name, start.rows, start.rows));
@@ -133,7 +153,7 @@ Table KmeansCommand::read_start(const Job& job, const Table& data, const Model& 
 }
 
 template <Real T>
-std::vector<T> read_weights(const Job& job, const std::string& path, const Table& data) {
+SharedArray<T> read_weights(const Job& job, const std::string& path, const Table& data) {
   if (path.empty()) return {};
   const Table file =
       table::read(job.runtime(), path,
@@ -144,10 +164,11 @@ std::vector<T> read_weights(const Job& job, const std::string& path, const Table
     throw Error(fmt::format("{} has {} x {} values, but should have one weight for each of {} rows",
                             file.name, file.rows, file.columns.size(), place.all));
   }
-  std::vector<T> weights;
+  const SharedArray<T> weights = job.runtime().allocate<T>(data.rows);
   for (std::size_t row = 0; row < data.rows; ++row) {
     const std::size_t at = place.own.begin + data.file_row(row);
-    const T weight = weights.emplace_back(all[at]);
+    const T weight = weights[row] = all[at];
+    tend_at(job.runtime(), row);
     if (weight >= 0 && std::isfinite(weight)) continue;
     throw Error(fmt::format("{}: the weight {} is negative or not finite",
                             file.locate(at % file.rows, {}), weight));
@@ -160,7 +181,7 @@ template <Real T>
 void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, Findings& findings,
                         std::optional<kmeans::RowSample>& sample) const {
   table::check_format<T>(centroids_);
-  const std::vector<T> weights = read_weights<T>(job, weights_, table);
+  const SharedArray<T> weights = read_weights<T>(job, weights_, table);
   const Table start = init_file_.empty() ? Table() : read_start(job, table, findings.model);
   job.enter(Job::Phase::run);
 
@@ -177,8 +198,8 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
   const auto take = [&](kmeans::Result<T> result) {
     std::optional<double> silhouette;
     if (ks_.size() > 1) {
-      if (!sample) sample.emplace(table, fitting, job.ranks());
-      silhouette = sample->silhouette(job.runtime(), result);
+      if (!sample) sample.emplace(job.runtime(), table, fitting, job.ranks());
+      silhouette = sample->silhouette(result);
       findings.candidates.push_back(
           {result.sizes.size(), result.iterations, result.inertia, silhouette});
     }
@@ -243,7 +264,10 @@ Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
   const auto core_seconds = [&](double values) {
     return fitting.sample > 0 ? 0 : kmeans::fit_core_seconds(values, fitting, ks_);
   };
-  const Table input = loaded ? *loaded : read_input(job, options.read, core_seconds);
+  const NeedOf need = [this](table::Shape shape) { return need_of(shape); };
+  const Table input =
+      loaded ? *loaded : read_input(job, job.admitting(need, options.read), core_seconds);
+  job.admit(need, input);
   Table table = input;
   Findings findings{{input.precision, fitting.metric, {input.columns, input.file_columns}}};
   if (options.standardize) {
@@ -259,7 +283,7 @@ Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
   if (!options.standardize) table::note_dominant_column(job.runtime(), input);
   write_outputs(job, input, findings);
   if (!report_.empty()) {
-    if (!sample) sample.emplace(table, fitting, job.ranks());
+    if (!sample) sample.emplace(job.runtime(), table, fitting, job.ranks());
     const std::string page = kmeans::report_page(table, findings, *sample, job.passes());
     if (job.leads()) job.outputs().open(report_).write(page);
   }

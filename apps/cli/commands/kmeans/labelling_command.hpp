@@ -43,12 +43,9 @@ class LabellingCommand : public JobCommand {
   void write_labels(Job& job, const table::Table& table, std::span<const Label> labels) const {
     write_by_row(job, labels_, table, labels, 1, no_label, true);
     if (annotate_.empty()) return;
-    const SharedArray<Label> with_gaps = job.runtime().allocate<Label>(table.file_rows);
-    std::ranges::fill(with_gaps, no_label);
-    for (std::size_t row = 0; row < table.rows; ++row) with_gaps[table.file_row(row)] = labels[row];
-    job.write_in_turn(annotate_, table.file_rows, [&](table::OutputFile& file) {
-      table::write_annotated(file, table, with_gaps);
-    });
+    const SharedArray<Label> all = with_gaps(job.runtime(), table, labels, 1, no_label);
+    job.write_in_turn(annotate_, table.file_rows,
+                      [&](table::OutputFile& file) { table::write_annotated(file, table, all); });
   }
 
  private:

@@ -38,10 +38,14 @@ Outcome PredictCommand::run_job(Job& job, const Loaded& /*loaded*/) const {
       throw Error(fmt::format("{} was not fitted with {}", model_, word));
     }
   }
+  const auto need_of = [k = static_cast<double>(model.k())](table::Shape shape) {
+    return labelling_need(shape, k);
+  };
   const table::Table input =
-      read_input(job, matching(model.source, model.precision, options.read),
+      read_input(job, job.admitting(need_of, matching(model.source, model.precision, options.read)),
                  [&](double values) { return search_core_seconds(values, model.k()); });
   require_columns(input, model.dims(), "the model");
+  job.admit(need_of, input);
 
   job.enter(Job::Phase::run);
   table::Table table = input;

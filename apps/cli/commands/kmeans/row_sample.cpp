@@ -8,8 +8,6 @@
 namespace coexec::kmeans {
 namespace {
 
-constexpr std::size_t sample_size = 2000;
-
 double dot(std::span<const double> a, std::span<const double> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
@@ -33,13 +31,15 @@ std::vector<double> main_axis(Rows<double> rows) {
 
 }  // namespace
 
-RowSample::RowSample(const table::Table& table, const Options& options, const Collective& ranks)
-    : ranks_(ranks),
+RowSample::RowSample(const Runtime& runtime, const table::Table& table, const Options& options,
+                     const Collective& ranks)
+    : runtime_(runtime),
+      ranks_(ranks),
       place_(ranks.place(table.rows)),
-      picks_(sample_rows(place_.all, std::min(place_.all, sample_size), Random(~options.seed))),
+      picks_(sample_rows(place_.all, std::min(place_.all, most_rows), Random(~options.seed))),
       dims_(table.columns.size()) {
   table.visit([&](auto all) {
-    const auto values = ranks.fetch(all, place_, picks_);
+    const auto values = fetch_rows(runtime, ranks, all, place_, picks_);
     values_.assign(values.begin(), values.end());
   });
   for (std::size_t row = 0; options.metric == Metric::cosine && row < picks_.size(); ++row) {
@@ -48,14 +48,15 @@ RowSample::RowSample(const table::Table& table, const Options& options, const Co
 }
 
 std::vector<Label> RowSample::labels_of(const Labelling& labelling) const {
-  return ranks_.fetch<Label>({labelling.labels.data(), labelling.labels.size(), 1}, place_, picks_);
+  return fetch_rows<Label>(runtime_, ranks_, {labelling.labels.data(), labelling.labels.size(), 1},
+                           place_, picks_);
 }
 
-std::optional<double> RowSample::silhouette(const Runtime& runtime, const Labelling& labelling) {
+std::optional<double> RowSample::silhouette(const Labelling& labelling) {
   const std::size_t count = picks_.size();
   if (distances_.empty()) {
     distances_.resize(count * count);
-    runtime.for_each(count, 256, [&](Range some) {
+    runtime_.for_each(count, 256, [&](Range some) {
       const std::span out = std::span(distances_).subspan(some.begin * count, some.size() * count);
       distance_kernels<double>().all_pairs(rows(), rows().slice(some), out.data());
       for (double& distance : out) distance = std::sqrt(distance);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "apps/cli/common/console.hpp"
+#include "apps/cli/common/steps.hpp"
 #include "apps/table/cell.hpp"
 
 namespace coexec::knn {
@@ -20,18 +21,20 @@ std::optional<double> number_in(const std::string& label) {
 
 }  // namespace
 
-Classes::Classes(std::span<const std::string> base, std::span<const std::string> queries) {
+Classes::Classes(const Runtime& runtime, const table::LabelColumn& base,
+                 const table::LabelColumn& queries) {
   // The queries' labels play no part in the order, and so none in the vote.
-  const bool numeric = std::ranges::all_of(
-      base, [](const std::string& label) { return number_in(label).has_value(); });
+  const bool numeric = std::ranges::all_of(base.words, [](const std::string& label) {
+    return label.empty() || number_in(label).has_value();
+  });
   using Key = std::pair<std::optional<double>, std::string>;
   const auto key_of = [&](const std::string& label) {
     const std::optional<double> number = numeric ? number_in(label) : std::nullopt;
     return Key{number, number ? "" : label};
   };
   std::map<Key, std::pair<std::string, Label>> found;
-  for (const std::span labels : {base, queries}) {
-    for (const std::string& label : labels) {
+  for (const table::LabelColumn* column : {&base, &queries}) {
+    for (const std::string& label : column->words) {
       if (!label.empty()) found.try_emplace(key_of(label), label, 0);
     }
   }
@@ -40,19 +43,25 @@ Classes::Classes(std::span<const std::string> base, std::span<const std::string>
     names.push_back(entry.first);
     if (numeric) numbers.push_back(key.first.value_or(0));
   }
-  const auto number = [&](const std::string& label) {
-    return label.empty() ? no_label : found.at(key_of(label)).second;
+  const auto numbered = [&](const table::LabelColumn& column) {
+    std::vector<Label> of_words;
+    for (const std::string& word : column.words)
+      of_words.push_back(word.empty() ? no_label : found.at(key_of(word)).second);
+    return cli::converted<Label, Label>(runtime, column.of_rows,
+                                        [&](Label word) { return of_words[word]; });
   };
-  std::ranges::transform(base, std::back_inserter(of_base), number);
-  std::ranges::transform(queries, std::back_inserter(of_queries), number);
+  of_base = numbered(base);
+  of_queries = numbered(queries);
 }
 
-std::string assess(const Classes& classes, std::span<const Label> predictions, cli::Json& keys) {
+std::string assess(const Runtime& runtime, const Classes& classes,
+                   std::span<const Label> predictions, cli::Json& keys) {
   constexpr std::size_t most_shown = 26;
   std::map<std::pair<Label, Label>, std::size_t> confusion;
   std::size_t correct = 0;
   std::size_t labelled = 0;
   for (std::size_t query = 0; query < classes.of_queries.size(); ++query) {
+    tend_at(runtime, query);
     if (classes.of_queries[query] == no_label) continue;
     ++confusion[{classes.of_queries[query], predictions[query]}];
     ++labelled;

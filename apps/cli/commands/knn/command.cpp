@@ -3,13 +3,10 @@
 
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/commands/knn/classes.hpp"
+#include "apps/cli/commands/knn/input.hpp"
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/steps.hpp"
 #include "apps/common/points.hpp"
-#include "apps/table/cell.hpp"
-#include "apps/table/column_values.hpp"
-#include "apps/table/read.hpp"
-#include "apps/table/text_file.hpp"
 
 namespace coexec::cli {
 namespace {
@@ -46,91 +43,34 @@ class KnnCommand final : public JobCommand {
   std::string predictions_;
 };
 
-struct Input {
-  Table table;
-  std::vector<std::string> labels;
-};
-
-bool is_missing(const std::string& label) {
-  return table::classify(label).kind == table::Cell::missing;
-}
-
-void drop_unlabelled(const Job& job, Input& base) {
-  Table& table = base.table;
-  std::vector<std::size_t> rows;
-  for (std::size_t row = 0; row < table.rows; ++row) {
-    if (!is_missing(base.labels[row])) rows.push_back(row);
-  }
-  if (rows.size() == table.rows) return;
-  if (rows.empty()) throw Error(table.name + " has no labels");
-  job.runtime().log(Severity::notice,
-                    fmt::format("{}: left out {} of {} rows for missing labels", table.name,
-                                table.rows - rows.size(), table.file_rows));
-  table.visit([&]<class T>(Rows<T> all) {
-    const std::shared_ptr<T> values =
-        table::allocate_values<T>(job.runtime(), rows.size(), all.dims);
-    T* next = values.get();
-    for (const std::size_t row : rows) next = std::ranges::copy(all[row], next).out;
-    table.values = values;
+/// A batch of queries at a time, whose neighbours' labels are gathered first.
+SharedArray<Label> vote_on(const Runtime& runtime, std::span<const std::int64_t> indices,
+                           std::size_t k, std::span<const Label> labels) {
+  const SharedArray<Label> ballots = runtime.allocate<Label>(indices.size());
+  gather_paged<Label>(runtime, {labels.data(), labels.size(), 1}, indices, ballots.data());
+  const SharedArray<Label> winners = runtime.allocate<Label>(indices.size() / k);
+  const std::size_t batch =
+      std::min(winners.size(), runtime.workers() * step_of(k * sizeof(std::int64_t)));
+  std::vector<std::int64_t> own(batch * k);
+  std::iota(own.begin(), own.end(), 0);
+  in_steps(runtime, winners.size(), batch, [&](Range some) {
+    const std::size_t size = some.size() * k;
+    std::ranges::copy(knn::vote(runtime, {own.data(), size}, k, {&ballots[some.begin * k], size}),
+                      &winners[some.begin]);
   });
-  for (std::size_t& row : rows) row = table.file_row(row);
-  table.rows = rows.size();
-  table.kept = std::move(rows);
-  std::erase_if(base.labels, is_missing);
-}
-
-Input read_base(const Job& job, const JobOptions& options) {
-  const table::Source source = table::open_table(options.input);
-  Input base{table::read(job.runtime(), source, options.read)};
-  if (!base.table.label_column) return base;
-  base.labels = table::read_labels(job.runtime(), source, base.table, *base.table.label_column);
-  if (options.read.drop_missing) drop_unlabelled(job, base);
-  if (const auto blank = std::ranges::find(base.labels, ""); blank != base.labels.end()) {
-    throw Error(base.table.locate(blank - base.labels.begin(), {}) +
-                " has no label. Use --drop-missing to skip such rows.");
-  }
-  return base;
-}
-
-/// By name where both files have names, and otherwise by position in a file of the same width.
-std::optional<std::size_t> find_label_column(const Table& base, const Table& queries) {
-  if (!base.label_column) return std::nullopt;
-  const std::string name = base.text ? base.text->dialect.names[*base.label_column] : "";
-  if (!name.empty() && !queries.columns[0].name.empty()) {
-    const std::vector<std::string>& names = queries.text->dialect.names;
-    const auto found = std::ranges::find(names, name);
-    return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());
-  }
-  return queries.file_columns == base.file_columns ? base.label_column : std::nullopt;
-}
-
-/// The base decides the columns and the precision, so a query's answer does not depend on others.
-Input read_queries(const Job& job, const std::string& path, table::ReadOptions options,
-                   const Table& base) {
-  options = matching({base.columns, base.file_columns}, base.precision, options);
-  options.columns = options.ignore = options.label = {};
-  const table::Source source = table::open_table(path);
-  Input queries{table::read(job.runtime(), source, options)};
-  require_columns(queries.table, base.columns.size(), "the base");
-  if (const auto column = find_label_column(base, queries.table)) {
-    queries.labels = table::read_labels(job.runtime(), source, queries.table, *column);
-    if (options.drop_missing) std::ranges::replace_if(queries.labels, is_missing, "");
-  }
-  return queries;
+  return winners;
 }
 
 void write_predictions(Job& job, const std::string& path, const Table& queries,
                        const knn::Classes& classes, std::span<const Label> predictions) {
   if (path.empty()) return;
-  std::vector<Label> all(queries.file_rows, no_label);
-  for (std::size_t row = 0; row < queries.rows; ++row)
-    all[queries.file_row(row)] = predictions[row];
+  const SharedArray<Label> all = with_gaps(job.runtime(), queries, predictions, 1, no_label);
   if (table::extension_of(path) != ".npy")
     return table::write_words(job.outputs().open(path), classes.names, all);
   const auto write_as = [&]<class T>(T gap) {
-    std::vector<T> numbers;
-    for (const Label label : all)
-      numbers.push_back(label == no_label ? gap : static_cast<T>(classes.numbers[label]));
+    const auto numbers = converted<T, Label>(job.runtime(), all, [&](Label label) {
+      return label == no_label ? gap : static_cast<T>(classes.numbers[label]);
+    });
     table::write_rows<T>(job.outputs().open(path), {numbers.data(), numbers.size(), 1}, {}, true);
   };
   if (std::ranges::all_of(classes.numbers, [](double x) { return x == std::floor(x); }))
@@ -163,9 +103,20 @@ Outcome KnnCommand::run_job(Job& job, const Loaded& loaded) const {
   const auto likely_queries =
       static_cast<std::size_t>((self ? values : likely_values(queries_)) / columns);
   expect_before_reading(job, options.read, values, search_core_seconds(values, likely_queries));
-  Input base = loaded ? Input{*loaded} : read_base(job, options);
-  Input queries = self ? base : read_queries(job, queries_, options.read, base.table);
-  const knn::Classes classes(base.labels, queries.labels);
+  std::size_t words = 0;
+  const NeedOf need_of = [&](table::Shape shape) {
+    Need need = search_need(shape, static_cast<double>(k_));
+    need.enough += 512 * static_cast<double>(words);
+    return need;
+  };
+  knn::Input base =
+      loaded ? knn::Input{*loaded}
+             : knn::read_base(job.runtime(), options.input, job.admitting(need_of, options.read));
+  knn::Input queries =
+      self ? base : knn::read_queries(job.runtime(), queries_, options.read, base.table);
+  words = base.labels.words.size() + queries.labels.words.size();
+  job.admit(need_of, base.table);
+  const knn::Classes classes(job.runtime(), base.labels, queries.labels);
   if (classes.numbers.empty() || table::extension_of(predictions_) != ".npy")
     table::check_text_format(predictions_);
 
@@ -182,24 +133,26 @@ Outcome KnnCommand::run_job(Job& job, const Loaded& loaded) const {
       [&]<class T>(Rows<T> rows) {
         table::check_format<T>(distances_);
         const knn::Options search{k, options.metric, options.kernel};
-        table::require_memory("the result", 3.0 * sizeof(std::int64_t) *
-                                                static_cast<double>(queries.table.rows) *
-                                                static_cast<double>(std::min(k, rows.count)));
+        if (options.runtime.host_memory == 0) {
+          table::require_memory("the result", 3.0 * sizeof(std::int64_t) *
+                                                  static_cast<double>(queries.table.rows) *
+                                                  static_cast<double>(std::min(k, rows.count)));
+        }
         const knn::Result<T> found =
             self ? knn::search(job.runtime(), rows, search)
                  : knn::search(job.runtime(), rows, queries.table.view<T>(), search);
-        std::vector<Label> predictions;
-        if (!base.labels.empty())
-          predictions = knn::vote(job.runtime(), found.indices, k, classes.of_base);
+        const SharedArray<Label> predictions =
+            classes.of_base.size() > 0 ? vote_on(job.runtime(), found.indices, k, classes.of_base)
+                                       : SharedArray<Label>();
 
         job.enter(Job::Phase::write);
         if (!options.standardize) table::note_dominant_column(job.runtime(), base.table);
-        for (std::int64_t& row : found.indices)
-          row = static_cast<std::int64_t>(base.table.file_row(row));
+        to_file_rows(job.runtime(), base.table, found.indices);
         if (narrow_indices(indices_)) {
-          write_by_row<Label>(job, indices_, queries.table,
-                              std::vector<Label>(found.indices.begin(), found.indices.end()), k, -1,
-                              false);
+          const auto narrow = converted<Label, std::int64_t>(
+              job.runtime(), found.indices,
+              [](std::int64_t row) { return static_cast<Label>(row); });
+          write_by_row<Label>(job, indices_, queries.table, narrow, k, -1, false);
         } else {
           write_by_row<std::int64_t>(job, indices_, queries.table, found.indices, k, -1, false);
         }
@@ -207,10 +160,10 @@ Outcome KnnCommand::run_job(Job& job, const Loaded& loaded) const {
                         std::numeric_limits<T>::quiet_NaN(), false);
         write_predictions(job, predictions_, queries.table, classes, predictions);
 
-        outcome = job.finish(base.table);
         Json keys = {{"queries", queries.table.rows}, {"k", k}};
+        const std::string accuracy = knn::assess(job.runtime(), classes, predictions, keys);
+        outcome = job.finish(base.table);
         outcome.summary += fmt::format("k = {}, for {} queries\n", k, queries.table.rows);
-        const std::string accuracy = knn::assess(classes, predictions, keys);
         outcome.summary += accuracy.empty() ? preview(queries.table, found, k) : accuracy;
         add_to_report(outcome, keys);
         outcome.digest = [found] {

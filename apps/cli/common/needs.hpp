@@ -1,0 +1,60 @@
+// What each job keeps in memory, however small the limit. These are bounds, not counts.
+#pragma once
+
+#include <cmath>
+
+#include "apps/cli/common/memory_limit.hpp"
+
+namespace coexec::cli {
+
+/// The shortest chunks that k-means takes, with the quantised copy that it may make of them.
+inline double chunk_need(table::Shape shape) {
+  return std::min(shape.rows, 512.0) * 1.5 * shape.row_bytes();
+}
+
+/// A value of a centroid is kept in several forms, and a cluster has bounds for a chunk's rows.
+inline Need labelling_need(table::Shape shape, double k) {
+  const double values = k * shape.dims;
+  return {values * shape.value_bytes, values * 64 + k * 512 + shape.rows / 2,
+          chunk_need(shape) + k * 256};
+}
+
+/// Also sums, candidates, and seeding's exact sum for each block of rows.
+inline Need fit_need(table::Shape shape, double k, bool weighted) {
+  const double values = k * shape.dims;
+  const double sums = values * (weighted ? 6 : 3) * shape.value_bytes * 2;
+  Need need = labelling_need(shape, k);
+  need.least += values * 8;
+  need.enough +=
+      2 * sums + values * 10 * shape.value_bytes + k * (weighted ? 8192 : 1024) + shape.rows * 4.5;
+  need.each += sums;
+  return need;
+}
+
+/// The lists and shortlists of this many queries.
+inline double lists_need(table::Shape shape, double queries, double k) {
+  return queries * (2 * shape.row_bytes() + 64 * std::min(k + 1, shape.rows));
+}
+
+/// The least tile and batch, and lists for a chunk of queries, or for all where they are few.
+inline Need search_need(table::Shape shape, double k) {
+  constexpr double most_for_few = 8 * 0x1p20;
+  const double few = std::min(most_for_few, lists_need(shape, 256, k) / 4);
+  return {0, 8 * 0x1p20 + few, std::max(lists_need(shape, 128, k), 4 * few)};
+}
+
+/// The least slab, and the staging of records on their way to slabs.
+inline Need sort_need() { return {0, 4 * 0x1p20, 2 * 0x1p20}; }
+
+/// Its cells are labelled and sorted before it searches. Each outlier goes whole into the report.
+inline Need outliers_need(table::Shape shape, double k, double top) {
+  const Need cells = labelling_need(shape, std::sqrt(shape.rows) / 2);
+  const Need search = search_need(shape, k);
+  top = std::min(top, shape.rows);
+  return {top * shape.dims * 16,
+          std::max(cells.enough, search.enough + lists_need(shape, 256, 0)) +
+              top * (1024 + shape.dims * 64),
+          std::max({cells.each, sort_need().each, search.each, lists_need(shape, 512, k)})};
+}
+
+}  // namespace coexec::cli
