@@ -356,8 +356,9 @@ class HostMemory(Limits):
 
     def test_devices_are_looked_for_only_if_there_is_room(self):
         fit = ["kmeans", self.generate("x.npy", 20000, 16), "-k", 50]
+        small = self.named_limit(*fit, "--threads", 2)
         fit += ["--iterations", 10**6, "--threads", 2, "-v"]
-        for limit, looks in ((self.named_limit(*fit), False), (2048, True)):
+        for limit, looks in ((small, False), (2048, True)):
             with self.start(*fit, "--host-memory", f"{limit}M", stderr=subprocess.PIPE) as process:
                 log = next(line for line in process.stderr if b" look" in line)
                 process.kill()
