@@ -22,6 +22,8 @@ from harness import COMMAND, DEVICE, CommandTest, npy
 
 # Its shadow memory is part of the peak.
 SANITIZED = b"__asan_init" in Path(COMMAND).read_bytes()
+# The MPI module is not found through its dlopen().
+HAS_MPI = shutil.which("mpirun") and not SANITIZED
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 OPENAT = {"x86_64": 257, "aarch64": 56}.get(platform.machine())
 
@@ -252,7 +254,7 @@ class ChangingInputs(Limits):
                 file.write(struct.pack("<f", 1e9) * 10000)
 
         saving = ["--checkpoint", "c.json", "--checkpoint-every", 0.001]
-        for launcher in [[], *([MPIRUN] if shutil.which("mpirun") else [])]:
+        for launcher in [[], *([MPIRUN] if HAS_MPI else [])]:
             shard = self.generate("y.npy", 20000, 4)
             self.run_command("kmeans", "x.npy", "-k", 3, *saving)
             self.launcher = launcher
@@ -262,7 +264,7 @@ class ChangingInputs(Limits):
             self.launcher = []
             self.assertLess(max(map(max, json.loads(self.read("c.json"))["centroids"])), 1e4)
 
-    @unittest.skipUnless(shutil.which("mpirun"), "there is no MPI")
+    @unittest.skipUnless(HAS_MPI, "there is no MPI")
     def test_ranks_give_one_message(self):
         self.launcher = MPIRUN
         self.change_in_the_fit(truncate, "x.npy")
@@ -278,6 +280,11 @@ class ChangingInputs(Limits):
         )
         self.expect_complaint(result, "x.npy")
         self.assertEqual(list((self.folder / "out").iterdir()), [])
+
+
+def scaled(count):
+    """Where the peak cannot be judged, a size that is quick."""
+    return count // 100 if SANITIZED else count
 
 
 class HostMemory(Limits):
@@ -307,21 +314,25 @@ class HostMemory(Limits):
             self.assertTrue(unlimited > limit << 20 or not beyond, (words, unlimited, limit))
 
     def test_neighbours(self):
-        base = self.generate("x.npy", 250_000, 64)
+        base = self.generate("x.npy", scaled(250_000), 64)
         outputs = ["--indices", "out.ivecs", "--distances", "out.npy"]
         for count in (20, 300):
             self.expect_held("knn", base, self.generate("q.npy", count, 64), "-k", 9, *outputs)
-        many = self.generate("many.npy", 150_000, 2)
+        many = self.generate("many.npy", scaled(150_000), 2)
         self.expect_held("knn", self.generate("few.npy", 30, 2), many, "-k", 30, *outputs)
 
     def test_outliers(self):
-        self.expect_held("outliers", self.generate("x.npy", 120_000, 64), "-k", 3)
-        self.expect_held("outliers", self.generate("y.npy", 10**6, 4), "-k", 2, "--score", "mean")
+        self.expect_held("outliers", self.generate("x.npy", scaled(120_000), 64), "-k", 3)
+        self.expect_held(
+            "outliers", self.generate("y.npy", scaled(10**6), 4), "-k", 2, "--score", "mean"
+        )
 
     def test_sort(self):
         # Of these bits many are NaN, and the zeros make a bucket that cannot be split.
         draw = random.Random(1)
-        bits = draw.randbytes(24 << 20) + struct.pack("<2f", 0, -0.0) * (1 << 20)
+        bits = draw.randbytes(16 * scaled(3 << 19)) + struct.pack("<2f", 0, -0.0) * 2 * scaled(
+            1 << 19
+        )
         single = self.write("f.npy", npy([], (len(bits) // 4,)) + bits)
         self.expect_held("sort", single, "--output", "out.npy")
         whole = self.write("i.npy", npy([], (len(bits) // 16,), ">i8") + bits[len(bits) // 2 :])
@@ -329,12 +340,12 @@ class HostMemory(Limits):
         self.expect_held("sort", whole, *both)
 
     def test_compressed_and_piped(self):
-        data = (self.folder / self.generate("x.fvecs", 250_000, 64)).read_bytes()
+        data = (self.folder / self.generate("x.fvecs", scaled(250_000), 64)).read_bytes()
         packed = self.write("x.fvecs.gz", gzip.compress(data, 0))
         fit = ["kmeans", packed, "-k", 8, "--max-iter", 3, "--labels", "out.txt"]
         self.expect_held(*fit)
         self.run_command(*fit[:-2], "--model", "m.json")
-        fortran = npy([], (250_000, 64), "<i4", fortran=True) + data[:64_000_000]
+        fortran = npy([], (scaled(250_000), 64), "<i4", fortran=True) + data[: scaled(64_000_000)]
         self.expect_held("predict", "m.json", "-", "--labels", "out.npy", stdin=fortran)
         if not SANITIZED:
             self.environment |= {"TMPDIR": str(self.folder / "missing")}
@@ -345,7 +356,7 @@ class HostMemory(Limits):
             f"{i * 0.37 % 5:.2f},{i % 701 if i % 13 else 'NA'},{'ab'[i % 2] if i % 17 else ''}\n"
             for i in range(10007)
         ]
-        text = self.write("x.csv", "x,item_id,kind\n" + "".join(lines) * 200)
+        text = self.write("x.csv", "x,item_id,kind\n" + "".join(lines) * scaled(200))
         few = self.write("q.csv", "x,item_id,kind\n" + "".join(lines[:40]))
         vote = ["-k", 3, "--label-column", "kind", "--predictions", "out.csv", "--drop-missing"]
         self.expect_held("knn", text, few, *vote, "--indices", "out.npy", "--standardize")
@@ -353,6 +364,12 @@ class HostMemory(Limits):
         self.expect_held("sort", text, *order)
         fit = ["-k", 3, "--max-iter", 1, "--init", "first", "--drop-missing"]
         self.expect_held("kmeans", text, few, *fit, "--annotate", "out.csv")
+
+    def test_labels_that_all_differ_are_counted(self):
+        rows = "".join(f"{i % 977}.5,label number {i} of many\n" for i in range(scaled(200_000)))
+        files = self.write("x.csv", "x,name\n" + rows), self.write("q.csv", "x\n1.5\n")
+        vote = ["-k", 1, "--label-column", "name", "--predictions", "out.csv"]
+        self.expect_held("knn", *files, *vote, beyond=False)
 
     def test_devices_are_looked_for_only_if_there_is_room(self):
         fit = ["kmeans", self.generate("x.npy", 20000, 16), "-k", 50]
@@ -370,11 +387,12 @@ class HostMemory(Limits):
         self.assertGreater(self.named_limit(*on_device, limit="40M"), 60)
         self.expect_held(*on_device, beyond=False)
 
+    @unittest.skipIf(SANITIZED, "the peak is not the job's")
     def test_a_small_job_takes_a_small_limit(self):
         small = self.generate("x.csv", 300, 1)
         for job in (["kmeans", "-k", 2], ["knn", "-k", 2], ["outliers", "-k", 2], ["sort"]):
             peak = self.report(*job, small)["peak_memory"]
-            self.run_command(*job, small, "--host-memory", peak + peak // 8 if SANITIZED else peak)
+            self.run_command(*job, small, "--host-memory", peak)
             self.run_command(*job, small, "--host-memory", peak + peak // 8)
             self.assertEqual(self.stderr, "")
 

@@ -109,9 +109,11 @@ Outcome KnnCommand::run_job(Job& job, const Loaded& loaded) const {
     need.enough += 512 * static_cast<double>(words);
     return need;
   };
+  // How much would suffice is not known until the labels have been counted.
+  const table::ReadOptions read =
+      options.read.label.empty() ? job.admitting(need_of, options.read) : options.read;
   knn::Input base =
-      loaded ? knn::Input{*loaded}
-             : knn::read_base(job.runtime(), options.input, job.admitting(need_of, options.read));
+      loaded ? knn::Input{*loaded} : knn::read_base(job.runtime(), options.input, read);
   knn::Input queries =
       self ? base : knn::read_queries(job.runtime(), queries_, options.read, base.table);
   words = base.labels.words.size() + queries.labels.words.size();
