@@ -77,8 +77,7 @@ SharedArray<T> SortCommand::sorted_values(const Runtime& runtime, std::span<cons
     ends.insert(ends.end(), order.end() - shown, order.end());
     order = ends;
   }
-  const SharedArray<T> values =
-      result_array<T>(runtime, order.empty() ? input.size() : order.size());
+  SharedArray<T> values = result_array<T>(runtime, order.empty() ? input.size() : order.size());
   // Picking them all from a file is slower than sorting them again.
   if (order.empty() || (ends.empty() && options.runtime.host_memory > 0 &&
                         beyond_room(runtime, input.size_bytes()))) {

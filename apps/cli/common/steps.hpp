@@ -72,7 +72,7 @@ inline void add_to_report(Outcome& outcome, const Json& keys) {
 template <class T>
 SharedArray<T> with_gaps(const Runtime& runtime, const table::Table& table,
                          std::span<const T> values, std::size_t width, T gap) {
-  const SharedArray<T> all = runtime.allocate<T>(table.file_rows * width);
+  SharedArray<T> all = runtime.allocate<T>(table.file_rows * width);
   std::size_t row = 0;
   in_steps(runtime, table.file_rows, step_of(width * sizeof(T) + sizeof(std::size_t)),
            [&](Range some) {
@@ -107,7 +107,7 @@ inline void to_file_rows(const Runtime& runtime, const table::Table& table,
 
 template <class To, class From, class Convert>
 SharedArray<To> converted(const Runtime& runtime, std::span<const From> values, Convert convert) {
-  const SharedArray<To> out = runtime.allocate<To>(values.size());
+  SharedArray<To> out = runtime.allocate<To>(values.size());
   runtime.for_each(values.size(), step_of(sizeof(From) + sizeof(To)), [&](Range some) {
     std::ranges::transform(values.subspan(some.begin, some.size()), &out[some.begin], convert);
   });

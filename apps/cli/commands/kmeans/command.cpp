@@ -164,7 +164,7 @@ SharedArray<T> read_weights(const Job& job, const std::string& path, const Table
     throw Error(fmt::format("{} has {} x {} values, but should have one weight for each of {} rows",
                             file.name, file.rows, file.columns.size(), place.all));
   }
-  const SharedArray<T> weights = job.runtime().allocate<T>(data.rows);
+  SharedArray<T> weights = job.runtime().allocate<T>(data.rows);
   for (std::size_t row = 0; row < data.rows; ++row) {
     const std::size_t at = place.own.begin + data.file_row(row);
     const T weight = weights[row] = all[at];

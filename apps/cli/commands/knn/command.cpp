@@ -48,7 +48,7 @@ SharedArray<Label> vote_on(const Runtime& runtime, std::span<const std::int64_t>
                            std::size_t k, std::span<const Label> labels) {
   const SharedArray<Label> ballots = runtime.allocate<Label>(indices.size());
   gather_paged<Label>(runtime, {labels.data(), labels.size(), 1}, indices, ballots.data());
-  const SharedArray<Label> winners = runtime.allocate<Label>(indices.size() / k);
+  SharedArray<Label> winners = runtime.allocate<Label>(indices.size() / k);
   const std::size_t batch =
       std::min(winners.size(), runtime.workers() * step_of(k * sizeof(std::int64_t)));
   std::vector<std::int64_t> own(batch * k);
