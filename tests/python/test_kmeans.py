@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import sklearn.cluster
-from coexec import KMeans
+from coexec import KMeans, devices
 from PIL import Image
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 DEVICE = os.environ.get("COEXEC_TEST_DEVICE") or str(
-    [device.type for device in coexec.devices()].index("CPU")
+    [device.type for device in devices()].index("CPU")
 )
 POINTS = np.random.default_rng(0).standard_normal((2000, 5))
 FAILING = {

@@ -17,6 +17,8 @@ namespace {
 constexpr std::size_t case_count = 4096;
 constexpr Range normal_cases{0, case_count / 2};
 constexpr Range tiny_cases{case_count / 2, case_count};
+/// A job may have left little of a small Options::device_memory.
+constexpr std::size_t cases_at_once = 128;
 constexpr std::size_t distance_columns = 3;
 /// Mesa's llvmpipe ends a work-item's loops after 65,535 turns in all, and says nothing.
 constexpr std::uint32_t long_loop = 70'000;
@@ -165,15 +167,21 @@ std::vector<Finding> check_operations(const KernelLauncher& launcher, const Devi
   const std::vector<Case<T>> cases = hard_cases<T>();
   Comparison<T> both{host_results(cases), std::vector<Result<T>>(case_count)};
   std::array<std::uint64_t, 2> totals{};
-  _cl_mem* results = upload(launcher, 0, both.device);
-  _cl_mem* sum = upload(launcher, 1, totals);
-  launcher.run(arithmetic_check_cl::Operate{.operands = upload(launcher, 2, cases),
-                                            .count = std::uint32_t{case_count},
-                                            .results = results,
-                                            .turns = long_loop,
-                                            .totals = sum},
-               check_tuning(device, doubles), case_count / 4);
-  download(launcher, results, both.device);
+  _cl_mem* sum = upload(launcher, 0, totals);
+  const Tuning tuning = check_tuning(device, doubles);
+  for (std::size_t first = 0; first < case_count; first += cases_at_once) {
+    const std::span some = std::span(both.device).subspan(first, cases_at_once);
+    _cl_mem* results = upload(launcher, 1, some);
+    _cl_mem* operands = upload(launcher, 2, std::span(cases).subspan(first, cases_at_once));
+    const bool last = first + cases_at_once == case_count;
+    launcher.run(arithmetic_check_cl::Operate{.operands = operands,
+                                              .count = std::uint32_t{cases_at_once},
+                                              .results = results,
+                                              .turns = last ? long_loop : 0,
+                                              .totals = sum},
+                 tuning, cases_at_once / 4);
+    download(launcher, results, some);
+  }
   download(launcher, sum, totals);
   for (std::size_t index = 0; index < 3; ++index) launcher->scratch(index, 0);
 
