@@ -8,6 +8,8 @@
 namespace coexec::detail {
 namespace {
 
+constexpr std::string_view draft_prefix = "coexec-draft-";
+
 std::filesystem::path user_directory() {
   // NOLINTBEGIN(concurrency-mt-unsafe): nothing here changes the environment.
   const char* cache = std::getenv("XDG_CACHE_HOME");
@@ -37,7 +39,7 @@ void CacheFolder::write(const std::string& name, std::string_view bytes) const {
   if (!enabled()) return;
   std::error_code failure;
   std::filesystem::create_directories(path_, failure);
-  std::string draft = path_ / "draft-XXXXXX";
+  std::string draft = path_ / (std::string(draft_prefix) + "XXXXXX");
   const int descriptor = mkstemp(draft.data());
   if (descriptor < 0) return;
   close(descriptor);
@@ -47,6 +49,14 @@ void CacheFolder::write(const std::string& name, std::string_view bytes) const {
   file.close();
   if (file) std::filesystem::rename(draft, path_ / name, failure);
   std::filesystem::remove(draft, failure);
+}
+
+bool CacheFolder::is_stale_draft(const std::filesystem::directory_entry& entry) {
+  std::error_code failure;
+  return entry.path().filename().native().starts_with(draft_prefix) &&
+         entry.last_write_time(failure) <
+             std::filesystem::file_time_type::clock::now() - std::chrono::hours(1) &&
+         !failure;
 }
 
 }  // namespace coexec::detail

@@ -19,6 +19,8 @@ class CacheFolder {
   std::string read(const std::string& name, std::size_t longest) const;
   /// Whole, or not at all.
   void write(const std::string& name, std::string_view bytes) const;
+  /// Whether a run that was killed in write() left this.
+  static bool is_stale_draft(const std::filesystem::directory_entry& entry);
 
  private:
   std::filesystem::path path_;

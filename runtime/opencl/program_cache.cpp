@@ -52,6 +52,7 @@ void ProgramCache::trim() const {
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   for (fs::directory_iterator at(folder_.path(), failure); at != fs::directory_iterator();
        at.increment(failure)) {
+    if (CacheFolder::is_stale_draft(*at)) fs::remove(*at, failure);
     if (is_cache_file(at->path().filename().native()) && at->is_regular_file(failure))
       files.emplace_back(at->last_write_time(failure), at->path());
   }

@@ -67,6 +67,19 @@ TEST(ProgramCache, KeepsToItsSizeByDroppingWhatWasUsedLongestAgo) {
   EXPECT_TRUE(std::filesystem::exists(theirs));
 }
 
+TEST(ProgramCache, RemovesTheDraftsOfRunsThatWereKilled) {
+  const TemporaryFolder folder;
+  const std::string stale = folder.write("coexec-draft-a1B2c3", "half");
+  const std::string theirs = folder.write("draft-thesis", "whole");
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path()))
+    last_write_time(entry, entry.last_write_time() - std::chrono::hours(2));
+  const std::string being_written = folder.write("coexec-draft-d4E5f6", "half");
+  detail::ProgramCache(CacheFolder(folder.path())).store("key", "binary");
+  EXPECT_FALSE(std::filesystem::exists(stale));
+  EXPECT_TRUE(std::filesystem::exists(theirs));
+  EXPECT_TRUE(std::filesystem::exists(being_written));
+}
+
 TEST(ProgramCache, AJobThatEndsBeforeItsBuildWaitsOnlyIfThatHasHappenedBefore) {
   const TemporaryFolder cache;
   Options options = on_device(Split::automatic());
