@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "runtime/base/process.hpp"
 #include "runtime/device/hints.hpp"
 #include "runtime/opencl/discovery.hpp"
 #include "runtime/opencl/program_cache.hpp"
@@ -84,8 +85,27 @@ void program_files(std::string_view text) {
   detail::ProgramCache(detail::CacheFolder("."), text.size()).store(key, binary);
 }
 
+/// The parts are a process's list of control groups, and what each file of limits holds.
+void control_groups(std::string_view text) {
+  const std::string_view list = take_part(text);
+  // The kernel's own lists never lead out of the folder.
+  if (list.find("..") != std::string_view::npos) return;
+  const std::string membership = write_file("cgroup", list);
+  std::filesystem::create_directory("job");
+  for (const std::string name :
+       {"cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us", "memory.max", "memory.limit_in_bytes"})
+    write_file("job/" + name, take_part(text));
+  // Only that group has limits, so any list gives those or none.
+  const auto limits = [&] {
+    return std::pair(detail::cpu_quota(".", membership), detail::memory_quota(".", membership));
+  };
+  const auto [cores, bytes] = limits();
+  write_file(membership, "0::/job\n");
+  require((cores == 0 || cores == limits().first) && (bytes == 0 || bytes == limits().second));
+}
+
 /// A new one goes last, with seeds in seeds.py that start with its number.
-constexpr std::array parsers{c_options, device_list, hints_file, program_files};
+constexpr std::array parsers{c_options, device_list, hints_file, program_files, control_groups};
 
 }  // namespace
 

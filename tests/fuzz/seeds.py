@@ -24,6 +24,8 @@ def runtime():
         b"\2" + heading + b"1 0.4 1e+10 4 NVIDIA CUDA, 550, GeForce RTX 4090\n0 0 0 0 a, b, c\n",
         b"\2" + heading + b"".join(b"1 0 0 0 %d\n" % i for i in range(33)),
         b"\3" + NEXT.join([b"key", b"binary", b"1234567890123456789\nkeybinary"]),
+        b"\4" + NEXT.join([b"0::/job/step\n", b"250000 100000\n", b"", b"", b"4000000\n"]),
+        b"\4" + NEXT.join([b"3:cpu,cpuacct:/a\n0::/job", b"max 1", b"-1", b"100", b"max", b"9"]),
     ]
     keys = "split device threads chunk memory host_memory device_memory patience verbosity"
     return seeds, [f" {key}=" for key in keys.split()] + ["auto", "queue", "svm", "mapped", "none"]
