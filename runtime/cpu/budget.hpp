@@ -1,11 +1,17 @@
 // Keeps large allocations within a limit, by putting the rest in files that the system pages.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <span>
 
 namespace coexec::detail {
+
+/// What a device with unified memory gets of Options::host_memory, beside the Budget's half.
+inline std::size_t device_share_of(std::size_t limit) {
+  return std::max(std::size_t{32} << 20, limit / 8);
+}
 
 class Budget {
  public:

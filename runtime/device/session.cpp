@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "runtime/cpu/budget.hpp"
 #include "runtime/opencl/quirks.hpp"
 
 namespace coexec::detail {
@@ -33,8 +34,7 @@ Queue open_queue(cl_context context, const Found& device) {
 /// What a device may take of the host's memory, beside the runtime's own Budget.
 std::size_t host_allowance(const DeviceInfo& device, const Options& options) {
   if (!device.unified_memory) return device.global_memory;
-  constexpr std::size_t least = std::size_t{32} << 20;
-  return options.host_memory > 0 ? std::max(least, options.host_memory / 8)
+  return options.host_memory > 0 ? device_share_of(options.host_memory)
                                  : usable_memory() / options.processes / 4;
 }
 

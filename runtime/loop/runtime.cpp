@@ -49,8 +49,13 @@ bool Runtime::may_use_devices() const {
 std::size_t Runtime::portion_bytes() const {
   // OpenCL promises a buffer this large.
   constexpr std::size_t promised = std::size_t{128} << 20;
-  const std::size_t limit = state_->options.device_memory;
-  return limit > 0 ? std::min(promised, limit / 8) : promised;
+  const Options& options = state_->options;
+  std::size_t room = 8 * promised;
+  if (options.device_memory > 0) room = std::min(room, options.device_memory);
+  // Any device may turn out to have unified memory.
+  if (options.host_memory > 0 && options.device != "none")
+    room = std::min(room, detail::device_share_of(options.host_memory));
+  return room / 8;
 }
 
 std::shared_ptr<void> Runtime::allocate_bytes(std::size_t count, std::size_t element_bytes) const {

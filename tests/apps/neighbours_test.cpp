@@ -180,6 +180,24 @@ TEST(Neighbours, BeyondMemory) {
   }
 }
 
+// The host has room for a tile that is larger than its device's share of the limit.
+TEST(Neighbours, BeyondMemoryThatADeviceShares) {
+  constexpr std::size_t rows = 140'000;
+  constexpr std::size_t queries = 260;
+  constexpr std::size_t dims = 64;
+  const auto values = hard_data<float>(Hazard::blobs, rows + queries, dims, 1);
+  const auto found_on = [&](const Runtime& runtime) {
+    const auto found = knn::search<float>(runtime, {values.data(), rows, dims},
+                                          {&values[rows * dims], queries, dims}, {.k = 3});
+    return std::vector(found.indices.begin(), found.indices.end());
+  };
+  const auto right = found_on(Runtime(on_cpu()));
+  Options options = on_device(Split::fixed(25));
+  options.host_memory = std::size_t{256} << 20;
+  Witness().expect_devices_in(options,
+                              [&](const Runtime& runtime) { EXPECT_EQ(found_on(runtime), right); });
+}
+
 // Too many rows for a full search, so that they are taken in blocks and sorted into their cells.
 TEST(Outliers, BeyondMemory) {
   constexpr std::size_t count = 54321;
