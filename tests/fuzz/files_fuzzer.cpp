@@ -3,6 +3,7 @@
 #include <array>
 
 #include "apps/table/column_values.hpp"
+#include "apps/table/label_column.hpp"
 #include "apps/table/read.hpp"
 #include "apps/table/shards.hpp"
 #include "tests/fuzz/tables.hpp"

@@ -1,6 +1,6 @@
 // Feeds the reader of text tables, and of lists of columns. The input is the options, then the
 // text.
-#include "apps/table/column_values.hpp"
+#include "apps/table/label_column.hpp"
 #include "apps/table/read.hpp"
 #include "tests/apps/kmeans/thread_ranks.hpp"
 #include "tests/fuzz/tables.hpp"
