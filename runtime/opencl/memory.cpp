@@ -23,7 +23,13 @@ std::byte* map(cl_command_queue queue, cl_mem buffer, cl_map_flags flags, std::s
   void* pointer = clEnqueueMapBuffer(queue, buffer, arrived == nullptr ? CL_TRUE : CL_FALSE, flags,
                                      offset, bytes, 0, nullptr, &event, &status);
   check(status, "mapping memory");
-  arrived != nullptr ? arrived->reset(event) : wait_for(Event(event));
+  try {
+    arrived != nullptr ? arrived->reset(event) : wait_for(Event(event));
+  } catch (...) {
+    // A buffer that stays mapped is never freed.
+    clEnqueueUnmapMemObject(queue, buffer, pointer, 0, nullptr, nullptr);
+    throw;
+  }
   return static_cast<std::byte*>(pointer);
 }
 
