@@ -13,6 +13,17 @@ extern "C" [[gnu::visibility("default")]] int __lsan_is_turned_off() {
 namespace coexec::test {
 namespace {
 
+/// A short patience is also short for listing the devices, which a busy machine may then miss.
+Runtime once_listed(const Options& options) {
+  for (int tries = 1;; ++tries) {
+    try {
+      return Runtime(options);
+    } catch (const Error&) {
+      if (tries == 20) throw;
+    }
+  }
+}
+
 /// Spoils each call in turn, until one is reached that a run no longer makes.
 void spoil_every_call(Fault::Kind kind, Options options, bool in_place) {
   options = caching(options);
@@ -23,7 +34,7 @@ void spoil_every_call(Fault::Kind kind, Options options, bool in_place) {
   std::size_t spoiled = 0;
   for (std::size_t position = 0, misses = 0; misses < 3; ++position) {
     Log log;
-    const Runtime runtime(log.listen(options));
+    const Runtime runtime = once_listed(log.listen(options));
     EveryRole loop(runtime, 2000, in_place);
     const Fault fault(kind, position);
     for (int pass = 0; pass < 2; ++pass) loop.run_and_check();

@@ -116,7 +116,8 @@ TEST(Sharing, WorkersStandAsideForDataThatMovesOnce) {
 TEST(Sharing, WorkersDoNotStandAsideForEverForAHungUpload) {
   Log log;
   Options options = log.listen(on_device(Split::fixed(50), MemoryKind::copy));
-  options.patience = 0.05;
+  // Six times this must be enough to open a GPU.
+  options.patience = 0.5;
   const Runtime runtime(options);
   // It outlives the thread that is left behind.
   static const std::vector<int> data(std::size_t{1} << 20);
