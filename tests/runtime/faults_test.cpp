@@ -1,4 +1,6 @@
 // A failing device costs time, never the result.
+#include <cstring>
+
 #include "tests/runtime/every_role.hpp"
 #include "tests/support/opencl_shim.hpp"
 
@@ -18,8 +20,9 @@ Runtime once_listed(const Options& options) {
   for (int tries = 1;; ++tries) {
     try {
       return Runtime(options);
-    } catch (const Error&) {
-      if (tries == 20) throw;
+    } catch (const Error& error) {
+      const bool late = std::strstr(error.what(), "did not answer") != nullptr;
+      if (!late || tries == 20) throw;
     }
   }
 }
