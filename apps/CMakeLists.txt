@@ -1,8 +1,10 @@
 find_package(OpenCL REQUIRED)
 
 add_library(coexec_jobs_core STATIC
-  common/moments.cpp common/points.cpp distributed/balancer.cpp distributed/migration.cpp
-  kmeans/assignment.cpp kmeans/dataset.cpp kmeans/kmeans.cpp kmeans/labeller.cpp
+  common/axes.cpp common/moments.cpp common/points.cpp common/prefix.cpp
+  distributed/balancer.cpp distributed/migration.cpp
+  kmeans/assignment.cpp kmeans/byte_filter.cpp kmeans/copies.cpp kmeans/dataset.cpp
+  kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp
   kmeans/plus_plus.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
   kmeans/totals.cpp kmeans/work.cpp knn/index.cpp knn/knn.cpp outliers/cells.cpp
   outliers/outliers.cpp sort/sort.cpp)

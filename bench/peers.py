@@ -77,6 +77,42 @@ def faiss(path: str, k: str, iterations: str) -> Report:
     return {"seconds": seconds, "inertia": inertia, "iterations": len(model.obj)}
 
 
+def inertia_of(points: Any, centroids: Any) -> float:
+    from faiss import knn
+
+    return float(knn(points, centroids, 1)[0].sum(dtype=np.float64))
+
+
+def superkmeans(path: str, k: str, iterations: str, inertia: str = "") -> Report:
+    """It picks its own random rows, and gives no labels. Its inertia is found only if asked for."""
+    from superkmeans import SuperKMeans
+
+    points = np.load(path)
+    model = SuperKMeans(
+        int(k),
+        points.shape[1],
+        hierarchical=False,
+        iters=int(iterations),
+        sampling_fraction=1.0,
+        max_points_per_cluster=len(points),
+        early_termination=False,
+    )
+    seconds, centroids = timed(lambda: model.train(points))
+    return {"seconds": seconds, "inertia": inertia_of(points, centroids) if inertia else 0}
+
+
+def faiss_superkmeans(path: str, k: str, iterations: str, inertia: str = "") -> Report:
+    """Likewise."""
+    from faiss import SuperKmeans
+
+    points = np.load(path)
+    model = SuperKmeans(
+        points.shape[1], int(k), niter=int(iterations), max_points_per_centroid=len(points)
+    )
+    seconds, _ = timed(lambda: model.train(points))
+    return {"seconds": seconds, "inertia": inertia_of(points, model.centroids) if inertia else 0}
+
+
 def faiss_knn(base: str, queries: str, k: str) -> Report:
     from faiss import knn
 
@@ -90,6 +126,15 @@ def sklearn_knn(base: str, queries: str, k: str) -> Report:
     rows, asked = np.load(base), np.load(queries)
     search = NearestNeighbors(n_neighbors=int(k), algorithm="brute")
     return {"seconds": timed(lambda: search.fit(rows).kneighbors(asked))[0]}
+
+
+def kd_tree(path: str, k: str) -> Report:
+    """Each row's neighbours, on every core."""
+    from sklearn.neighbors import NearestNeighbors
+
+    rows = np.load(path)
+    search = NearestNeighbors(n_neighbors=int(k), algorithm="kd_tree", n_jobs=-1)
+    return {"seconds": timed(lambda: search.fit(rows).kneighbors())[0]}
 
 
 def sklearn_outliers(path: str, k: str) -> Report:

@@ -8,6 +8,7 @@
 #include "apps/common/paging.hpp"
 #include "apps/distributed/collective.hpp"
 #include "kernels/common/extent.hpp"
+#include "kernels/common/random.hpp"
 
 namespace coexec {
 
@@ -58,7 +59,22 @@ std::vector<T> gather(const Runtime& runtime, Rows<T> rows, std::span<const std:
   return values;
 }
 
-/// The same from whichever rank holds each. `place` is that of this rank's rows.
+/// Copies `count` random rows, or all if there are no more.
+template <class T>
+std::vector<T> gather_sample(const Runtime& runtime, Rows<T> rows, std::size_t count,
+                             Random random = Random(0)) {
+  std::vector<std::size_t> picks(std::min(count, rows.count));
+  for (std::size_t i = 0; i < picks.size(); ++i)
+    picks[i] = picks.size() == rows.count ? i : random.below(i, rows.count);
+  return gather<T>(runtime, rows, picks);
+}
+
+template <class T>
+Rows<T> rows_of(const std::vector<T>& values, std::size_t dims) {
+  return {values.data(), values.size() / dims, dims};
+}
+
+/// Copies the picked rows from whichever rank holds each. `place` is that of this rank's rows.
 template <class T>
 std::vector<T> fetch_rows(const Runtime& runtime, const Collective& ranks, Rows<T> rows,
                           Place place, std::span<const std::size_t> picks) {

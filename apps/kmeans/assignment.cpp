@@ -74,7 +74,7 @@ void Assignment<T>::assign_chunk(const Chunk& chunk) {
     } else {
       std::copy_n(labels, rows.size(), before.begin());
     }
-    labeller_.label(rows, labels);
+    labeller_.label(rows, labels, chunk.worker);
     moves.clear();
     list_moves(rows.begin, {before.data(), rows.size()}, labels, moves);
     totals_->record(chunk.worker, moves);
@@ -150,6 +150,7 @@ void Assignment<T>::assign(std::size_t more) {
   if (summed_ > rows_ && rows_ > 0) subtract({rows_, summed_});
   summed_ = rows_;
   assign_->expect(more + 1);
+  labeller_.expect(more + 1);
   const PassStats stats = assign_->run({0, rows_});
   totals_->finish(stats.device_share > 0);
 }
@@ -158,7 +159,7 @@ template <Real T>
 void Assignment<T>::measure_chunk(const Chunk& chunk) {
   for_batches(chunk, [&](Range rows) {
     Label* labels = labels_.data() + rows.begin;
-    if (chunk.cold) labeller_.label(rows, labels);
+    if (chunk.cold) labeller_.label(rows, labels, chunk.worker);
     std::copy_n(labels, rows.size(), &labels_out_[rows.begin]);
     distance_kernels<T>().paired(data_.rows().slice(rows), centroid_rows(), labels,
                                  &distances_[rows.begin]);
@@ -188,6 +189,7 @@ template <Real T>
 Measured<T> Assignment<T>::measure(std::size_t more) {
   if (!measure_) measure_ = make_measure_loop();
   measure_->expect(more + 1);
+  labeller_.expect(more + 1);
   measure_->run({0, rows_});
   return {labels_out_, distances_};
 }

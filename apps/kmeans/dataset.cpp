@@ -1,7 +1,5 @@
 #include "apps/kmeans/dataset.hpp"
 
-#include <utility>
-
 #include "kernels/scorers/gpu/frame.hpp"
 
 namespace coexec::kmeans {
@@ -52,9 +50,7 @@ Place not_empty(Place place, std::size_t dims) {
 template <Real T>
 std::vector<T> sample_of(const Runtime& runtime, Rows<T> rows) {
   constexpr std::size_t size = 1024;
-  std::vector<std::size_t> picks(rows.count > 16 * size ? size : 0);
-  for (std::size_t i = 0; i < picks.size(); ++i) picks[i] = Random(0).below(i, rows.count);
-  return gather<T>(runtime, rows, picks);
+  return gather_sample(runtime, rows, rows.count > 16 * size ? size : 0);
 }
 
 }  // namespace
@@ -98,7 +94,7 @@ Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weigh
 
 template <Real T>
 Rows<T> Dataset<T>::sample() const {
-  return sample_.empty() ? rows_ : Rows<T>{sample_.data(), sample_.size() / rows_.dims, rows_.dims};
+  return sample_.empty() ? rows_ : rows_of(sample_, rows_.dims);
 }
 
 template <Real T>
@@ -108,8 +104,7 @@ std::vector<T> Dataset<T>::fetch(const std::vector<std::size_t>& picks) const {
 
 template <Real T>
 std::size_t Dataset<T>::spare_bytes_per_row() const {
-  const std::size_t room = runtime_.host_room() / std::max<std::size_t>(1, rows_.count);
-  return room - std::min(room, sizeof(Label));
+  return copies_.spare_bytes_per_row();
 }
 
 template <Real T>
@@ -118,18 +113,6 @@ void Dataset<T>::admit(Rows<T> centroids) const {
   joint.include(centroids);
   if (!joint.finite) throw Error("the centroids are not all finite numbers");
   check_scale(joint, false);
-}
-
-template <Real T>
-PackedRows<T>* Dataset<T>::packed() {
-  if (!std::exchange(tried_packing_, true)) {
-    if (std::optional<Quantiser<T>> quantiser = Quantiser<T>::fit(sample())) {
-      // Bounds save more than a packed copy does, so some room is left for them.
-      const bool keep = quantiser->words() * sizeof(QuantisedWord) + 16 <= spare_bytes_per_row();
-      packed_.emplace(runtime_, rows_, std::move(*quantiser), keep);
-    }
-  }
-  return packed_ ? &*packed_ : nullptr;
 }
 
 template <Real T>

@@ -4,7 +4,7 @@
 #include <coexec/kmeans.hpp>
 #include "apps/common/points.hpp"
 #include "apps/distributed/collective.hpp"
-#include "apps/kmeans/packed_rows.hpp"
+#include "apps/kmeans/copies.hpp"
 #include "kernels/kmeans/device.hpp"
 
 namespace coexec::kmeans {
@@ -36,8 +36,9 @@ class Dataset {
 
   /// Throws if these centroids are not finite, or too far from the rows to measure.
   void admit(Rows<T> centroids) const;
-  /// Null if the filter cannot serve these rows.
-  PackedRows<T>* packed();
+  /// Some rows, for filters to fit themselves to and to be tried on.
+  Rows<T> sample() const;
+  Copies<T>& copies() { return copies_; }
 
   const Array& rows_array() const { return rows_array_; }
   BufferParameter weights_parameter() const {
@@ -51,8 +52,6 @@ class Dataset {
   std::size_t cut_to_memory(std::size_t rows, std::size_t least) const;
 
  private:
-  Rows<T> sample() const;
-
   Runtime runtime_;
   const Collective& ranks_;
   Place place_;
@@ -68,8 +67,7 @@ class Dataset {
   Array frame_array_;
   Array rows_array_;
   Array weights_array_;
-  std::optional<PackedRows<T>> packed_;
-  bool tried_packing_ = false;
+  Copies<T> copies_{runtime_, rows_, sample()};
 };
 
 }  // namespace coexec::kmeans

@@ -1,8 +1,11 @@
 // Greedy k-means++: each step draws a few candidates by squared distance, and keeps the one that
 // lowers the inertia most.
+#include <numeric>
+
 #include "apps/kmeans/sampler.hpp"
 #include "apps/kmeans/seeding.hpp"
 #include "apps/kmeans/stop_rule.hpp"
+#include "apps/kmeans/trial_filter.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
 
@@ -19,6 +22,7 @@ class PlusPlus {
         trials_(trials_for(k)),
         later_passes_(likely_iterations(options)),
         prune_(options.prune && options.kernel != Kernel::plain),
+        filter_(data, k, trials_, options.kernel),
         nearest_(data, 0),
         owners_(data.runtime().template allocate<Label>(rows_.count)),
         marks_(data.runtime().template allocate<std::uint32_t>(rows_.count)),
@@ -29,7 +33,11 @@ class PlusPlus {
         loop_(data.runtime().loop(
             rows_.count, in_standard_mode([this](const Chunk& chunk) { try_candidates(chunk); }),
             data.shared() ? device_body() : DeviceBody(),
-            {.name = "seed", .chunk = data.chunk(trials_), .arrays = {gains_}})) {}
+            {.name = "seed",
+             .grain = filter_.grain(),
+             .chunk = data.chunk(trials_),
+             .arrays = {gains_},
+             .begin_on_cpu = [this] { prepare_cpu(); }})) {}
 
   std::vector<std::size_t> run(Random random) {
     in_steps(data_.runtime(), marks_.size(), light_chunk(1),
@@ -41,7 +49,6 @@ class PlusPlus {
       std::ranges::copy(data_.fetch(drawn), candidates_.begin());
       candidates_array_.changed();
       may_underflow_.set(may_underflow<T>(candidates_) ? 1 : 0);
-      find_safe_distances();
       loop_.expect(k_ - picks_.size() + later_passes_);
       loop_.run();
       const std::size_t best = best_trial();
@@ -51,6 +58,11 @@ class PlusPlus {
   }
 
  private:
+  struct alignas(64) Scratch {
+    BytePairs pairs;
+    std::vector<T> distances;
+  };
+
   DeviceBody device_body() const {
     return seed_body(shape_of(data_.rows(), trials_), data_.weighted(),
                      {.rows = data_.rows_array(),
@@ -65,15 +77,24 @@ class PlusPlus {
 
   Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }
 
+  void prepare_cpu() {
+    // Finding a centroid's safe distance takes as long as trying one row by the definition.
+    const auto saved = static_cast<double>(skipped_.exchange(0)) * filter_.cost();
+    resting_.turn(saved < static_cast<double>(picks_.size()));
+    filter_.prepare(candidates(), rows_of(chosen_, rows_.dims));
+    find_safe_distances();
+  }
+
   // By the triangle inequality, no candidate is nearer to a row that is within half the way from
   // its centroid to the nearest candidate. In squares that is a quarter. Each of the three squared
   // distances errs by (dims + 2) / 2 epsilons, and the factor allows 4 of (dims + 2) for all three
   // and its own rounding, while that is small. The term covers their underflow.
   void find_safe_distances() {
-    safe_.assign(picks_.size(), -1);
+    safe_.clear();
     const auto dims = static_cast<T>(rows_.dims);
     const T factor = T(0.25) * (1 - 4 * (dims + 2) * std::numeric_limits<T>::epsilon());
-    if (!prune_ || factor < T(0.2)) return;
+    if (!prune_ || resting_.wait() > 0 || factor < T(0.2)) return;
+    safe_.resize(picks_.size());
     data_.runtime().for_each(
         picks_.size(), light_chunk(trials_ * rows_.dims), in_standard_mode([&](Range some) {
           std::vector<Label> labels(some.size());
@@ -83,31 +104,58 @@ class PlusPlus {
     for (T& safe : safe_) safe = safe * factor - dims * std::numeric_limits<T>::min();
   }
 
+  /// Those that are not safe, counting from the batch's first.
+  std::span<const std::uint32_t> open_rows(Range batch, std::span<std::uint32_t> open) {
+    if (safe_.empty()) {
+      std::iota(open.data(), open.data() + batch.size(), 0);
+      return open.first(batch.size());
+    }
+    const std::span nearest = nearest_.values();
+    std::size_t count = 0;
+    for (std::size_t row = batch.begin; row < batch.end; ++row) {
+      open[count] = static_cast<std::uint32_t>(row - batch.begin);
+      count += nearest[row] > safe_[owners_[row]] ? 1 : 0;
+    }
+    skipped_.fetch_add(batch.size() - count, std::memory_order_relaxed);
+    return open.first(count);
+  }
+
   void try_candidates(const Chunk& chunk) {
+    Scratch& scratch = scratches_[chunk.worker];
     const std::span nearest = nearest_.values();
     std::vector<ExactSum> gains(trials_);
-    std::vector<std::uint32_t> open(std::min(batch_rows, chunk.size()));
-    std::vector<T> distances;
     for (std::size_t first = chunk.begin; first < chunk.end; first += batch_rows) {
       const Range batch{first, std::min(chunk.end, first + batch_rows)};
-      std::size_t count = 0;
-      for (std::size_t row = batch.begin; row < batch.end; ++row) {
-        open[count] = static_cast<std::uint32_t>(row - first);
-        count += nearest[row] > safe_[owners_[row]] ? 1 : 0;
-      }
+      std::array<std::uint32_t, batch_rows> listed;
+      std::span open = open_rows(batch, listed);
       std::fill_n(&marks_[first], batch.size(), 0);
-      distances.resize(trials_ * count);
-      distance_kernels<T>().all_pairs({rows_.slice(batch), {open.data(), count}}, candidates(),
-                                      distances.data());
-      for (std::size_t trial = 0; trial < trials_; ++trial) {
-        for (std::size_t i = 0; i < count; ++i) {
-          const std::size_t row = first + open[i];
-          const T distance = distances[trial * count + i];
-          if (distance >= nearest[row]) continue;
-          marks_[row] |= 1U << trial;
-          gains[trial].add_product(data_.weight(row), nearest[row]);
-          gains[trial].add_product(data_.weight(row), -distance);
+      const auto offer = [&](std::size_t row, std::size_t trial, T distance) {
+        if (distance >= nearest[row]) return;
+        marks_[row] |= 1U << trial;
+        gains[trial].add_product(data_.weight(row), nearest[row]);
+        gains[trial].add_product(data_.weight(row), -distance);
+      };
+      std::vector<T>& distances = scratch.distances;
+      if (filter_.active()) {
+        BytePairs& pairs = scratch.pairs;
+        filter_.shortlist(batch, open, &nearest[first], pairs);
+        const std::span rows(pairs.rows.data(), pairs.size());
+        open = {listed.data(), std::ranges::unique_copy(rows, listed.data()).out};
+        // A row costs as much against all the candidates as against two or three, one by one.
+        if (rows.size() <= 2 * open.size()) {
+          distances.resize(rows.size());
+          distance_kernels<T>().paired({rows_.slice(batch), rows}, candidates(), pairs.slots.data(),
+                                       distances.data());
+          for (std::size_t i = 0; i < rows.size(); ++i)
+            offer(first + rows[i], pairs.slots[i], distances[i]);
+          continue;
         }
+      }
+      distances.resize(trials_ * open.size());
+      distance_kernels<T>().all_pairs({rows_.slice(batch), open}, candidates(), distances.data());
+      for (std::size_t trial = 0; trial < trials_; ++trial) {
+        for (std::size_t i = 0; i < open.size(); ++i)
+          offer(first + open[i], trial, distances[trial * open.size() + i]);
       }
     }
     for (std::size_t trial = 0; trial < trials_; ++trial) {
@@ -131,24 +179,40 @@ class PlusPlus {
     return best;
   }
 
+  /// Counting from the first of `rows`. They are soon few.
+  std::vector<std::uint32_t> marked(Range rows, std::size_t trial) const {
+    constexpr std::size_t run = 32;
+    std::vector<std::uint32_t> found;
+    const std::uint32_t* marks = &marks_[rows.begin];
+    for (std::size_t first = 0; first < rows.size(); first += run) {
+      const std::size_t end = std::min(rows.size(), first + run);
+      if (end == first + run &&
+          (std::accumulate(marks + first, marks + first + run, 0U, std::bit_or()) >> trial & 1) == 0)
+        continue;
+      for (std::size_t row = first; row < end; ++row) {
+        if ((marks[row] >> trial & 1) != 0) found.push_back(static_cast<std::uint32_t>(row));
+      }
+    }
+    return found;
+  }
+
   /// Makes `pick` a centroid, and gives it the rows that `trial` marked.
   void accept(std::size_t pick, std::span<const T> values, std::size_t trial) {
     const auto label = static_cast<Label>(picks_.size());
     picks_.push_back(pick);
     chosen_.insert(chosen_.end(), values.begin(), values.end());
     if (picks_.size() == k_) return;
-    const std::size_t chunk = data_.cut_to_memory(16 * Sampler<T>::block, Sampler<T>::block);
+    const std::size_t blocks = rows_.count / Sampler<T>::block / (2 * data_.runtime().workers());
+    const std::size_t chunk = data_.cut_to_memory(
+        std::bit_floor(std::clamp<std::size_t>(blocks, 4, 32)) * Sampler<T>::block, Sampler<T>::block);
     data_.runtime().for_each(rows_.count, chunk, in_standard_mode([&](Range some) {
-                               std::vector<std::uint32_t> won;
-                               for (std::size_t row = some.begin; row < some.end; ++row) {
-                                 if ((marks_[row] >> trial & 1) != 0)
-                                   won.push_back(static_cast<std::uint32_t>(row - some.begin));
-                               }
+                               const std::vector<std::uint32_t> won = marked(some, trial);
                                if (won.empty()) return;
                                std::vector<T> distances(won.size());
-                               distance_kernels<T>().all_pairs({rows_.slice(some), won},
-                                                               {values.data(), 1, rows_.dims},
-                                                               distances.data());
+                               const std::vector<Label> first(won.size());
+                               distance_kernels<T>().paired({rows_.slice(some), won},
+                                                            {values.data(), 1, rows_.dims},
+                                                            first.data(), distances.data());
                                for (std::size_t i = 0; i < won.size(); ++i) {
                                  nearest_.set(some.begin + won[i], distances[i]);
                                  owners_[some.begin + won[i]] = label;
@@ -163,6 +227,9 @@ class PlusPlus {
   std::size_t trials_;
   std::size_t later_passes_;
   bool prune_;
+  TrialFilter<T> filter_;
+  BackOff resting_{64};  ///< Of the safe distances.
+  std::atomic<std::size_t> skipped_ = 0;
   std::vector<std::size_t> picks_;
   std::vector<T> chosen_;
   std::vector<T> safe_;  ///< For each centroid, a distance within which its rows need no trial.
@@ -174,6 +241,7 @@ class PlusPlus {
   Array candidates_array_;
   Scalar<std::int32_t> may_underflow_{0};
   Partial<Word> gains_;
+  std::vector<Scratch> scratches_{data_.runtime().workers()};
   Loop loop_;
 };
 

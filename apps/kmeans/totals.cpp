@@ -90,6 +90,9 @@ void Totals<T>::finish(bool devices_worked) {
         if (changes != nullptr) add(bucket, changes);
         for (Worker& worker : workers_) {
           std::vector<Move>& moves = worker.by_bucket[bucket.begin / bucket_size_];
+          // The sums of one cluster then stay in the cache.
+          if (!paged && layout.dims >= 128)
+            std::ranges::sort(moves, {}, [](Move move) { return std::max(move.from, move.to); });
           in_steps(data_.runtime(), moves.size(), paged ? 1 : moves.size(), [&](Range some) {
             apply_moves<T>(layout, data_.rows(), data_.weights(),
                            std::span(moves).subspan(some.begin, some.size()), words_.data());

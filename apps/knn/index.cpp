@@ -75,7 +75,7 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
       reserved_(
           reserve_room(runtime, ((streams_ ? 0 : base.count) + tile_rows()) * row_footprint(base))),
       sample_(streams_ ? filters_sample(runtime, base) : std::vector<T>()),
-      quantiser_(kernel != Kernel::plain ? Quantiser<T>::fit(sample()) : std::nullopt),
+      quantiser_(kernel != Kernel::plain ? Quantiser<T>::fit(bulk_of(sample())) : std::nullopt),
       frame_(make_frame(sample(), extent)),
       frame_array_(runtime.broadcast(frame_)),
       base_input_(runtime.input(base.values(), base.dims)),

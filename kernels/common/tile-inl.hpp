@@ -18,6 +18,40 @@ namespace coexec::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+#if HWY_TARGET != HWY_SCALAR
+/// Each 128 bits come from another row, which loads do for free and shuffles do slowly.
+template <class Tag, class T>
+HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const T* const* sources, std::size_t j) {
+  if constexpr (hn::MaxLanes(Tag()) * sizeof(T) == 16) {
+    return hn::LoadU(tag, *sources + j);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_blocks(half, sources + hn::MaxLanes(half), j),
+                       load_blocks(half, sources, j));
+  }
+}
+
+/// Transposes within each 128 bits of `blocks(0)`, `blocks(1)` and so on.
+template <class T, class Blocks>
+HWY_INLINE std::array<hn::Vec<hn::ScalableTag<T>>, 16 / sizeof(T)> to_columns(Blocks blocks) {
+  const hn::ScalableTag<T> d;
+  const auto a = blocks(0);
+  const auto b = blocks(1);
+  if constexpr (sizeof(T) == 8) {
+    return {hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b)};
+  } else {
+    const auto c = blocks(2);
+    const auto e = blocks(3);
+    const auto low_ac = hn::InterleaveLower(d, a, c);
+    const auto low_be = hn::InterleaveLower(d, b, e);
+    const auto high_ac = hn::InterleaveUpper(d, a, c);
+    const auto high_be = hn::InterleaveUpper(d, b, e);
+    return {hn::InterleaveLower(d, low_ac, low_be), hn::InterleaveUpper(d, low_ac, low_be),
+            hn::InterleaveLower(d, high_ac, high_be), hn::InterleaveUpper(d, high_ac, high_be)};
+  }
+}
+#endif
+
 /// Two vectors of rows. Column j is at `column(j)`.
 template <class T>
 class Tile {
@@ -59,39 +93,11 @@ class Tile {
   }
 
 #if HWY_TARGET != HWY_SCALAR
-  /// Each 128 bits come from another row, which loads do for free and shuffles do slowly.
-  template <class Tag>
-  static HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const T* const* sources, std::size_t j) {
-    if constexpr (hn::MaxLanes(Tag()) == block) {
-      return hn::LoadU(tag, *sources + j);
-    } else {
-      const hn::Half<Tag> half;
-      return hn::Combine(tag, load_blocks(half, sources + hn::MaxLanes(half), j),
-                         load_blocks(half, sources, j));
-    }
-  }
-
   static HWY_INLINE void transpose_block(const std::array<const T*, lanes>& sources, std::size_t j,
                                          T* HWY_RESTRICT out) {
-    const D d;
-    out += j * rows;
-    const auto a = load_blocks(d, &sources[0], j);
-    const auto b = load_blocks(d, &sources[1], j);
-    if constexpr (block == 2) {
-      hn::Store(hn::InterleaveLower(d, a, b), d, out);
-      hn::Store(hn::InterleaveUpper(d, a, b), d, out + rows);
-    } else {
-      const auto c = load_blocks(d, &sources[2], j);
-      const auto e = load_blocks(d, &sources[3], j);
-      const auto low_ac = hn::InterleaveLower(d, a, c);
-      const auto low_be = hn::InterleaveLower(d, b, e);
-      const auto high_ac = hn::InterleaveUpper(d, a, c);
-      const auto high_be = hn::InterleaveUpper(d, b, e);
-      hn::Store(hn::InterleaveLower(d, low_ac, low_be), d, out);
-      hn::Store(hn::InterleaveUpper(d, low_ac, low_be), d, out + rows);
-      hn::Store(hn::InterleaveLower(d, high_ac, high_be), d, out + 2 * rows);
-      hn::Store(hn::InterleaveUpper(d, high_ac, high_be), d, out + 3 * rows);
-    }
+    const auto columns = to_columns<T>(
+        [&](std::size_t row) HWY_ATTR { return load_blocks(D(), &sources[row], j); });
+    for (std::size_t i = 0; i < block; ++i) hn::Store(columns[i], D(), out + (j + i) * rows);
   }
 #endif
 

@@ -120,8 +120,53 @@ void all_pairs(Selection<T> rows, Rows<T> base, T* distances) {
   });
 }
 
+#if HWY_TARGET != HWY_SCALAR
+/// A tile of wide rows would fall out of the cache. So this subtracts first, transposes only the
+/// differences, in registers, and fetches the next rows all the while.
+template <class T>
+void paired_wide(Selection<T> rows, Rows<T> base, const Label* labels, T* distances) {
+  const hn::ScalableTag<T> d;
+  constexpr std::size_t lanes = Tile<T>::lanes;
+  constexpr std::size_t block = 16 / sizeof(T);
+  constexpr std::size_t line = 64 / sizeof(T);
+  const std::size_t lines_end = base.dims / line * line;
+  for (std::size_t first = 0; first < rows.count; first += lanes) {
+    std::array<const T*, 2 * lanes> x;
+    std::array<const T*, 2 * lanes> c;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const std::size_t at = std::min(first + i, rows.count - 1);
+      x[i] = rows[at];
+      c[i] = base[labels[at]].data();
+    }
+    auto sums = hn::Zero(d);
+    for (std::size_t from = 0; from < lines_end; from += line) {
+      for (std::size_t j = from, ahead = lanes; j < from + line; j += block) {
+        for (const std::size_t end = ahead + (lanes + 3) / 4; ahead < std::min(end, x.size()); ++ahead) {
+          __builtin_prefetch(x[ahead] + from, 0, 2);
+          __builtin_prefetch(c[ahead] + from, 0, 2);
+        }
+        const auto differences = to_columns<T>([&](std::size_t row) HWY_ATTR {
+          return hn::Sub(load_blocks(d, &x[row], j), load_blocks(d, &c[row], j));
+        });
+        for (const Vector<T> e : differences) sums = add_square<T>(e, hn::Zero(d), sums);
+      }
+    }
+    std::array<T, lanes> found;
+    hn::StoreU(sums, d, found.data());
+    for (std::size_t i = 0; i < std::min(lanes, rows.count - first); ++i) {
+      for (std::size_t j = lines_end; j < base.dims; ++j)
+        found[i] = std::fma(x[i][j] - c[i][j], x[i][j] - c[i][j], found[i]);
+      distances[first + i] = found[i];
+    }
+  }
+}
+#endif
+
 template <class T>
 void paired(Selection<T> rows, Rows<T> base, const Label* labels, T* distances) {
+#if HWY_TARGET != HWY_SCALAR
+  if (base.dims >= 96) return paired_wide(rows, base, labels, distances);
+#endif
   const hn::ScalableTag<T> d;
   Tile<T> partners(base.dims);
   for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {

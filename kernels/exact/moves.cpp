@@ -39,13 +39,14 @@ HWY_INLINE void add_integer(Ends ends, std::size_t at, std::size_t step, int bit
 
 /// Splits the columns from `column` into digits, as many as fill whole vectors of `d`.
 template <class D, class T>
-HWY_INLINE std::size_t split(D d, const SumLayout& layout, const T* row, double weight, Ends ends,
-                             std::size_t column) {
+HWY_INLINE std::size_t split(D d, const SumLayout& layout, const T* row, const T* next,
+                             double weight, Ends ends, std::size_t column) {
   const hn::RebindToSigned<D> di;
   const std::size_t dims = layout.dims;
   const std::size_t limbs = layout.limbs;
   const double* splitters = layout.splitters.data();
   for (; column + hn::Lanes(d) <= dims; column += hn::Lanes(d)) {
+    if (next != nullptr) __builtin_prefetch(next + column, 0, 2);
     hn::Vec<D> rest;
     if constexpr (std::same_as<T, float>) {
       rest = hn::Mul(hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, D>(), row + column)),
@@ -91,8 +92,11 @@ void apply(const SumLayout& layout, Rows<T> rows, std::span<const T> weights,
                   factor.exponent - layout.units.back());
     }
     if (!layout.splitters.empty()) {
-      const std::size_t done = split(hn::ScalableTag<double>(), layout, row, weight, ends, 0);
-      split(hn::CappedTag<double, 1>(), layout, row, weight, ends, done);
+      // Most of a wide row has not been fetched yet.
+      const T* next =
+          rows.dims >= 128 && i + 2 < moves.size() ? rows[moves[i + 2].row].data() : nullptr;
+      const std::size_t done = split(hn::ScalableTag<double>(), layout, row, next, weight, ends, 0);
+      split<hn::CappedTag<double, 1>, T>({}, layout, row, nullptr, weight, ends, done);
       continue;
     }
     for (std::size_t column = 0; column < layout.dims; ++column) {

@@ -1,12 +1,11 @@
+// Groups of nearby centroids, whose bounds are kept together.
 #pragma once
-
-#include <vector>
 
 #include <coexec/rows.hpp>
 
 namespace coexec {
 
-/// An order of the points in which each run of `size` lies close together.
-std::vector<Label> order_in_groups(Rows<float> points, std::size_t size);
+/// Halves the points as two-means would, if the first `cut` of `members` had to be one cluster.
+void halve(Rows<float> points, std::span<Label> members, std::size_t cut);
 
 }  // namespace coexec

@@ -6,8 +6,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/kmeans/groups.hpp"
-
 namespace coexec {
 namespace {
 
@@ -54,8 +52,7 @@ void Panel::place(const Quantiser<T>& quantiser, Label label, std::span<const T>
   std::ranges::copy(position, kept);
 }
 
-void Panel::regroup() {
-  const std::vector<Label> order = order_in_groups({positions.data(), k, dims}, group_size);
+void Panel::regroup(std::span<const Label> order) {
   for (std::size_t slot = 0; slot < k; ++slot) {
     labels[slot] = order[slot];
     slot_of[labels[slot]] = static_cast<std::uint32_t>(slot);

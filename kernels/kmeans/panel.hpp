@@ -1,13 +1,10 @@
 // The quantised centroids, in groups of near neighbours, with how far each has moved.
 #pragma once
 
+#include "kernels/kmeans/bound.hpp"
 #include "kernels/scorers/cpu/quantiser.hpp"
 
 namespace coexec {
-
-/// A distance in steps. Lower bounds round down, upper bounds up, and both saturate.
-using Bound = std::uint16_t;
-constexpr Bound unbounded = 0xffff;
 
 /// An integer for each centroid, with room after them to load two whole vectors.
 class Lookup {
@@ -36,7 +33,7 @@ struct Panel {
   /// round() each; and seal().
   template <Real T>
   void place(const Quantiser<T>& quantiser, Label label, std::span<const T> centroid);
-  void regroup();
+  void regroup(std::span<const Label> order);
   void round(Label label);
   void seal();
 

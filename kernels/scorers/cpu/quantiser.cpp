@@ -1,6 +1,5 @@
 #include "kernels/scorers/cpu/quantiser.hpp"
 
-#include "kernels/common/random.hpp"
 #include "kernels/common/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -85,35 +84,6 @@ namespace {
 constexpr double reach = quantiser_reach;
 constexpr std::size_t widest = 32768;
 
-/// The centre of the sample's bulk, and a distance from it that covers all but its outliers.
-template <Real T>
-double bulk(Rows<T> rows, std::vector<T>& centre) {
-  constexpr std::size_t most = 1024;
-  const std::size_t size = std::min(rows.count, most);
-  std::vector<std::pair<double, std::size_t>> sample(size);
-  for (std::size_t i = 0; i < size; ++i) {
-    sample[i].second = size == rows.count ? i : Random(0).below(i, rows.count);
-  }
-  // The second mean leaves out the farthest rows, which may have dragged the first.
-  std::size_t kept = size;
-  for (int round = 0; round < 2; ++round) {
-    std::vector<double> mean(rows.dims);
-    const double share = 1 / static_cast<double>(kept);
-    for (std::size_t i = 0; i < kept; ++i) {
-      for (std::size_t j = 0; j < rows.dims; ++j) mean[j] += rows[sample[i].second][j] * share;
-    }
-    centre.assign(mean.begin(), mean.end());
-    for (auto& [distance, row] : sample) {
-      distance =
-          std::transform_reduce(centre.begin(), centre.end(), rows[row].begin(), 0.0, std::plus(),
-                                [](double c, double x) { return (x - c) * (x - c); });
-    }
-    std::ranges::sort(sample);
-    kept = size - size / 50;
-  }
-  return std::min(1.25 * std::sqrt(sample.back().first), 4 * std::sqrt(sample[kept - 1].first));
-}
-
 }  // namespace
 
 // The slack, in steps, for d columns and T's unit roundoff u:
@@ -127,16 +97,16 @@ double bulk(Rows<T> rows, std::vector<T>& centre) {
 //  - Bounds take their square roots in float32, which errs by under 0.02.
 // The last 0.1 is for the two terms of 0.02.
 template <Real T>
-std::optional<Quantiser<T>> Quantiser<T>::fit(Rows<T> rows) {
-  if (rows.count == 0 || rows.dims > widest) return std::nullopt;
+std::optional<Quantiser<T>> Quantiser<T>::fit(const Bulk<T>& bulk) {
+  if (bulk.centre.size() > widest) return std::nullopt;
   Quantiser quantiser;
-  const double spread = bulk(rows, quantiser.centre_);
-  const auto dims = static_cast<double>(rows.dims);
+  quantiser.centre_ = bulk.centre;
+  const auto dims = static_cast<double>(bulk.centre.size());
   const double drift = 1.01 * (dims + 2) * std::numeric_limits<T>::epsilon() / 2 * reach;
   // Rounding moves a row outwards by up to √d / 2. The test for its range sums in T too, and errs
   // as the definition does. The last step keeps the rows' ball inside the base rows', in place().
   const double radius = reach - std::sqrt(dims) / 2 - drift - 1;
-  const double scale = radius / spread;
+  const double scale = radius / bulk.radius;
   if (!(scale > std::numeric_limits<T>::min() && scale < std::numeric_limits<T>::max())) {
     return std::nullopt;
   }

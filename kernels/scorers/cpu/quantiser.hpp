@@ -5,10 +5,7 @@
 // and float64, at a half or a quarter of their size.
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include <coexec/rows.hpp>
+#include "kernels/scorers/cpu/bulk.hpp"
 
 namespace coexec {
 
@@ -21,9 +18,8 @@ constexpr std::int32_t quantiser_reach = 32700;
 template <Real T>
 class Quantiser {
  public:
-  /// Fits the bulk of the rows, judging by a sample. None if they are all alike, or too wide or too
-  /// tiny for the filter to decide anything.
-  static std::optional<Quantiser> fit(Rows<T> rows);
+  /// None if the rows are all alike, or too wide or too tiny for the filter to decide anything.
+  static std::optional<Quantiser> fit(const Bulk<T>& bulk);
 
   /// Quantiser units in one of the data's.
   T scale() const { return scale_; }
