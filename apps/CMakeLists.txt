@@ -2,11 +2,13 @@ find_package(OpenCL REQUIRED)
 
 add_library(coexec_jobs_core STATIC
   common/axes.cpp common/moments.cpp common/points.cpp common/prefix.cpp
+  common/sample_search.cpp common/tree.cpp
   distributed/balancer.cpp distributed/migration.cpp
   kmeans/assignment.cpp kmeans/byte_filter.cpp kmeans/copies.cpp kmeans/dataset.cpp
-  kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp
+  kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/tree_filter.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp
   kmeans/plus_plus.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
-  kmeans/totals.cpp kmeans/work.cpp knn/index.cpp knn/knn.cpp outliers/cells.cpp
+  kmeans/totals.cpp kmeans/work.cpp knn/choice.cpp knn/index.cpp knn/knn.cpp outliers/by_tree.cpp
+  outliers/cells.cpp
   outliers/outliers.cpp sort/sort.cpp)
 target_include_directories(coexec_jobs_core PUBLIC include)
 coexec_defaults(coexec_jobs_core)

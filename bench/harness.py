@@ -74,7 +74,7 @@ def peer(name: str, *words: object) -> Contender:
 
 
 def race(
-    contenders: Mapping[str, Contender], repeats: int, rivals: Iterable[str] = ()
+    contenders: Mapping[str, Contender], repeats: int, rivals: Iterable[str] = (), by: Callable[[Run], float] = lambda run: run.seconds
 ) -> dict[str, Run]:
     """Each contender's best run. A rival that takes twice as long as another is run only once."""
     best = {name: run() for name, run in contenders.items()}
@@ -83,7 +83,7 @@ def race(
     for _ in range(repeats - 1):
         for name, run in contenders.items():
             if name not in hopeless:
-                best[name] = min(best[name], run(), key=lambda result: result.seconds)
+                best[name] = min(best[name], run(), key=by)
     return best
 
 

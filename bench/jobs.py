@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import Settings, coexec, peer, print_table, race
+from vectors import real_vectors
 from workloads import Workload, generate
 
 Rows = Iterator[Sequence[object]]
@@ -41,6 +42,22 @@ def knn(settings: Settings) -> None:
         ["Shape", "k", "coexec", "faiss", "scikit-learn", "Speed-up"],
         rows(),
     )
+
+    def against(rival: str, *files: Path, k: int) -> list[object]:
+        field = {"coexec": coexec("knn", *files, "-k", k, *CPU), rival: peer(rival, *files, k)}
+        us, them = race(field, max(3, settings.repeats)).values()
+        return [k, us.seconds, them.seconds, f"{them.seconds / us.seconds:.1f}x"]
+
+    def special_rows() -> Rows:
+        path = settings.save(generate(Workload(400_000, 3, 100, 0)))
+        yield ["400000 x 3, itself; a k-d tree", *against("kd_tree", path, k=8)]
+        for name in ("sentences", "tokens"):
+            vectors = np.load(real_vectors(name))
+            files = settings.save(vectors[5000:], "base"), settings.save(vectors[:5000], "queries")
+            yield [f"{name}, 5000 queries; faiss", *against("faiss_knn", *files, k=10)]
+
+    header = ["Data; peer", "k", "coexec", "Peer", "Speed-up"]
+    print_table("Seconds for a search of narrow and of real rows", header, special_rows())
 
 
 def outliers(settings: Settings) -> None:

@@ -8,12 +8,14 @@ import jobs
 import kmeans
 import workloads
 from baseline import baseline
+from cliffs import cliffs
 from cluster import cluster
 from gpu import gpu
 from harness import Settings
 from paced import paced
 from reading import reading
 from sharing import embedding, sharing
+from wide import seeding, wide
 
 SUITES = {
     suite.__name__: suite
@@ -23,6 +25,9 @@ SUITES = {
         kmeans.limits,
         kmeans.defaults,
         kmeans.python,
+        wide,
+        seeding,
+        cliffs,
         cluster,
         sharing,
         paced,

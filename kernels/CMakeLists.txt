@@ -9,7 +9,8 @@ endforeach()
 
 # Each of these includes itself once for every instruction set.
 set(vector_sources
-  common/extent.cpp common/product.cpp distance/distance.cpp exact/moves.cpp kmeans/open_slots.cpp
+  common/extent.cpp common/product.cpp distance/distance.cpp distance/kd_tree.cpp
+  exact/moves.cpp kmeans/open_slots.cpp
   kmeans/yinyang.cpp neighbours/scan.cpp scorers/cpu/byte_rounding.cpp scorers/cpu/byte_scorer.cpp
   scorers/cpu/quantiser.cpp sort/keys.cpp)
 set_source_files_properties(${vector_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -21,7 +22,7 @@ add_library(coexec_kernels STATIC ${vector_sources}
   exact/cluster_sums.cpp exact/exact_sum.cpp
   kmeans/byte_centroids.cpp kmeans/device.cpp kmeans/elkan.cpp
   kmeans/groups.cpp kmeans/hamerly.cpp kmeans/panel.cpp kmeans/recheck.cpp
-  neighbours/device.cpp neighbours/search.cpp
+  neighbours/byte_search.cpp neighbours/device.cpp neighbours/points.cpp neighbours/search.cpp
   scorers/cpu/bulk.cpp scorers/cpu/byte_panel.cpp scorers/cpu/byte_quantiser.cpp
   scorers/gpu/arithmetic_check.cpp scorers/gpu/clblast.cpp scorers/gpu/filter_check.cpp
   scorers/gpu/scorer.cpp scorers/gpu/selector.cpp scorers/gpu/shape.cpp

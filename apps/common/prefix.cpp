@@ -1,18 +1,16 @@
 #include "apps/common/prefix.hpp"
 
-#include <atomic>
 #include <cmath>
 #include <numeric>
 
 #include "apps/common/axes.hpp"
 #include "apps/common/points.hpp"
+#include "apps/common/sample_search.hpp"
 #include "kernels/common/float_mode.hpp"
-#include "kernels/distance/distance.hpp"
 
 namespace coexec {
 namespace {
 
-constexpr std::size_t probe_count = 96;
 constexpr std::size_t rows_for_an_axis = 16;
 
 template <Real T>
@@ -36,53 +34,6 @@ ByteQuantiser<T> fit_prefix(const Runtime& runtime, const ByteQuantiser<T>& whol
 }
 
 }  // namespace
-
-template <Real T>
-SampleSearch<T>::SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base,
-                              std::size_t nearest)
-    : runtime_(runtime),
-      dims_(rows.dims),
-      probes_(gather_sample(runtime, rows, probe_count, Random(1))),
-      base_(gather_sample(runtime, base, 1024, Random(2))) {
-  const Rows<T> probes = rows_of(probes_, dims_);
-  const Rows<T> some_base = rows_of(base_, dims_);
-  const std::size_t rank = (nearest * some_base.count - 1) / base.count;
-  limits_.resize(probes.count);
-  std::vector<T> distances(probes.count * some_base.count);
-  runtime.for_each(some_base.count, 16, in_standard_mode([&](Range some) {
-                     distance_kernels<T>().all_pairs(probes, some_base.slice(some),
-                                                     &distances[some.begin * probes.count]);
-                   }));
-  std::vector<T> own(some_base.count);
-  for (std::size_t probe = 0; probe < probes.count; ++probe) {
-    for (std::size_t i = 0; i < own.size(); ++i) own[i] = distances[i * probes.count + probe];
-    std::ranges::partial_sort(own, own.begin() + static_cast<std::ptrdiff_t>(rank + 1));
-    limits_[probe] = own[rank];
-  }
-  wanted_ = probes.count * (rank + 1);
-}
-
-template <Real T>
-double SampleSearch<T>::left_by(const ByteQuantiser<T>& quantiser) const {
-  const ByteBuffer probes(quantiser, rows_of(probes_, dims_));
-  const Rows<T> base = rows_of(base_, dims_);
-  std::vector<std::uint32_t> all(limits_.size());
-  std::iota(all.begin(), all.end(), 0);
-  std::atomic<std::size_t> left = 0;
-  runtime_.for_each(
-      base.count, 32, in_standard_mode([&](Range some) {
-        BytePanel panel(quantiser.format(), some.size());
-        fill(panel, 0, quantiser, base.slice(some));
-        std::vector<float> lower(all.size() * panel.padded);
-        quantiser.format().scorer->bound_all(probes.rows(), all, panel, lower.data(), panel.padded);
-        for (std::size_t probe = 0; probe < all.size(); ++probe) {
-          const float limit = quantiser.score(limits_[probe]);
-          left += std::ranges::count_if(std::span(&lower[probe * panel.padded], some.size()),
-                                        [&](float score) { return score <= limit; });
-        }
-      }));
-  return static_cast<double>(left - wanted_) / static_cast<double>(all.size() * base.count);
-}
 
 template <Real T>
 std::optional<ByteQuantiser<T>> choose_prefix(const Runtime& runtime, const ByteQuantiser<T>& whole,
@@ -126,8 +77,6 @@ std::optional<ByteQuantiser<T>> choose_prefix(const Runtime& runtime, const Byte
   return best;
 }
 
-template class SampleSearch<float>;
-template class SampleSearch<double>;
 template std::optional<ByteQuantiser<float>> choose_prefix(const Runtime&,
                                                            const ByteQuantiser<float>&,
                                                            const PrefixJob<float>&);

@@ -1,4 +1,4 @@
-// Measures on a sample what the 8-bit filter, and prefixes of it, would leave to do.
+// Chooses how many principal axes the 8-bit filter scores first, by measuring on a sample.
 #pragma once
 
 #include <coexec/runtime.hpp>
@@ -6,25 +6,6 @@
 #include "kernels/scorers/cpu/byte_quantiser.hpp"
 
 namespace coexec {
-
-/// A small search that stands for a large one.
-template <Real T>
-class SampleSearch {
- public:
-  /// Some of `rows`, each of which wants its `nearest` among `base`.
-  SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base, std::size_t nearest = 1);
-
-  /// The part of the pairs that are not wanted, but that the lower bound cannot rule out.
-  double left_by(const ByteQuantiser<T>& quantiser) const;
-
- private:
-  const Runtime& runtime_;
-  std::size_t dims_;
-  std::vector<T> probes_;
-  std::vector<T> base_;
-  std::vector<T> limits_;
-  std::size_t wanted_ = 0;
-};
 
 /// A job that scores `pairs` in all, of one of `rows` and one of `base`.
 template <Real T>

@@ -1,4 +1,5 @@
 // The 8-bit filter, with Elkan's bounds and, where it pays, a prefix of principal axes.
+#include "apps/common/sample_search.hpp"
 #include "apps/kmeans/filter.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/kmeans/elkan.hpp"
@@ -20,12 +21,9 @@ class ByteFilter final : public Filter<T> {
 
   std::string name() const override {
     return std::string("the 8-bit filter (") + quantiser_.format().scorer->name + ")" +
-           (fit_ == Fit::core ? ", recentred," : "") + (bounded_ ? " and Elkan's bounds" : "");
+           (fit_ == Fit::core ? ", rescaled," : "") + (bounded_ ? " and Elkan's bounds" : "");
   }
-  double cost() const override {
-    return 0.25 * static_cast<double>(all_cost(quantiser_.format().width)) /
-           static_cast<double>(data_.rows().dims) * sizeof(float) / sizeof(T);
-  }
+  double cost() const override { return byte_filter_cost<T>(data_.rows().dims); }
   bool has_bounds() const override { return bounded_; }
 
   bool prepare(Rows<T> centroids, const PassPlan& plan) override {

@@ -39,5 +39,7 @@ template <Real T>
 std::unique_ptr<Filter<T>> make_byte_filter(Dataset<T>& data, std::size_t k, Fit fit, bool bounded);
 template <Real T>
 std::unique_ptr<Filter<T>> make_word_filter(Dataset<T>& data, std::size_t k, Fit fit, bool bounded);
+template <Real T>
+std::unique_ptr<Filter<T>> make_tree_filter(Dataset<T>& data, std::size_t k);
 
 }  // namespace coexec::kmeans

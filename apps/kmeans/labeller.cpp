@@ -63,29 +63,35 @@ double Labeller<T>::doubt_on_sample(const Filter<T>& filter) const {
 template <Real T>
 void Labeller<T>::choose_filter() {
   filter_.reset();
-  std::vector<decltype(&make_word_filter<T>)> makers{make_word_filter<T>};
-  if (suits_bytes(centroids_.dims, k_, bounded_)) makers.insert(makers.begin(), make_byte_filter<T>);
   double least = 1;
-  double doubt = 1;
-  for (std::size_t turn = 0; filtered_ && turn < 2 * makers.size() && doubt > slight_doubt;
-       ++turn) {
-    auto filter = makers[turn / 2](data_, k_, turn % 2 == 0 ? Fit::bulk : Fit::core, bounded_);
-    if (!filter) continue;
+  // Returns whether the filter leaves so little that no other need be tried.
+  const auto offer = [&](std::unique_ptr<Filter<T>> filter) {
+    if (!filter) return false;
     filter->prepare(centroids_, plan_);
-    doubt = doubt_on_sample(*filter);
+    const double doubt = doubt_on_sample(*filter);
     // Bounds are likely to skip a good part of the scoring, and none of the doubts.
     const double cost = filter->cost() * (filter->has_bounds() ? 0.6 : 1) + doubt;
-    if (cost >= least) continue;
-    least = cost;
-    filter_ = std::move(filter);
-  }
+    if (cost < least) {
+      least = cost;
+      filter_ = std::move(filter);
+    }
+    return doubt <= slight_doubt;
+  };
+  const bool bytes = suits_bytes(centroids_.dims, k_, bounded_);
+  const auto offer_fit = [&](Fit fit) {
+    return (bytes && offer(make_byte_filter(data_, k_, fit, bounded_))) ||
+           offer(make_word_filter(data_, k_, fit, bounded_));
+  };
+  // A tree beats a filter's scoring, but not its bounds.
+  if (filtered_ && (!(offer_fit(Fit::bulk) || offer_fit(Fit::core)) || !bounded_))
+    offer(make_tree_filter(data_, k_));
   if (const std::string path = filter_ ? filter_->name() : "the definition alone"; path != path_) {
     data_.runtime().log(Severity::info, "the CPU labels rows, for k = " + std::to_string(k_) +
                                             ", with " + instruction_set() + ", through " + path);
     path_ = path;
   }
   if (filter_) filter_->adopt(plan_);
-  foreseen_doubt_ = filter_ ? least : 1;
+  foreseen_cost_ = least;
 }
 
 template <Real T>
@@ -93,7 +99,7 @@ bool Labeller<T>::in_trouble() const {
   if (!filter_) return filtered_;
   const Effort& last = plan_.last;
   const double doubt = part(last.doubt, last.pairs);
-  return doubt > slight_doubt && doubt > foreseen_doubt_;
+  return doubt > slight_doubt && doubt > foreseen_cost_;
 }
 
 template <Real T>

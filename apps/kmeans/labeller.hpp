@@ -45,7 +45,7 @@ class Labeller {
   PassPlan plan_;
   std::unique_ptr<Filter<T>> filter_;
   std::string path_;  ///< As last logged.
-  double foreseen_doubt_ = 0;
+  double foreseen_cost_ = 0;
   BackOff choosing_{32};
   BackOff resting_{8};
   std::vector<Tally> tallies_;

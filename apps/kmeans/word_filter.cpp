@@ -1,4 +1,5 @@
 // The 16-bit filter, with Yinyang bounds.
+#include "apps/common/sample_search.hpp"
 #include "apps/kmeans/filter.hpp"
 #include "apps/kmeans/grouping.hpp"
 #include "kernels/common/float_mode.hpp"
@@ -25,10 +26,7 @@ class WordFilter final : public Filter<T> {
     return std::string("the 16-bit filter") + (fit_ == Fit::core ? ", rescaled," : "") +
            (bounded_ ? " and Yinyang bounds" : "");
   }
-  double cost() const override {
-    const auto dims = static_cast<double>(panel_.dims);
-    return (0.55 * dims + 5) / (dims + 3) * sizeof(float) / sizeof(T);
-  }
+  double cost() const override { return word_filter_cost<T>(panel_.dims); }
   bool has_bounds() const override { return bounded_; }
 
   bool prepare(Rows<T> centroids, const PassPlan& plan) override {

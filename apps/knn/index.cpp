@@ -2,20 +2,15 @@
 
 #include <bit>
 
+#include "apps/common/prefix.hpp"
+#include "apps/common/tree.hpp"
 #include "kernels/common/float_mode.hpp"
-#include "kernels/common/random.hpp"
 #include "kernels/distance/distance.hpp"
 #include "kernels/scorers/gpu/frame.hpp"
 
 namespace coexec::knn {
 
 namespace {
-
-/// With its quantised copy.
-template <Real T>
-std::size_t row_footprint(Rows<T> base) {
-  return base.dims * sizeof(T) + (base.dims + 3) / 2 * sizeof(QuantisedWord);
-}
 
 template <Real T>
 std::size_t tile_size(const Runtime& runtime, Rows<T> base) {
@@ -28,15 +23,6 @@ std::size_t tile_size(const Runtime& runtime, Rows<T> base) {
 template <Real T>
 ProgramShape search_shape(const Runtime& runtime, Rows<T> base, Kernel kernel) {
   return shape_of(base, tile_size(runtime, base), kernel);
-}
-
-/// The rows to which the filters would fit themselves.
-template <Real T>
-std::vector<T> filters_sample(const Runtime& runtime, Rows<T> base) {
-  std::vector<std::size_t> picks(std::min<std::size_t>(1024, base.count));
-  for (std::size_t i = 0; i < picks.size(); ++i)
-    picks[i] = picks.size() == base.count ? i : Random(0).below(i, base.count);
-  return gather<T>(runtime, base, picks);
 }
 
 /// With few queries, it is the base that the sides share out.
@@ -54,7 +40,11 @@ bool splits_base(const Runtime& runtime, Rows<T> base, std::size_t queries, std:
 template <Real T>
 Work work_of_search(const Runtime& runtime, Rows<T> base, std::size_t queries, std::size_t k,
                     Kernel kernel) {
-  return {search_core_seconds(static_cast<double>(base.values().size()), queries),
+  // In so few columns, a tree is sure to pay.
+  const bool by_tree = kernel != Kernel::plain && base.dims <= 4 && 16 * k < base.count &&
+                       tree_might_pay(base.count, base.dims, queries);
+  return {by_tree ? tree_core_seconds(base.count, queries, k)
+                  : search_core_seconds(static_cast<double>(base.values().size()), queries),
           base.values().size_bytes(),
           {neighbours_warm_up(search_shape(runtime, base, kernel),
                               splits_base(runtime, base, queries, k))}};
@@ -66,16 +56,17 @@ void check_row_count(std::size_t rows) {
 }
 
 template <Real T>
-Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel)
+Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel,
+                const Demand<T>& demand)
     : runtime_(runtime),
       base_(base),
       shape_(search_shape(runtime, base, kernel)),
+      sample_(gather_sample(runtime, base, 1024)),
+      choice_(choose_search(runtime, base, sample(), demand, kernel)),
       streams_(tile_rows() < base.count &&
-               (base.count + tile_rows()) * row_footprint(base) > runtime.host_room()),
+               (base.count + tile_rows()) * row_footprint() > runtime.host_room()),
       reserved_(
-          reserve_room(runtime, ((streams_ ? 0 : base.count) + tile_rows()) * row_footprint(base))),
-      sample_(streams_ ? filters_sample(runtime, base) : std::vector<T>()),
-      quantiser_(kernel != Kernel::plain ? Quantiser<T>::fit(bulk_of(sample())) : std::nullopt),
+          reserve_room(runtime, ((streams_ ? 0 : base.count) + tile_rows()) * row_footprint())),
       frame_(make_frame(sample(), extent)),
       frame_array_(runtime.broadcast(frame_)),
       base_input_(runtime.input(base.values(), base.dims)),
@@ -85,23 +76,40 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
       tile_array_(
           runtime.broadcast(staging_.size() > 0 ? std::span<const T>(staging_) : base.values())) {
   runtime.log(Severity::info, std::string("the CPU searches with ") + instruction_set() +
-                                  ", through " +
-                                  (quantiser_ ? "the 16-bit filter" : "the definition alone"));
+                                  ", through " + choice_.name());
 }
 
 template <Real T>
-Rows<T> Index<T>::sample() const {
-  return streams_ ? Rows<T>{sample_.data(), sample_.size() / base_.dims, base_.dims} : base_;
+std::size_t Index<T>::row_footprint() const {
+  return base_.dims * sizeof(T) +
+         (choice_.tree ? tree_row_bytes<T>(base_.dims) : choice_.filter.row_bytes());
 }
 
 template <Real T>
 void Index<T>::pack() {
   if (packing_) return;
   const Rows<T> rows = streams_ ? Rows<T>{staging_.data(), tile_rows(), base_.dims} : base_;
-  packing_.emplace(quantiser_ ? &*quantiser_ : nullptr, rows);
+  packing_.emplace(choice_.filter, rows);
   if (streams_) return staged_.reset();
   runtime_.for_each(base_.count, light_chunk(base_.dims),
                     in_standard_mode([&](Range some) { packing_->pack(some); }));
+}
+
+template <Real T>
+void Index<T>::expect_counts(std::size_t searches, std::size_t k) {
+  ScanFilter<T>& filter = choice_.filter;
+  if (!filter.bytes || filter.prefix || searches < 4 * counts_foreseen_ ||
+      runtime_.host_room() < base_.count * filter.row_bytes())
+    return;
+  counts_foreseen_ = searches;
+  const auto rows = static_cast<double>(base_.count);
+  // A query is projected again for each run of the base that it meets.
+  filter.prefix = choose_prefix<T>(runtime_, *filter.bytes,
+                                   {base_, base_, rows * static_cast<double>(searches), 8 * rows, k});
+  if (!filter.prefix) return;
+  runtime_.log(Severity::info, "the CPU goes on through " + choice_.name());
+  packing_.reset();
+  pack();
 }
 
 template <Real T>
@@ -116,7 +124,7 @@ Points<T> Index<T>::current(bool exact) const {
 template <Real T>
 void Index<T>::visit(Range rows, const std::function<void(const Points<T>&)>& use) const {
   if (packing_ && !streams_) return use(packing_->points().slice(rows));
-  const Packing<T> own(quantiser_ ? &*quantiser_ : nullptr, base_.slice(rows));
+  const Packing<T> own(choice_.filter, base_.slice(rows));
   own.pack({0, rows.size()});
   Points<T> part = own.points();
   part.first = rows.begin;
@@ -154,19 +162,43 @@ void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
 }
 
 template <Real T>
+void Index<T>::find(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists) {
+  if (base.filter == nullptr || filter_fails())
+    return (void)find_neighbours<T>(queries, {base.rows, base.first}, lists);
+  const std::size_t given_up = find_neighbours(queries, base, lists);
+  filtered_ += queries.count;
+  given_up_ += given_up;
+}
+
+template <Real T>
+void Index<T>::find_in_tree(Rows<T> queries, std::span<Neighbour<T>> lists) {
+  const TreeSearch<T> descend = tree_search<T>();
+  const std::size_t k = lists.size() / queries.count;
+  for (std::size_t query = 0; query < queries.count; ++query)
+    descend(tree_.value(), queries[query].data(), lists.subspan(query * k, k), 0);
+}
+
+template <Real T>
 void Index<T>::search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbour<T>> lists) {
   pack();
   const NeighbourArrays arrays{.queries = runtime_.input(queries.values(), queries.dims),
                                .base = tile_array_,
                                .frame = frame_array_,
                                .results = runtime_.inout(lists, k)};
+  const auto plant = [this] {
+    if (!choice_.tree) return;
+    const Points<T> tile = current(true);
+    tree_.reset();
+    tree_ = build_tree(runtime_, tile.rows, tile.first);
+  };
   Loop loop =
       runtime_.loop(queries.count, in_standard_mode([&](Range some) {
-                      find_neighbours(queries.slice(some), current(false),
-                                      lists.subspan(some.begin * k, some.size() * k));
+                      const std::span own = lists.subspan(some.begin * k, some.size() * k);
+                      choice_.tree ? find_in_tree(queries.slice(some), own)
+                                   : find(queries.slice(some), current(false), own);
                     }),
                     neighbours_by_query(shape_, arrays, view_, k, runtime_.portion_bytes() / 4),
-                    {.name = "neighbours", .chunk = query_chunk(queries.count)});
+                    {.name = "neighbours", .chunk = query_chunk(queries.count), .begin_on_cpu = plant});
   run(loop, queries.count, {0, base_.count});
 }
 
@@ -176,7 +208,7 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
   const std::vector<Neighbour<T>> none(k);
   const auto found = runtime_.records<Neighbour<T>>(queries.count, none, merge_lists<T>);
   // Fewer queries than these do not fill enough of a tile to repay the filter, or the packing.
-  const bool filtered = quantiser_ && queries.count >= (packing_ && !streams_ ? 3 : 16);
+  const bool filtered = choice_.filter && queries.count >= (packing_ && !streams_ ? 3 : 16);
   const NeighbourArrays arrays{.queries = runtime_.broadcast(queries.values()),
                                .base = base_input_,
                                .frame = frame_array_,
@@ -186,9 +218,9 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
   runtime_
       .loop(base_.count, in_standard_mode([&](const Chunk& rows) {
               const auto search = [&](const Points<T>& part) {
-                find_neighbours(queries, part, found.local(rows.worker));
+                find(queries, part, found.local(rows.worker));
               };
-              filtered ? visit(rows, search) : search({base_.slice(rows), rows.begin});
+              filtered && !filter_fails() ? visit(rows, search) : search({base_.slice(rows), rows.begin});
             }),
             neighbours_by_base(shape_, arrays, queries.count, k, runtime_.portion_bytes() / 4),
             {.name = "neighbours", .chunk = std::bit_floor(std::max<std::size_t>(chunk, 64))})
@@ -199,7 +231,7 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
 template <Real T>
 SharedArray<Neighbour<T>> Index<T>::search(Rows<T> queries, std::size_t k) {
   auto lists = runtime_.allocate<Neighbour<T>>(queries.count * k);
-  if (splits_base(runtime_, base_, queries.count, k)) {
+  if (!choice_.tree && splits_base(runtime_, base_, queries.count, k)) {
     search_by_base(queries, k, lists);
   } else {
     runtime_.for_each(lists.size(), step_of(sizeof(Neighbour<T>)), [&](Range some) {
@@ -207,6 +239,8 @@ SharedArray<Neighbour<T>> Index<T>::search(Rows<T> queries, std::size_t k) {
     });
     search_by_query(queries, k, lists);
   }
+  if (filter_fails() && !std::exchange(told_, true))
+    runtime_.log(Severity::info, "the CPU dropped its filter, which decided too little");
   return lists;
 }
 
@@ -217,7 +251,7 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
   ProgramShape shape = shape_;
   if (exact) shape.kernel = Kernel::plain;
   if (!exact) pack();
-  if (!exact && quantiser_) levels = levels.first(levels_needed);
+  if (!exact && choice_.filter) levels = levels.first(levels_needed);
   const NeighbourArrays arrays{.queries = queries_array,
                                .base = tile_array_,
                                .frame = frame_array_,

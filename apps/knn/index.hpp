@@ -1,7 +1,11 @@
 // A base of rows, and the loops that search it on the CPU and the devices.
 #pragma once
 
+#include <atomic>
+
 #include "apps/common/points.hpp"
+#include "apps/knn/choice.hpp"
+#include "kernels/distance/kd_tree.hpp"
 #include "kernels/neighbours/device.hpp"
 #include "kernels/neighbours/search.hpp"
 
@@ -11,7 +15,8 @@ template <Real T>
 class Index {
  public:
   /// `extent` covers the base and every query.
-  Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel);
+  Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, Kernel kernel,
+        const Demand<T>& demand);
   Index(const Index&) = delete;
   Index& operator=(const Index&) = delete;
 
@@ -19,6 +24,8 @@ class Index {
   bool streams() const { return streams_; }
   /// Makes what it keeps of that copy.
   void pack();
+  /// Says that counts are to come that are as long as so many full searches.
+  void expect_counts(std::size_t searches, std::size_t k);
   /// Shows some of the base with its copy. From any thread.
   void visit(Range rows, const std::function<void(const Points<T>&)>& use) const;
 
@@ -36,7 +43,13 @@ class Index {
  private:
   /// A pass sees one tile of the base. If there are several, devices see a copy of it.
   std::size_t tile_rows() const { return shape_.base_rows; }
-  Rows<T> sample() const;
+  Rows<T> sample() const { return rows_of(sample_, base_.dims); }
+  /// With its copy.
+  std::size_t row_footprint() const;
+  /// Whether the filter has failed too many queries to go on with.
+  bool filter_fails() const { return given_up_ > 32 + filtered_ / 3; }
+  void find(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists);
+  void find_in_tree(Rows<T> queries, std::span<Neighbour<T>> lists);
   /// The rows of the pass in progress.
   Points<T> current(bool exact) const;
   std::size_t query_chunk(std::size_t queries) const;
@@ -46,11 +59,16 @@ class Index {
   Runtime runtime_;
   Rows<T> base_;
   ProgramShape shape_;
+  std::vector<T> sample_;
+  Choice<T> choice_;
   bool streams_;
   SharedArray<char> reserved_;
-  std::vector<T> sample_;
-  std::optional<Quantiser<T>> quantiser_;
   std::optional<Packing<T>> packing_;
+  std::optional<KdTree<T>> tree_;  ///< Of the rows of the pass in progress.
+  std::atomic<std::size_t> filtered_ = 0;  ///< Queries that went through the filter,
+  std::atomic<std::size_t> given_up_ = 0;  ///< and those of them that it failed.
+  std::size_t counts_foreseen_ = 1;
+  bool told_ = false;
   std::vector<T> frame_;
   Array frame_array_;
   Array base_input_;

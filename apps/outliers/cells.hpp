@@ -3,7 +3,7 @@
 
 #include "apps/common/points.hpp"
 #include "kernels/common/random.hpp"
-#include "kernels/neighbours/list.hpp"
+#include "kernels/distance/list.hpp"
 
 namespace coexec::outliers {
 

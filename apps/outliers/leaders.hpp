@@ -7,7 +7,7 @@
 #include <coexec/outliers.hpp>
 
 #include "kernels/exact/exact_sum.hpp"
-#include "kernels/neighbours/list.hpp"
+#include "kernels/distance/list.hpp"
 
 namespace coexec::outliers {
 
@@ -21,6 +21,14 @@ class Leaders {
       : k_(options.k), top_(options.top), mean_(options.score == Score::mean) {}
 
   bool full() const { return heap_.size() == top_; }
+
+  /// A row with k neighbours nearer than this cannot be a leader.
+  T harmless() const {
+    const double key = heap_.front().key;
+    // A root, and the mean, each add a rounding. Where the square is denormal it is too rough.
+    const auto square = static_cast<T>(key * key * 0.9999);
+    return !mean_ ? static_cast<T>(key) : std::isnormal(square) ? square : 0;
+  }
 
   /// Whether a row with k neighbours as near as these could still be a leader.
   bool threatened_by(std::size_t row, std::span<const Neighbour<T>> neighbours) const {

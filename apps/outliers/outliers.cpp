@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "apps/knn/index.hpp"
+#include "apps/outliers/by_tree.hpp"
 #include "apps/outliers/cells.hpp"
 #include "apps/outliers/leaders.hpp"
 #include "apps/outliers/scan_order.hpp"
@@ -24,7 +25,8 @@ class Scan {
         options_(options),
         cells_(runtime, rows, options.kernel, Random(options.seed).step(0)),
         rows_(cells_.rows()),
-        index_(runtime, rows_, extent, options.kernel),
+        index_(runtime, rows_, extent, options.kernel,
+               {rows_, std::min(rows.count, likely_searches(options.top)), options.k + 1, true}),
         leaders_(options),
         paged_(cells_.paged() || index_.streams()),
         largest_batch_(choose_largest_batch()),
@@ -39,15 +41,17 @@ class Scan {
                     paged_ ? std::clamp<std::size_t>(rows_.count / 4096, 1, longest_group) : 1,
                     Random(options_.seed).step(1));
     Places alive;
-    for (std::size_t done = 0, scored = 0; done < rows_.count;) {
+    for (std::size_t done = 0, scored = 0, searches_left = 0; done < rows_.count;) {
       const std::size_t size = std::min(
           {std::max(done, options_.top + 22), largest_batch_ - alive.size(), rows_.count - done});
       Places batch = order.take(size);
       done += size;
+      const std::size_t pairs_before = pairs_;
       const bool screens = leaders_.full();
       if (screens) {
         levels_ = leaders_.levels();
         levels_array_.changed();
+        index_.expect_counts(searches_left, options_.k + 1);
         screen_nearby(batch);
       }
       alive.insert(alive.end(), batch.begin(), batch.end());
@@ -61,6 +65,9 @@ class Scan {
       score(alive);
       alive.clear();
       scored = done;
+      // Small batches, with their low cutoffs, say too little.
+      if (size >= 1024)
+        searches_left = (pairs_ - pairs_before) / size * (rows_.count - done) / rows_.count;
     }
     return {leaders_.finish(), pairs_};
   }
@@ -266,6 +273,7 @@ Result find(const Runtime& runtime, Rows<T> rows, const Options& options) {
   check_scale(extent, false);
   Options capped = options;
   capped.top = std::min(options.top, rows.count);
+  if (std::optional<Result> found = find_by_tree(runtime, rows, capped)) return std::move(*found);
   return Scan<T>(runtime, rows, extent, capped).run();
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 
 namespace coexec {
 
@@ -33,5 +34,12 @@ class Random {
 
   std::uint64_t key_;
 };
+
+/// Steps of this size, modulo `count`, reach every place once, and spread evenly from the start.
+inline std::uint64_t scattering_stride(std::uint64_t count) {
+  std::uint64_t stride = count * 618 / 1000;
+  while (std::gcd(stride, count) > 1) ++stride;
+  return stride;
+}
 
 }  // namespace coexec

@@ -6,34 +6,11 @@
 #define HWY_TARGET_INCLUDE "kernels/distance/distance.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/common/tile-inl.hpp"
+#include "kernels/distance/definition-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace coexec::HWY_NAMESPACE {
 namespace {
-
-template <class T>
-using Vector = hn::Vec<hn::ScalableTag<T>>;
-
-/// One step of the definition.
-template <class T>
-HWY_INLINE Vector<T> add_square(Vector<T> x, Vector<T> c, Vector<T> sum) {
-  const Vector<T> e = hn::Sub(x, c);
-#if HWY_TARGET <= HWY_AVX2 || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
-  return hn::MulAdd(e, e, sum);
-#else
-  // Here Highway's MulAdd would round twice.
-  const hn::ScalableTag<T> d;
-  std::array<T, Tile<T>::lanes> differences{};
-  std::array<T, Tile<T>::lanes> sums{};
-  hn::StoreU(e, d, differences.data());
-  hn::StoreU(sum, d, sums.data());
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    sums[i] = std::fma(differences[i], differences[i], sums[i]);
-  }
-  return hn::LoadU(d, sums.data());
-#endif
-}
 
 /// Calls `take(base row, distances of the low rows, of the high rows)` for each base row in order.
 template <class T, class Take>

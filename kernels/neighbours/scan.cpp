@@ -2,8 +2,9 @@
 
 #include <bit>
 
+#include "kernels/common/random.hpp"
 #include "kernels/common/simd.hpp"
-#include "kernels/neighbours/list.hpp"
+#include "kernels/distance/list.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/neighbours/scan.cpp"
@@ -34,8 +35,7 @@ HWY_INLINE void for_blocks(QuantisedRows queries, QuantisedRows base, Use use) {
   }
   const std::size_t block = std::clamp<std::size_t>(16384 / base.width / 40, 1, 6) * 40;
   const std::size_t blocks = (base.count + block - 1) / block;
-  std::size_t stride = blocks * 618 / 1000;
-  while (std::gcd(stride, blocks) > 1) ++stride;
+  const std::size_t stride = scattering_stride(blocks);
   for (std::size_t turn = 0; turn < blocks; ++turn) {
     const std::size_t begin = turn * stride % blocks * block;
     for (std::size_t tile = 0; tile < tiles.size(); ++tile) {
