@@ -74,7 +74,10 @@ def peer(name: str, *words: object) -> Contender:
 
 
 def race(
-    contenders: Mapping[str, Contender], repeats: int, rivals: Iterable[str] = (), by: Callable[[Run], float] = lambda run: run.seconds
+    contenders: Mapping[str, Contender],
+    repeats: int,
+    rivals: Iterable[str] = (),
+    by: Callable[[Run], float] = lambda run: run.seconds,
 ) -> dict[str, Run]:
     """Each contender's best run. A rival that takes twice as long as another is run only once."""
     best = {name: run() for name, run in contenders.items()}

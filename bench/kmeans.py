@@ -68,6 +68,7 @@ def limits(settings: Settings) -> None:
                 "wide": ours(settings.save(points.astype(np.float64), "wide"), shape),
                 "one": ours(path, shape, "--threads", 1),
                 "two": ours(path, shape, "--threads", 2),
+                "many": ours(path, shape, "--threads", 64),
                 "tenth": ours(settings.save(points[: shape.rows // 10], "tenth"), shape),
             }
             runs = race(field, max(3, settings.repeats))
@@ -79,12 +80,18 @@ def limits(settings: Settings) -> None:
                 f"{2 * points.size / one_pass / bandwidth:.0%}",
                 runs["wide"].seconds / runs["usual"].seconds,
                 runs["one"].seconds / runs["two"].seconds,
+                f"{runs['many'].report['seconds']['serial'] / runs['one'].seconds:.1%}",
                 runs["usual"].seconds / runs["tenth"].seconds,
                 extra / (points.nbytes + 128 * shape.rows),
             ]
 
     header = ["Workload", "Pass / FMA peak", "Pass / bandwidth", "float64 / float32"]
-    header += ["1 thread / 2", "All rows / a tenth", "Extra memory / (data + 128 B a row)"]
+    header += [
+        "1 thread / 2",
+        "Serial share",
+        "All rows / a tenth",
+        "Extra memory / (data + 128 B a row)",
+    ]
     print_table("Limits", header, rows())
 
 

@@ -46,12 +46,13 @@ coexec_test(policy_test
   runtime/policy_test.cpp runtime/recorded_runs_test.cpp runtime/simulation.cpp)
 
 coexec_test(jobs_test
+  kernels/bytes_test.cpp kernels/elkan_test.cpp kernels/kd_tree_test.cpp
   kernels/exact_test.cpp kernels/parameters_test.cpp kernels/yinyang_test.cpp
   apps/balancer_test.cpp apps/builds_test.cpp apps/kmeans/gpu_paths_test.cpp
-  apps/kmeans/trust_test.cpp
+  apps/kmeans/filters_test.cpp apps/kmeans/trust_test.cpp
   apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
   apps/kmeans/same_bytes_test.cpp apps/kmeans/shard_test.cpp
-  apps/neighbours_test.cpp apps/sort_test.cpp)
+  apps/neighbour_filters_test.cpp apps/neighbours_test.cpp apps/sort_test.cpp)
 target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)
 target_link_libraries(jobs_test PRIVATE
   coexec_jobs_core GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})

@@ -13,8 +13,9 @@ namespace {
 
 constexpr int subspace_iterations = 2;
 
-std::vector<float> transposed(const Runtime& runtime, Rows<float> matrix) {
-  std::vector<float> out(matrix.values().size());
+template <class Out>
+SharedArray<Out> transposed(const Runtime& runtime, Rows<float> matrix) {
+  SharedArray<Out> out(matrix.values().size());
   runtime.for_each(matrix.dims, 16, [&](Range columns) {
     for (std::size_t i = 0; i < matrix.count; ++i) {
       for (std::size_t j = columns.begin; j < columns.end; ++j)
@@ -35,9 +36,8 @@ std::vector<float> product(const Runtime& runtime, Rows<float> a, Rows<float> b)
 /// The dot products of the columns.
 std::vector<double> gram(const Runtime& runtime, Rows<float> matrix) {
   const std::size_t size = matrix.dims;
-  const std::vector<float> values = transposed(runtime, matrix);
-  const std::vector<double> wide(values.begin(), values.end());
-  const Rows<double> columns = rows_of(wide, matrix.count);
+  const SharedArray<double> wide = transposed<double>(runtime, matrix);
+  const Rows<double> columns{wide.data(), size, matrix.count};
   std::vector<double> products(size * size);
   runtime.for_each(size, 2, in_standard_mode([&](Range some) {
                      for (std::size_t i = some.begin; i < some.end; ++i) {
@@ -95,7 +95,7 @@ void contract(const Runtime& runtime, std::vector<float>& matrix, std::size_t si
 }  // namespace
 
 std::vector<float> principal_axes(const Runtime& runtime, Rows<float> centred, std::size_t count) {
-  const std::vector<float> columns = transposed(runtime, centred);
+  const SharedArray<float> columns = transposed<float>(runtime, centred);
   // Rows already lean towards the axes, and mixing a few keeps copies of a row from repeating one.
   std::vector<float> axes(centred.dims * count);
   runtime.for_each(centred.dims, 16, [&](Range some) {
@@ -106,7 +106,7 @@ std::vector<float> principal_axes(const Runtime& runtime, Rows<float> centred, s
   });
   for (int iteration = 0; iteration < subspace_iterations; ++iteration) {
     const std::vector<float> along = product(runtime, centred, rows_of(axes, count));
-    axes = product(runtime, rows_of(columns, centred.count), rows_of(along, count));
+    axes = product(runtime, {columns.data(), centred.dims, centred.count}, rows_of(along, count));
     orthonormalise(runtime, axes, count);
   }
   contract(runtime, axes, count);

@@ -1,5 +1,5 @@
-// The 8-bit copy of some rows. Each block is packed when the CPU first runs it, so rows that stay on
-// a device cost nothing.
+// The 8-bit copy of some rows. Each block is packed when the CPU first runs it, so rows that stay
+// on a device cost nothing.
 #pragma once
 
 #include <coexec/runtime.hpp>
@@ -36,7 +36,8 @@ class ByteCopy {
       for (end = first; end < rows.end && packed_[end / block] == 0; end += block)
         packed_[end / block] = 1;
       if (end > first)
-        quantiser_.pack(rows_.slice({first, std::min(rows_.count, end)}), buffer_.rows().from(first));
+        quantiser_.pack(rows_.slice({first, std::min(rows_.count, end)}),
+                        buffer_.rows().from(first));
     }
     return buffer_.rows().from(rows.begin);
   }

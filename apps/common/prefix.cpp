@@ -19,16 +19,17 @@ ByteQuantiser<T> fit_prefix(const Runtime& runtime, const ByteQuantiser<T>& whol
   const std::size_t width = whole.format().width;
   const std::size_t size = std::min(rows.count, rows_for_an_axis * count);
   const SharedArray<float> centred(size * width);
-  runtime.for_each(size, 16, in_standard_mode([&](Range some) {
-                     for (std::size_t i = some.begin; i < some.end; ++i) {
-                       const std::size_t row = size == rows.count ? i : Random(3).below(i, rows.count);
-                       float* out = &centred[i * width];
-                       whole.centre(rows.slice({row, row + 1}), out);
-                       // An outlier would take an axis for itself.
-                       if (!(std::transform_reduce(out, out + width, out, 0.0F) <= whole.widest_score()))
-                         std::fill_n(out, width, 0);
-                     }
-                   }));
+  runtime.for_each(
+      size, 16, in_standard_mode([&](Range some) {
+        for (std::size_t i = some.begin; i < some.end; ++i) {
+          const std::size_t row = size == rows.count ? i : Random(3).below(i, rows.count);
+          float* out = &centred[i * width];
+          whole.centre(rows.slice({row, row + 1}), out);
+          // An outlier would take an axis for itself.
+          if (!(std::transform_reduce(out, out + width, out, 0.0F) <= whole.widest_score()))
+            std::fill_n(out, width, 0);
+        }
+      }));
   return whole.project(
       rows_of(principal_axes(runtime, {centred.data(), size, width}, count), count));
 }
@@ -60,14 +61,16 @@ std::optional<ByteQuantiser<T>> choose_prefix(const Runtime& runtime, const Byte
     // What a prefix leaves falls at best with about the cube of its length.
     const double hope = left * std::pow(static_cast<double>(last) / static_cast<double>(count), 3);
     // Finding the axes takes two copies of the sample.
-    if (fixed + hope * static_cast<double>(pair_cost(width)) > 0.9 * least || budget < 0 || 3 * sample * width * sizeof(float) > runtime.host_room())
+    if (fixed + hope * static_cast<double>(pair_cost(width)) > 0.9 * least || budget < 0 ||
+        3 * sample * width * sizeof(float) > runtime.host_room())
       break;
     if (!search) search.emplace(runtime, job.rows, job.base, job.nearest);
     ByteQuantiser<T> prefix = fit_prefix(runtime, whole, job.rows, count);
     left = search->left_by(prefix);
     last = count;
-    runtime.log(Severity::debug, "a prefix of " + std::to_string(count) + " principal axes leaves " +
-                                     std::to_string(100 * left) + "% of a sample's pairs");
+    runtime.log(Severity::debug, "a prefix of " + std::to_string(count) +
+                                     " principal axes leaves " + std::to_string(100 * left) +
+                                     "% of a sample's pairs");
     if (const double cost = fixed + left * static_cast<double>(pair_cost(width)); cost < least) {
       least = cost;
       best = std::move(prefix);

@@ -22,18 +22,21 @@ SampleSearch<T>::SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base
   const std::size_t rank = (nearest * some_base.count - 1) / base.count;
   limits_.resize(probes.count);
   distances_.resize(probes.count * some_base.count);
-  runtime.for_each(some_base.count, light_chunk(probes.values().size()), in_standard_mode([&](Range some) {
+  runtime.for_each(some_base.count, light_chunk(probes.values().size()),
+                   in_standard_mode([&](Range some) {
                      distance_kernels<T>().all_pairs(probes, some_base.slice(some),
                                                      &distances_[some.begin * probes.count]);
                    }));
   runtime.for_each(probes.count, 16, in_standard_mode([&](Range some) {
-    std::vector<T> own(some_base.count);
-    for (std::size_t probe = some.begin; probe < some.end; ++probe) {
-      for (std::size_t i = 0; i < own.size(); ++i) own[i] = distances_[i * probes.count + probe];
-      std::ranges::partial_sort(own, own.begin() + static_cast<std::ptrdiff_t>(rank + 1));
-      limits_[probe] = own[rank];
-    }
-  }));
+                     std::vector<T> own(some_base.count);
+                     for (std::size_t probe = some.begin; probe < some.end; ++probe) {
+                       for (std::size_t i = 0; i < own.size(); ++i)
+                         own[i] = distances_[i * probes.count + probe];
+                       std::ranges::partial_sort(
+                           own, own.begin() + static_cast<std::ptrdiff_t>(rank + 1));
+                       limits_[probe] = own[rank];
+                     }
+                   }));
   wanted_ = probes.count * (rank + 1);
 }
 

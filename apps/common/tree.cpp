@@ -108,7 +108,8 @@ class TreeBuilder {
     runtime_.for_each(rows_.count, chunk, in_standard_mode([&](Range some) {
                         // Several rows at a time, since each step waits for the last.
                         std::array<std::size_t, 16> nodes;
-                        for (std::size_t first = some.begin; first < some.end; first += nodes.size()) {
+                        for (std::size_t first = some.begin; first < some.end;
+                             first += nodes.size()) {
                           const std::size_t size = std::min(nodes.size(), some.end - first);
                           nodes.fill(1);
                           for (std::size_t level = 0; level < top_; ++level) {
@@ -235,11 +236,11 @@ bool tree_pays(const Runtime& runtime, Rows<T> base, Rows<T> queries, std::size_
     measured += tree_search<T>()(tree, probes[probe].data(), list, 0);
   }
   // A search measures a smaller part of a larger tree, unless it measures most of it.
-  const double part = static_cast<double>(measured) / static_cast<double>(probes.count * sample.count);
+  const double part =
+      static_cast<double>(measured) / static_cast<double>(probes.count * sample.count);
   const double growth = static_cast<double>(base.count) / static_cast<double>(sample.count);
   runtime.log(Severity::debug, "a search of a sample's k-d tree measures " +
                                    std::to_string(100 * part) + "% of its rows");
-  if (getenv("TR")) return atoi(getenv("TR"));
   return std::pow(part, 1 + std::log2(growth) / 6) * 2 * tree_step_cost < 1;
 }
 

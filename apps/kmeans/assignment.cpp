@@ -54,7 +54,7 @@ void Assignment<T>::begin(bool cold, bool searching) {
   searching_ = searching;
   if (!searching) return;
   centroids_array_.changed();
-  may_underflow_.set(may_underflow<T>(centroids_) ? 1 : 0);
+  if (data_.runtime().may_use_devices()) may_underflow_.set(may_underflow<T>(centroids_) ? 1 : 0);
   labeller_.begin(centroid_rows(), cold);
 }
 

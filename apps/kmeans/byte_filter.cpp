@@ -24,6 +24,11 @@ class ByteFilter final : public Filter<T> {
            (fit_ == Fit::core ? ", rescaled," : "") + (bounded_ ? " and Elkan's bounds" : "");
   }
   double cost() const override { return byte_filter_cost<T>(data_.rows().dims); }
+  double packing_cost(std::size_t passes) const override {
+    // In centroids that a row could be measured against instead.
+    const bool once = data_.copies().has_room(ByteCopy<T>::row_bytes(quantiser_));
+    return 80.0 / static_cast<double>((once ? passes : 1) * (packed_.whole.count + 8));
+  }
   bool has_bounds() const override { return bounded_; }
 
   bool prepare(Rows<T> centroids, const PassPlan& plan) override {
@@ -82,11 +87,11 @@ class ByteFilter final : public Filter<T> {
     }
     // A fit starts from rows, which a prefix tells apart far less well than the means to come.
     const bool anew = !prefix_;
-    if (anew && plan.since_cold == (plan.repeated ? 1 : 0)) {
+    if (plan.since_cold >= (plan.repeated ? 1 : 0) && !std::exchange(looked_for_prefix_, true)) {
       // Bounds soon do most of the work.
       const std::size_t passes = bounded_ ? std::min<std::size_t>(plan.to_come, 8) : plan.to_come;
-      prefix_ = data_.copies().prefix(whole_, centroids_,
-                                      static_cast<double>(centroids_.count * passes));
+      prefix_ =
+          data_.copies().prefix(whole_, centroids_, static_cast<double>(centroids_.count * passes));
       if (!prefix_) return;
       packed_.prefix.emplace(prefix_->quantiser().format(), centroids_.count);
       data_.runtime().log(Severity::info, "the CPU scores a prefix of " +
@@ -105,6 +110,7 @@ class ByteFilter final : public Filter<T> {
   Rows<T> centroids_;
   std::shared_ptr<ByteCopy<T>> whole_;
   std::shared_ptr<ByteCopy<T>> prefix_;
+  bool looked_for_prefix_ = false;
   SharedArray<Bound> upper_;
   SharedArray<Bound> lower_;
 };
@@ -118,7 +124,8 @@ std::unique_ptr<Filter<T>> make_byte_filter(Dataset<T>& data, std::size_t k, Fit
   if (!quantiser) return nullptr;
   // With the copy and a prefix, the bounds stay well within the size of the data in float32.
   const std::size_t room = data.copies().spare_beside(ByteCopy<T>::row_bytes(*quantiser));
-  const std::size_t groups = std::min({room / 2 / sizeof(Bound), 32 + data.rows().dims * 3 / 4, std::size_t{1024}});
+  const std::size_t groups =
+      std::min({room / 2 / sizeof(Bound), 32 + data.rows().dims * 3 / 4, std::size_t{1024}});
   return std::make_unique<ByteFilter<T>>(data, k, fit, std::move(*quantiser),
                                          bounded && groups >= 32 ? groups : 0);
 }

@@ -13,8 +13,8 @@ enum class Fit { bulk, core };
 template <Real T>
 class Copies {
  public:
-  Copies(const Runtime& runtime, Rows<T> rows, Rows<T> sample)
-      : runtime_(runtime), rows_(rows), sample_(sample) {}
+  Copies(Runtime runtime, Rows<T> rows, Rows<T> sample)
+      : runtime_(std::move(runtime)), rows_(rows), sample_(sample) {}
 
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;
@@ -39,7 +39,7 @@ class Copies {
   const std::optional<Bulk<T>>& extent(Fit fit);
   void drop();
 
-  const Runtime& runtime_;
+  Runtime runtime_;
   Rows<T> rows_;
   Rows<T> sample_;
   std::optional<Bulk<T>> bulk_;

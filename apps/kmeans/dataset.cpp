@@ -49,7 +49,7 @@ Place not_empty(Place place, std::size_t dims) {
 
 template <Real T>
 std::vector<T> sample_of(const Runtime& runtime, Rows<T> rows) {
-  constexpr std::size_t size = 1024;
+  const std::size_t size = sample_size(rows.dims);
   return gather_sample(runtime, rows, rows.count > 16 * size ? size : 0);
 }
 

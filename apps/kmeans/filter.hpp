@@ -7,7 +7,7 @@
 namespace coexec::kmeans {
 
 struct PassPlan {
-  bool repeated = false;  ///< Whether it is one of a fit's.
+  bool repeated = false;       ///< Whether it is one of a fit's.
   std::size_t since_cold = 0;  ///< Passes before it.
   std::size_t to_come = 1;     ///< With it.
   Effort last;
@@ -21,6 +21,8 @@ class Filter {
   virtual std::string name() const = 0;
   /// Its time without bounds or doubts, as a part of the definition's.
   virtual double cost() const = 0;
+  /// Likewise for quantising the rows, in each of so many passes.
+  virtual double packing_cost(std::size_t passes) const = 0;
   virtual bool has_bounds() const = 0;
 
   /// Before each pass. Returns whether the rows' bounds still hold.
@@ -34,7 +36,8 @@ class Filter {
   virtual Effort label(Range rows, Label* labels, bool labelled, BoundUse use) = 0;
 };
 
-/// These give null if the filter cannot serve the rows. `bounded` asks for bounds, if there is room.
+/// These give null if the filter cannot serve the rows. `bounded` asks for bounds, if there is
+/// room.
 template <Real T>
 std::unique_ptr<Filter<T>> make_byte_filter(Dataset<T>& data, std::size_t k, Fit fit, bool bounded);
 template <Real T>

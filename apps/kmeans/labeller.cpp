@@ -1,6 +1,7 @@
 #include "apps/kmeans/labeller.hpp"
 
 #include <atomic>
+#include <cmath>
 
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
@@ -8,10 +9,10 @@
 namespace coexec::kmeans {
 namespace {
 
-/// Packing a row costs about as much as measuring it against this many centroids.
-constexpr std::size_t centroids_worth_packing = 32;
 /// Doubts that cost this part of the definition's time leave another filter little to gain.
 constexpr double slight_doubt = 0.15;
+/// Doubtful rows are scattered, and slower to measure than others.
+constexpr double doubt_weight = 1.3;
 
 double part(std::size_t some, std::size_t all) {
   return static_cast<double>(some) / static_cast<double>(std::max<std::size_t>(1, all));
@@ -19,7 +20,6 @@ double part(std::size_t some, std::size_t all) {
 
 /// In fewer columns, Yinyang's large groups skip as much with far less bookkeeping.
 bool suits_bytes(std::size_t dims, std::size_t k, bool bounded) {
-  if (getenv("BY")) return atoi(getenv("BY"));
   return dims >= (bounded ? 192 : 96) && k >= 24;
 }
 
@@ -29,7 +29,7 @@ template <Real T>
 Labeller<T>::Labeller(Dataset<T>& data, std::size_t k, const Options& options, bool repeated)
     : data_(data),
       k_(k),
-      filtered_(options.kernel != Kernel::plain && k >= (repeated ? 2 : centroids_worth_packing)),
+      filtered_(options.kernel != Kernel::plain && k >= (repeated ? 2 : 32)),
       bounded_(repeated && options.prune),
       plan_{.repeated = repeated},
       tallies_(data.runtime().workers()),
@@ -60,31 +60,41 @@ double Labeller<T>::doubt_on_sample(const Filter<T>& filter) const {
   return part(doubt, sample.count * k_);
 }
 
+// Bounds skip ever more of the scoring as a fit goes on, and none of the doubts.
+template <Real T>
+double Labeller<T>::likely_cost(const Filter<T>& filter, double doubt) const {
+  const double scored = std::min(1.0, 2.5 / std::sqrt(static_cast<double>(plan_.to_come)));
+  return filter.cost() * (filter.has_bounds() ? scored : 1) + filter.packing_cost(plan_.to_come) +
+         doubt_weight * doubt;
+}
+
 template <Real T>
 void Labeller<T>::choose_filter() {
   filter_.reset();
   double least = 1;
+  bool doubted = false;
   // Returns whether the filter leaves so little that no other need be tried.
   const auto offer = [&](std::unique_ptr<Filter<T>> filter) {
-    if (!filter) return false;
+    if (!filter || likely_cost(*filter, 0) >= least) return false;
     filter->prepare(centroids_, plan_);
     const double doubt = doubt_on_sample(*filter);
-    // Bounds are likely to skip a good part of the scoring, and none of the doubts.
-    const double cost = filter->cost() * (filter->has_bounds() ? 0.6 : 1) + doubt;
+    doubted |= doubt > slight_doubt;
+    const double cost = likely_cost(*filter, doubt);
+    const bool enough = doubt <= slight_doubt && filter->packing_cost(plan_.to_come) < 0.25;
     if (cost < least) {
       least = cost;
       filter_ = std::move(filter);
     }
-    return doubt <= slight_doubt;
+    return enough;
   };
   const bool bytes = suits_bytes(centroids_.dims, k_, bounded_);
   const auto offer_fit = [&](Fit fit) {
     return (bytes && offer(make_byte_filter(data_, k_, fit, bounded_))) ||
            offer(make_word_filter(data_, k_, fit, bounded_));
   };
+  const bool enough = !filtered_ || offer_fit(Fit::bulk) || (doubted && offer_fit(Fit::core));
   // A tree beats a filter's scoring, but not its bounds.
-  if (filtered_ && (!(offer_fit(Fit::bulk) || offer_fit(Fit::core)) || !bounded_))
-    offer(make_tree_filter(data_, k_));
+  if (filtered_ && (!enough || !bounded_)) offer(make_tree_filter(data_, k_));
   if (const std::string path = filter_ ? filter_->name() : "the definition alone"; path != path_) {
     data_.runtime().log(Severity::info, "the CPU labels rows, for k = " + std::to_string(k_) +
                                             ", with " + instruction_set() + ", through " + path);
@@ -99,7 +109,8 @@ bool Labeller<T>::in_trouble() const {
   if (!filter_) return filtered_;
   const Effort& last = plan_.last;
   const double doubt = part(last.doubt, last.pairs);
-  return doubt > slight_doubt && doubt > foreseen_cost_;
+  const double scoring = filter_->cost() * (1 - 0.7 * part(last.skipped, last.pairs));
+  return doubt > slight_doubt && (scoring + doubt_weight * doubt > 1 || doubt > foreseen_cost_);
 }
 
 template <Real T>

@@ -33,6 +33,8 @@ class Labeller {
 
   void choose_filter();
   double doubt_on_sample(const Filter<T>& filter) const;
+  /// As a part of the definition's time.
+  double likely_cost(const Filter<T>& filter, double doubt) const;
   bool in_trouble() const;
   void rest_bounds_if_futile(bool missed_passes);
 

@@ -45,14 +45,14 @@ class PlusPlus {
     const std::size_t first = pick_by_weight(data_, random.step(0));
     accept(first, data_.fetch({first}), 0);
     while (picks_.size() < k_) {
-      const std::vector<std::size_t> drawn = nearest_.pick(random.step(picks_.size()), trials_);
-      std::ranges::copy(data_.fetch(drawn), candidates_.begin());
+      drawn_ = nearest_.pick(random.step(picks_.size()), trials_);
+      std::ranges::copy(data_.fetch(drawn_), candidates_.begin());
       candidates_array_.changed();
       may_underflow_.set(may_underflow<T>(candidates_) ? 1 : 0);
       loop_.expect(k_ - picks_.size() + later_passes_);
       loop_.run();
       const std::size_t best = best_trial();
-      accept(drawn[best], candidates()[best], best);
+      accept(drawn_[best], candidates()[best], best);
     }
     return picks_;
   }
@@ -81,7 +81,7 @@ class PlusPlus {
     // Finding a centroid's safe distance takes as long as trying one row by the definition.
     const auto saved = static_cast<double>(skipped_.exchange(0)) * filter_.cost();
     resting_.turn(saved < static_cast<double>(picks_.size()));
-    filter_.prepare(candidates(), rows_of(chosen_, rows_.dims));
+    filter_.prepare(drawn_, candidates(), rows_of(chosen_, rows_.dims));
     find_safe_distances();
   }
 
@@ -187,7 +187,8 @@ class PlusPlus {
     for (std::size_t first = 0; first < rows.size(); first += run) {
       const std::size_t end = std::min(rows.size(), first + run);
       if (end == first + run &&
-          (std::accumulate(marks + first, marks + first + run, 0U, std::bit_or()) >> trial & 1) == 0)
+          (std::accumulate(marks + first, marks + first + run, 0U, std::bit_or()) >> trial & 1) ==
+              0)
         continue;
       for (std::size_t row = first; row < end; ++row) {
         if ((marks[row] >> trial & 1) != 0) found.push_back(static_cast<std::uint32_t>(row));
@@ -204,7 +205,8 @@ class PlusPlus {
     if (picks_.size() == k_) return;
     const std::size_t blocks = rows_.count / Sampler<T>::block / (2 * data_.runtime().workers());
     const std::size_t chunk = data_.cut_to_memory(
-        std::bit_floor(std::clamp<std::size_t>(blocks, 4, 32)) * Sampler<T>::block, Sampler<T>::block);
+        std::bit_floor(std::clamp<std::size_t>(blocks, 4, 32)) * Sampler<T>::block,
+        Sampler<T>::block);
     data_.runtime().for_each(rows_.count, chunk, in_standard_mode([&](Range some) {
                                const std::vector<std::uint32_t> won = marked(some, trial);
                                if (won.empty()) return;
@@ -236,6 +238,7 @@ class PlusPlus {
   Sampler<T> nearest_;   ///< Each row's distance to its nearest centroid,
   SharedArray<Label> owners_;         ///< and which that is.
   SharedArray<std::uint32_t> marks_;  ///< A bit for each candidate that is nearer.
+  std::vector<std::size_t> drawn_;
   std::vector<T> candidates_;
   Array nearest_array_;
   Array candidates_array_;

@@ -5,6 +5,29 @@
 #include "kernels/common/float_mode.hpp"
 
 namespace coexec::kmeans {
+namespace {
+
+/// Calls `take(i)`, which lowers `ahead`, for as many of `range` as leave that at zero or above.
+/// Returns the first that would not, or the end.
+template <class Take>
+std::size_t advance(ExactSum& ahead, Range range, Take take) {
+  // A sign takes far longer than a subtraction.
+  for (const std::size_t stride : {64, 8, 1}) {
+    while (range.size() >= stride) {
+      const ExactSum before = ahead;
+      for (std::size_t i = range.begin; i < range.begin + stride; ++i) take(i);
+      if (ahead.sign() < 0) {
+        ahead = before;
+        range.end = range.begin + stride;
+        break;
+      }
+      range.begin += stride;
+    }
+  }
+  return range.begin;
+}
+
+}  // namespace
 
 template <Real T>
 Sampler<T>::Sampler(const Dataset<T>& data, T value)
@@ -46,19 +69,17 @@ std::vector<std::size_t> Sampler<T>::pick(Random random, std::size_t count) cons
     for (ExactSum* target : {&ahead, &beyond}) target->add_multiple(total, draw - reached, -64);
     reached = draw;
     if (ahead.sign() < 0 || beyond.sign() >= 0) continue;
-    for (;; ++row) {
-      while (row % block == 0) {
-        ahead -= sums_[row / block];
-        if (ahead.sign() < 0) {
-          ahead += sums_[row / block];
-          break;
-        }
-        row += block;
-      }
-      ahead.add_product(data_.weight(row), -values_[row]);
-      if (ahead.sign() < 0) break;
+    const auto less_rows = [&](std::size_t at) {
+      ahead.add_product(data_.weight(at), -values_[at]);
+    };
+    // Finish the block that the last draw was in, pass whole ones, and go into the next.
+    const auto block_end = [&] { return std::min(values_.size(), (row / block + 1) * block); };
+    if (row % block != 0) row = advance(ahead, {row, block_end()}, less_rows);
+    if (row % block == 0) {
+      row = block * advance(ahead, {row / block, sums_.size()},
+                            [&](std::size_t at) { ahead -= sums_[at]; });
+      row = advance(ahead, {row, block_end()}, less_rows);
     }
-    ahead.add_product(data_.weight(row), values_[row]);
     tend(data_.runtime());
     picks[index] = data_.place().own.begin + row;
   }

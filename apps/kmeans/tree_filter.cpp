@@ -13,6 +13,7 @@ class TreeFilter final : public Filter<T> {
   std::string name() const override { return "a k-d tree"; }
   /// All its time counts as doubt, since all of it depends on the data.
   double cost() const override { return 0; }
+  double packing_cost(std::size_t /*passes*/) const override { return 0; }
   bool has_bounds() const override { return false; }
 
   bool prepare(Rows<T> centroids, const PassPlan& /*plan*/) override {

@@ -1,7 +1,5 @@
 #include "apps/kmeans/trial_filter.hpp"
 
-#include "kernels/common/float_mode.hpp"
-
 namespace coexec::kmeans {
 
 template <Real T>
@@ -9,8 +7,9 @@ TrialFilter<T>::TrialFilter(Dataset<T>& data, std::size_t k, std::size_t trials,
     : data_(data),
       k_(k),
       trials_(trials),
-      // Packing takes about as long as four steps by the definition.
-      wanted_(kernel != Kernel::plain && k >= 24 && (getenv("SB") ? atoi(getenv("SB")) : data.rows().dims >= 48)) {}
+      // Early steps leave many pairs, and packing takes as long as several.
+      wanted_(kernel != Kernel::plain && k >= 24 && data.rows().dims >= 16 &&
+              k * data.rows().dims >= 2048) {}
 
 template <Real T>
 double TrialFilter<T>::cost() const {
@@ -35,7 +34,8 @@ void TrialFilter<T>::look_for_prefix(Rows<T> chosen) {
 }
 
 template <Real T>
-void TrialFilter<T>::prepare(Rows<T> candidates, Rows<T> chosen) {
+void TrialFilter<T>::prepare(std::span<const std::size_t> drawn, Rows<T> candidates,
+                             Rows<T> chosen) {
   // Until there are a few centroids, most rows have a candidate that is nearer.
   if (chosen.count >= trials_ && std::exchange(wanted_, false)) {
     const std::optional quantiser = data_.copies().byte_quantiser(Fit::bulk);
@@ -49,10 +49,18 @@ void TrialFilter<T>::prepare(Rows<T> candidates, Rows<T> chosen) {
   }
   if (!active()) return;
   look_for_prefix(chosen);
-  data_.runtime().for_each(prefix_ ? 2 : 1, 1, in_standard_mode([&](Range one) {
-                             if (one.begin == 0) fill(*whole_panel_, 0, whole_->quantiser(), candidates);
-                             if (one.begin == 1) fill(*prefix_panel_, 0, prefix_->quantiser(), candidates);
-                           }));
+  for (std::size_t trial = 0; trial < trials_; ++trial) {
+    const auto place = [&](ByteCopy<T>& copy, BytePanel& panel) {
+      if (!data_.place().holds(drawn[trial]))
+        return fill(panel, trial, copy.quantiser(), candidates.slice({trial, trial + 1}));
+      const std::size_t row = drawn[trial] - data_.place().own.begin;
+      const std::size_t within = row % ByteCopy<T>::block;
+      ByteBuffer unkept;
+      panel.set(trial, copy.get({row - within, row + 1}, unkept).from(within));
+    };
+    place(*whole_, *whole_panel_);
+    if (prefix_) place(*prefix_, *prefix_panel_);
+  }
 }
 
 template <Real T>

@@ -17,7 +17,7 @@ class TrialFilter {
   /// That of the loop that uses it, before the first step.
   std::size_t grain() const { return wanted_ ? ByteCopy<T>::block : 1; }
   /// Before each step that the CPU takes part in. It sits out while it decides too little.
-  void prepare(Rows<T> candidates, Rows<T> chosen);
+  void prepare(std::span<const std::size_t> drawn, Rows<T> candidates, Rows<T> chosen);
   bool active() const { return whole_ && resting_.wait() == 0; }
   /// What a row costs it, as a part of the definition's time.
   double cost() const;

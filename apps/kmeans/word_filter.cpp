@@ -26,7 +26,16 @@ class WordFilter final : public Filter<T> {
     return std::string("the 16-bit filter") + (fit_ == Fit::core ? ", rescaled," : "") +
            (bounded_ ? " and Yinyang bounds" : "");
   }
-  double cost() const override { return word_filter_cost<T>(panel_.dims); }
+  double cost() const override {
+    // Making a row's bounds takes about as long as 100 terms of the definition.
+    const double terms = static_cast<double>((panel_.k + 8) * (panel_.dims + 3));
+    return word_filter_cost<T>(panel_.dims) + 100 / terms * sizeof(float) / sizeof(T);
+  }
+  double packing_cost(std::size_t passes) const override {
+    // In centroids that a row could be measured against instead. Most of it is new memory.
+    const bool once = data_.copies().has_room(quantiser_.words() * sizeof(QuantisedWord));
+    return (once ? 32.0 / static_cast<double>(passes) : 12.0) / static_cast<double>(panel_.k + 8);
+  }
   bool has_bounds() const override { return bounded_; }
 
   bool prepare(Rows<T> centroids, const PassPlan& plan) override {
@@ -56,7 +65,8 @@ class WordFilter final : public Filter<T> {
 
   void adopt(const PassPlan& /*plan*/) override {
     packed_ = data_.copies().words(fit_);
-    if (bounded_) bounds_ = data_.runtime().template allocate<Bound>(bounds_for(data_.rows().count));
+    if (bounded_)
+      bounds_ = data_.runtime().template allocate<Bound>(bounds_for(data_.rows().count));
   }
 
   Effort label(Range rows, Label* labels, bool /*labelled*/, BoundUse use) override {

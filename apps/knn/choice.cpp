@@ -17,8 +17,8 @@ class FilterTrial {
   bool try_bytes(const Bulk<T>& bulk, bool rescaled) {
     const auto quantiser = ByteQuantiser<T>::fit(bulk, byte_scorers()[0]);
     return quantiser &&
-           offer({.filter = {.bytes = quantiser}, .rescaled = rescaled},
-                 byte_filter_cost<T>(dims_), listed_cost * sample_.left_by(*quantiser));
+           offer({.filter = {.bytes = quantiser}, .rescaled = rescaled}, byte_filter_cost<T>(dims_),
+                 listed_cost * sample_.left_by(*quantiser));
   }
   bool try_words(const Bulk<T>& bulk, bool rescaled) {
     const auto quantiser = Quantiser<T>::fit(bulk);
@@ -76,8 +76,7 @@ Choice<T> choose_search(const Runtime& runtime, Rows<T> base, Rows<T> sample,
   if (pairs < 0x1p21) return {.filter = {.words = Quantiser<T>::fit(bulk)}};
 
   // Rotating a row takes as long as 8 bits save on a hundred queries.
-  bool bytes = base.dims >= 96 && demand.searches >= 256 && !byte_scorers().empty();
-  if (getenv("BY")) bytes = atoi(getenv("BY"));
+  const bool bytes = base.dims >= 96 && demand.searches >= 256 && !byte_scorers().empty();
   FilterTrial<T> trial(runtime, base, demand);
   if (!(bytes && trial.try_bytes(bulk, false)) && !trial.try_words(bulk, false)) {
     const std::optional<Bulk<T>> core = core_of(sample, bulk);

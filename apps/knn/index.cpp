@@ -61,7 +61,7 @@ Index<T>::Index(const Runtime& runtime, Rows<T> base, const Extent<T>& extent, K
     : runtime_(runtime),
       base_(base),
       shape_(search_shape(runtime, base, kernel)),
-      sample_(gather_sample(runtime, base, 1024)),
+      sample_(gather_sample(runtime, base, sample_size(base.dims))),
       choice_(choose_search(runtime, base, sample(), demand, kernel)),
       streams_(tile_rows() < base.count &&
                (base.count + tile_rows()) * row_footprint() > runtime.host_room()),
@@ -103,9 +103,8 @@ void Index<T>::expect_counts(std::size_t searches, std::size_t k) {
     return;
   counts_foreseen_ = searches;
   const auto rows = static_cast<double>(base_.count);
-  // A query is projected again for each run of the base that it meets.
-  filter.prefix = choose_prefix<T>(runtime_, *filter.bytes,
-                                   {base_, base_, rows * static_cast<double>(searches), 8 * rows, k});
+  filter.prefix = choose_prefix<T>(
+      runtime_, *filter.bytes, {base_, base_, rows * static_cast<double>(searches), 2 * rows, k});
   if (!filter.prefix) return;
   runtime_.log(Severity::info, "the CPU goes on through " + choice_.name());
   packing_.reset();
@@ -191,14 +190,14 @@ void Index<T>::search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbo
     tree_.reset();
     tree_ = build_tree(runtime_, tile.rows, tile.first);
   };
-  Loop loop =
-      runtime_.loop(queries.count, in_standard_mode([&](Range some) {
-                      const std::span own = lists.subspan(some.begin * k, some.size() * k);
-                      choice_.tree ? find_in_tree(queries.slice(some), own)
-                                   : find(queries.slice(some), current(false), own);
-                    }),
-                    neighbours_by_query(shape_, arrays, view_, k, runtime_.portion_bytes() / 4),
-                    {.name = "neighbours", .chunk = query_chunk(queries.count), .begin_on_cpu = plant});
+  Loop loop = runtime_.loop(
+      queries.count, in_standard_mode([&](Range some) {
+        const std::span own = lists.subspan(some.begin * k, some.size() * k);
+        choice_.tree ? find_in_tree(queries.slice(some), own)
+                     : find(queries.slice(some), current(false), own);
+      }),
+      neighbours_by_query(shape_, arrays, view_, k, runtime_.portion_bytes() / 4),
+      {.name = "neighbours", .chunk = query_chunk(queries.count), .begin_on_cpu = plant});
   run(loop, queries.count, {0, base_.count});
 }
 
@@ -220,7 +219,8 @@ void Index<T>::search_by_base(Rows<T> queries, std::size_t k, std::span<Neighbou
               const auto search = [&](const Points<T>& part) {
                 find(queries, part, found.local(rows.worker));
               };
-              filtered && !filter_fails() ? visit(rows, search) : search({base_.slice(rows), rows.begin});
+              filtered && !filter_fails() ? visit(rows, search)
+                                          : search({base_.slice(rows), rows.begin});
             }),
             neighbours_by_base(shape_, arrays, queries.count, k, runtime_.portion_bytes() / 4),
             {.name = "neighbours", .chunk = std::bit_floor(std::max<std::size_t>(chunk, 64))})
@@ -261,7 +261,7 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
                                           &counts[some.begin * level_count]);
                        }),
                        counts_by_query(shape, arrays, view_, levels_array),
-                       {.name = "screen", .chunk = 128});
+                       {.name = "screen", .chunk = query_chunk(2048)});
 }
 
 template Work work_of_search(const Runtime&, Rows<float>, std::size_t, std::size_t, Kernel);

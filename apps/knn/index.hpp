@@ -64,7 +64,7 @@ class Index {
   bool streams_;
   SharedArray<char> reserved_;
   std::optional<Packing<T>> packing_;
-  std::optional<KdTree<T>> tree_;  ///< Of the rows of the pass in progress.
+  std::optional<KdTree<T>> tree_;          ///< Of the rows of the pass in progress.
   std::atomic<std::size_t> filtered_ = 0;  ///< Queries that went through the filter,
   std::atomic<std::size_t> given_up_ = 0;  ///< and those of them that it failed.
   std::size_t counts_foreseen_ = 1;

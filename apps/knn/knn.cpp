@@ -46,7 +46,8 @@ Result<T> run(const Runtime& runtime, Rows<T> base, std::optional<Rows<T>> given
   check_scale(extent, false);
 
   const SharedArray<Neighbour<T>> lists =
-      Index<T>(runtime, base, extent, options.kernel, {queries, queries.count, found}).search(queries, found);
+      Index<T>(runtime, base, extent, options.kernel, {queries, queries.count, found})
+          .search(queries, found);
   Result<T> result{runtime.allocate<std::int64_t>(queries.count * k),
                    runtime.allocate<T>(queries.count * k)};
   runtime.for_each(queries.count, light_chunk(4 * k), in_standard_mode([&](Range some) {

@@ -26,16 +26,16 @@ class TreeScan {
   Result run() {
     const std::size_t runs = (rows_.count + run_rows - 1) / run_rows;
     const std::size_t stride = scattering_stride(runs);
-    const std::size_t most =
-        std::max<std::size_t>(runtime_.workers(), buffer_bytes(runtime_, rows_.values().size_bytes(), 4) /
-                                     (run_rows * found_ * sizeof(Neighbour<T>)));
+    const std::size_t most = std::max<std::size_t>(
+        runtime_.workers(), buffer_bytes(runtime_, rows_.values().size_bytes(), 4) /
+                                (run_rows * found_ * sizeof(Neighbour<T>)));
     for (std::size_t done = 0; done < runs;) {
       const std::size_t size = std::min({done + 4, most, runs - done, std::size_t{4096}});
-      runtime_.for_each(size, 1, in_standard_mode([&](const Chunk& one) {
-                          const std::size_t first = (done + one.begin) * stride % runs * run_rows;
-                          search({first, std::min(rows_.count, first + run_rows)},
-                                 threats_[one.worker]);
-                        }));
+      runtime_.for_each(
+          size, 1, in_standard_mode([&](const Chunk& one) {
+            const std::size_t first = (done + one.begin) * stride % runs * run_rows;
+            search({first, std::min(rows_.count, first + run_rows)}, threats_[one.worker]);
+          }));
       done += size;
       for (Threats& threats : threats_) {
         for (std::size_t i = 0; i < threats.rows.size(); ++i)
@@ -56,7 +56,8 @@ class TreeScan {
 
   /// A row's nearest is itself, or a copy that is as near.
   void search(Range places, Threats& threats) {
-    const std::vector<std::uint32_t> picks(&tree_.rows[places.begin], &tree_.rows[places.begin] + places.size());
+    const std::vector<std::uint32_t> picks(&tree_.rows[places.begin],
+                                           &tree_.rows[places.begin] + places.size());
     const std::vector<T> values = gather(rows_, picks);
     const T enough = leaders_.full() ? leaders_.harmless() : 0;
     const TreeSearch<T> descend = tree_search<T>();
@@ -66,7 +67,8 @@ class TreeScan {
       std::ranges::fill(list, Neighbour<T>());
       pairs += descend(tree_, &values[i * rows_.dims], list, enough);
       if (list.back().distance < enough) continue;
-      if (leaders_.full() && !leaders_.threatened_by(picks[i], std::span(list).subspan(1))) continue;
+      if (leaders_.full() && !leaders_.threatened_by(picks[i], std::span(list).subspan(1)))
+        continue;
       threats.rows.push_back(picks[i]);
       threats.lists.insert(threats.lists.end(), list.begin(), list.end());
     }
@@ -88,7 +90,8 @@ class TreeScan {
 template <Real T>
 std::optional<Result> find_by_tree(const Runtime& runtime, Rows<T> rows, const Options& options) {
   if (options.kernel == Kernel::plain || !tree_might_pay(rows.count, rows.dims, rows.count) ||
-      beyond_room(runtime, rows.values().size_bytes() + rows.count * tree_row_bytes<T>(rows.dims)) ||
+      beyond_room(runtime,
+                  rows.values().size_bytes() + rows.count * tree_row_bytes<T>(rows.dims)) ||
       !tree_pays(runtime, rows, rows, options.k + 1))
     return std::nullopt;
   runtime.log(Severity::info, "the CPU searches through a k-d tree");

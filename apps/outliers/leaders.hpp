@@ -6,8 +6,8 @@
 
 #include <coexec/outliers.hpp>
 
-#include "kernels/exact/exact_sum.hpp"
 #include "kernels/distance/list.hpp"
+#include "kernels/exact/exact_sum.hpp"
 
 namespace coexec::outliers {
 

@@ -95,8 +95,8 @@ class Tile {
 #if HWY_TARGET != HWY_SCALAR
   static HWY_INLINE void transpose_block(const std::array<const T*, lanes>& sources, std::size_t j,
                                          T* HWY_RESTRICT out) {
-    const auto columns = to_columns<T>(
-        [&](std::size_t row) HWY_ATTR { return load_blocks(D(), &sources[row], j); });
+    const auto columns =
+        to_columns<T>([&](std::size_t row) HWY_ATTR { return load_blocks(D(), &sources[row], j); });
     for (std::size_t i = 0; i < block; ++i) hn::Store(columns[i], D(), out + (j + i) * rows);
   }
 #endif

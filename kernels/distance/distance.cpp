@@ -118,7 +118,8 @@ void paired_wide(Selection<T> rows, Rows<T> base, const Label* labels, T* distan
     auto sums = hn::Zero(d);
     for (std::size_t from = 0; from < lines_end; from += line) {
       for (std::size_t j = from, ahead = lanes; j < from + line; j += block) {
-        for (const std::size_t end = ahead + (lanes + 3) / 4; ahead < std::min(end, x.size()); ++ahead) {
+        for (const std::size_t end = ahead + (lanes + 3) / 4; ahead < std::min(end, x.size());
+             ++ahead) {
           __builtin_prefetch(x[ahead] + from, 0, 2);
           __builtin_prefetch(c[ahead] + from, 0, 2);
         }

@@ -82,7 +82,8 @@ class Descent {
       for (std::size_t at = 0; at < count; at += lanes) {
         auto sum = hn::Zero(d);
         for (std::size_t j = 0; j < tree_.dims; ++j)
-          sum = add_square<T>(hn::Set(d, query_[j]), hn::LoadU(d, values + j * size + first + at), sum);
+          sum = add_square<T>(hn::Set(d, query_[j]), hn::LoadU(d, values + j * size + first + at),
+                              sum);
         hn::StoreU(sum, d, &distances[at]);
         near |= std::uint64_t{bits_of(hn::Le(sum, hn::Set(d, list_.back().distance)))} << at;
       }

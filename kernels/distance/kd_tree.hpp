@@ -1,9 +1,9 @@
 // A k-d tree (Bentley, 1975) whose searches give exactly what the definition does, ties included.
 //
-// Rows are halved down to leaves, and four halvings make a node of 16 boxes, which a search measures
-// at once. Its distance to a box is the definition's, to the box's nearest corner. Every step of
-// the definition is monotonic, rounding included, so no row in the box is nearer: the bound needs
-// no slack. A box that only ties is skipped if its lowest row would lose the tie.
+// Rows are halved down to leaves, and four halvings make a node of 16 boxes, which a search
+// measures at once. Its distance to a box is the definition's, to the box's nearest corner. Every
+// step of the definition is monotonic, rounding included, so no row in the box is nearer: the bound
+// needs no slack. A box that only ties is skipped if its lowest row would lose the tie.
 #pragma once
 
 #include <coexec/array.hpp>
@@ -20,14 +20,14 @@ struct KdTree {
 
   /// The boxes of the leaves, or of the nodes of the level below.
   struct Level {
-    /// Box b of node n has its least value of column j at `(n × dims + j) × 2 × fanout + b`, and its
-    /// greatest `fanout` later. An empty box lies at infinity.
+    /// Box b of node n has its least value of column j at `(n × dims + j) × 2 × fanout + b`, and
+    /// its greatest `fanout` later. An empty box lies at infinity.
     SharedArray<T> edges;
     SharedArray<std::uint32_t> lowest_rows;
   };
 
   std::size_t dims = 0;
-  std::vector<Level> levels;  ///< From the leaves up to a single node.
+  std::vector<Level> levels;          ///< From the leaves up to a single node.
   SharedArray<std::uint32_t> starts;  ///< Where each leaf's rows are.
   SharedArray<std::uint32_t> rows;
   SharedArray<T> values;  ///< A leaf at a time, and in it a column at a time.

@@ -5,7 +5,8 @@
 
 namespace coexec {
 
-/// The definition takes about as long for a lone pair as for this many in a search of all centroids.
+/// The definition takes about as long for a lone pair as for this many in a search of all
+/// centroids.
 constexpr std::size_t lone_pair_cost = 12;
 
 struct Effort {

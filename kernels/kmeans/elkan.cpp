@@ -191,7 +191,8 @@ class Elkan {
       pairs_.lower[doubtful[at]] = score * (1 - scale_.relative) - scale_.absolute;
       pairs_.upper[doubtful[at]] = score * (1 + scale_.relative) + scale_.absolute;
       if (rows[at] != rows[best] ||
-          std::pair(distances[at], labels[at]) < std::pair(distances[best], labels[best])) best = at;
+          std::pair(distances[at], labels[at]) < std::pair(distances[best], labels[best]))
+        best = at;
       winners_[rows[at] - first_] = doubtful[best];
     }
   }

@@ -127,8 +127,8 @@ std::size_t least(const float* scores, std::size_t slots) {
     best = hn::Min(best, some);
   }
   const auto lowest = hn::MinOfLanes(d, best);
-  const auto first = static_cast<std::size_t>(hn::GetLane(hn::MaxOfLanes(
-      di, hn::IfThenElseZero(hn::RebindMask(di, hn::Eq(best, lowest)), where))));
+  const auto first = static_cast<std::size_t>(hn::GetLane(
+      hn::MaxOfLanes(di, hn::IfThenElseZero(hn::RebindMask(di, hn::Eq(best, lowest)), where))));
   std::uint32_t bits = 0;
   for (std::size_t at = 0; at < word_bits; at += lanes)
     bits |= bits_of(d, hn::Eq(hn::LoadU(d, scores + first + at), lowest)) << at;
@@ -190,7 +190,8 @@ void fold(const BytePairs& pairs, const std::uint16_t* group_of, std::size_t gro
 }  // namespace
 
 const OpenSlotKernels& open_slot_table() {
-  static constexpr OpenSlotKernels table{stays_closed, open_by_bounds, open_by_scores, least, list, fold};
+  static constexpr OpenSlotKernels table{stays_closed, open_by_bounds, open_by_scores,
+                                         least,        list,           fold};
   return table;
 }
 

@@ -1,7 +1,7 @@
 // For one row, finds the centroids that its bounds or its scores leave open.
 //
-// Centroid c is in group c mod `groups`, so a group's least is found lane by lane. `open` gets a bit
-// for each slot, and a group's new lower bound covers those of its slots that are not open.
+// Centroid c is in group c mod `groups`, so a group's least is found lane by lane. `open` gets a
+// bit for each slot, and a group's new lower bound covers those of its slots that are not open.
 #pragma once
 
 #include "kernels/kmeans/bound.hpp"
@@ -27,7 +27,8 @@ struct OpenSlotKernels {
                                 Bound* lower, std::uint32_t* open);
   /// A slot with the least score.
   std::size_t (*least)(const float* scores, std::size_t slots);
-  /// Appends the open slots of at most 256 `rows`, whose bits are `words` apart, from those of row `first`.
+  /// Appends the open slots of at most 256 `rows`, whose bits are `words` apart, from those of row
+  /// `first`.
   void (*list)(const std::uint32_t* open, std::size_t words, std::size_t first,
                std::span<const std::uint32_t> rows, std::size_t k, BytePairs& pairs);
   /// Brings each pair's lower bound into its group's.

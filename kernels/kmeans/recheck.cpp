@@ -9,7 +9,8 @@ namespace coexec {
 
 template <Real T>
 std::size_t recheck(const Panel& panel, const Batch& batch, Rows<T> rows, Rows<T> centroids,
-             std::span<const std::uint32_t> doubtful, std::span<const std::uint32_t> out_of_range) {
+                    std::span<const std::uint32_t> doubtful,
+                    std::span<const std::uint32_t> out_of_range) {
   const auto overrule = [&](std::size_t row, Label label) {
     // The bounds were made for the filter's choice. An open group has them made again.
     if (label != batch.labels[row]) batch.lower(row, panel.group_of[batch.labels[row]]) = 0;
@@ -60,8 +61,8 @@ std::size_t recheck(const Panel& panel, const Batch& batch, Rows<T> rows, Rows<T
 }
 
 template std::size_t recheck(const Panel&, const Batch&, Rows<float>, Rows<float>,
-                      std::span<const std::uint32_t>, std::span<const std::uint32_t>);
+                             std::span<const std::uint32_t>, std::span<const std::uint32_t>);
 template std::size_t recheck(const Panel&, const Batch&, Rows<double>, Rows<double>,
-                      std::span<const std::uint32_t>, std::span<const std::uint32_t>);
+                             std::span<const std::uint32_t>, std::span<const std::uint32_t>);
 
 }  // namespace coexec

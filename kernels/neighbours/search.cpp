@@ -140,7 +140,8 @@ std::size_t find_neighbours(Rows<T> queries, const Points<T>& base, std::span<Ne
 template <Real T>
 void count_neighbours(Rows<T> queries, const Points<T>& base, std::span<const T> levels,
                       std::uint32_t* counts) {
-  if (base.filter != nullptr && base.filter->bytes) return count_bytes(queries, base, levels, counts);
+  if (base.filter != nullptr && base.filter->bytes)
+    return count_bytes(queries, base, levels, counts);
   const Picks rest =
       base.filter != nullptr ? count_words(queries, base, levels, counts) : all_of(queries.count);
   measure_blocks<T>(queries, rest, base.rows,
@@ -153,10 +154,12 @@ void count_neighbours(Rows<T> queries, const Points<T>& base, std::span<const T>
                     });
 }
 
-template std::size_t find_neighbours(Rows<float>, const Points<float>&, std::span<Neighbour<float>>);
+template std::size_t find_neighbours(Rows<float>, const Points<float>&,
+                                     std::span<Neighbour<float>>);
 template void count_neighbours(Rows<float>, const Points<float>&, std::span<const float>,
                                std::uint32_t*);
-template std::size_t find_neighbours(Rows<double>, const Points<double>&, std::span<Neighbour<double>>);
+template std::size_t find_neighbours(Rows<double>, const Points<double>&,
+                                     std::span<Neighbour<double>>);
 template void count_neighbours(Rows<double>, const Points<double>&, std::span<const double>,
                                std::uint32_t*);
 

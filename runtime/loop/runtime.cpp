@@ -42,6 +42,8 @@ void Runtime::finish_builds() const {
 
 unsigned Runtime::workers() const { return state_->workers; }
 
+WorkerTime Runtime::worker_time() const { return {state_->elapsed_on_cpu, state_->serial_on_cpu}; }
+
 bool Runtime::may_use_devices() const {
   return state_->devices->dormant() || state_->devices->has_threads();
 }

@@ -39,6 +39,18 @@ void RuntimeState::throw_if_cancelled() {
   if (cancelled.load() && cancelled.exchange(false)) throw Cancelled();
 }
 
+void RuntimeState::execute(unsigned count, std::size_t chunks,
+                           const std::function<void(unsigned)>& work) {
+  if (chunks == 0 || timing.test_and_set()) return executor(options.executor).run(count, work);
+  const double start = now();
+  executor(options.executor).run(count, work);
+  const double elapsed = now() - start;
+  const double busy = elapsed * std::clamp(count, 1U, cores);
+  elapsed_on_cpu += elapsed;
+  if (chunks < workers) serial_on_cpu += busy / static_cast<double>(chunks) - busy / workers;
+  timing.clear();
+}
+
 void RuntimeState::run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold,
                               const CpuBody& body) {
   for (const Range range : ranges) {
@@ -57,7 +69,7 @@ void RuntimeState::run_on_cpu(std::span<const Range> ranges, std::size_t chunk, 
         if (!failed.test_and_set()) failure = std::current_exception();
       }
     };
-    executor(options.executor).run(std::min<std::size_t>(workers, chunks), work);
+    execute(std::min<std::size_t>(workers, chunks), chunks, work);
     if (failure) std::rethrow_exception(failure);
     if (next < chunks + 1) {
       cancelled = false;

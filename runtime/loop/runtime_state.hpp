@@ -21,6 +21,8 @@ struct RuntimeState {
   /// Throws Cancelled, once for each request.
   void throw_if_cancelled();
   void deliver_log() const { log->deliver(options); }
+  /// Runs `work` on so many workers, which share so many chunks.
+  void execute(unsigned count, std::size_t chunks, const std::function<void(unsigned)>& work);
   /// Runs `body` on the CPU over each of `ranges`, in chunks.
   void run_on_cpu(std::span<const Range> ranges, std::size_t chunk, bool cold, const CpuBody& body);
 
@@ -31,6 +33,10 @@ struct RuntimeState {
   const Budget budget;
   std::atomic<bool> cancelled = false;
   std::atomic<double> seconds_in_passes = 0;
+  // As in WorkerTime. Of loops that overlap, only the first counts.
+  std::atomic_flag timing;
+  std::atomic<double> elapsed_on_cpu = 0;
+  std::atomic<double> serial_on_cpu = 0;
   const std::shared_ptr<Log> log;
   std::unique_ptr<DeviceSet> devices;
 };

@@ -13,7 +13,7 @@ void LoopState::run_workers(const std::shared_ptr<Pass>& pass, unsigned workers)
   begin_on_cpu();
   pass->workers = std::min<std::size_t>(workers, pass->setup().chunks().size());
   most_workers_ = std::max(most_workers_, pass->workers.load());
-  executor(runtime_->options.executor).run(pass->workers, [&](unsigned worker) {
+  runtime_->execute(pass->workers, pass->setup().chunks().size(), [&](unsigned worker) {
     work(pass, worker);
     --pass->workers;
   });

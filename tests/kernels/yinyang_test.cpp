@@ -1,8 +1,10 @@
 // Attacks the filter's error bound: every bound that it stores must hold for the defined distance.
 #include <algorithm>
 
+#include "apps/kmeans/grouping.hpp"
 #include "kernels/distance/distance.hpp"
 #include "kernels/kmeans/recheck.hpp"
+#include "tests/support/environment.hpp"
 #include "tests/support/hard_data.hpp"
 #include "tests/support/targets.hpp"
 
@@ -16,7 +18,7 @@ class Trial {
       : values_(std::move(values)),
         rows_{values_.data(), values_.size() / dims, dims},
         centroids_(values_.begin(), values_.begin() + k * dims),
-        quantiser_(Quantiser<T>::fit(rows_).value()),
+        quantiser_(Quantiser<T>::fit(bulk_of(rows_)).value()),
         panel_(k, dims),
         words_(rows_.count * quantiser_.words()),
         bounds_((rows_.count + block_rows) * (panel_.groups + 1)),
@@ -39,7 +41,11 @@ class Trial {
     for (Label label = 0; label < static_cast<Label>(panel_.k); ++label) {
       panel_.place(quantiser_, label, centroids[label]);
     }
-    if (!warm) panel_.regroup();
+    if (!warm) {
+      panel_.regroup(kmeans::order_in_groups(
+          Runtime(on_cpu()), rows_of(panel_.positions, rows_.dims), panel_.groups,
+          [&](std::size_t group) { return std::min(panel_.k, group * panel_.group_size); }));
+    }
     for (Label label = 0; label < static_cast<Label>(panel_.k); ++label) panel_.round(label);
     panel_.seal();
 

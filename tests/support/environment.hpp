@@ -39,6 +39,12 @@ struct Log {
     return options;
   }
 
+  /// With the details that `-v` gives.
+  Options listen_closely(Options options) {
+    options.verbosity = 1;
+    return listen(std::move(options));
+  }
+
   std::vector<std::string> warnings;
   std::vector<std::string> notices;
   std::vector<std::string> details;

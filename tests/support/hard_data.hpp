@@ -68,4 +68,27 @@ std::vector<T> hard_data(Hazard hazard, std::size_t rows, std::size_t dims, unsi
   return values;
 }
 
+/// Overlapping blobs whose columns fade, so that a few principal axes hold most of them.
+template <Real T>
+std::vector<T> fading_data(std::size_t rows, std::size_t dims, std::size_t blobs, unsigned seed) {
+  std::mt19937_64 random(seed);
+  const auto uniform = [&] { return static_cast<double>(random() >> 11) * 0x1p-52 - 1; };
+  std::vector<double> centres(blobs * dims);
+  for (double& centre : centres) centre = 2 * uniform();
+  std::vector<T> values;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const double* centre = &centres[random() % blobs * dims];
+    for (std::size_t j = 0; j < dims; ++j)
+      values.push_back(static_cast<T>((centre[j] + uniform()) / static_cast<double>(8 + j)));
+  }
+  return values;
+}
+
+/// Puts a code for "missing" in the first column of every `stride`th row.
+template <Real T>
+std::vector<T> with_codes(std::vector<T> values, std::size_t dims, std::size_t stride) {
+  for (std::size_t at = 0; at < values.size(); at += stride * dims) values[at] = 9999999;
+  return values;
+}
+
 }  // namespace coexec::test

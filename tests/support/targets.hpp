@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include "kernels/scorers/cpu/byte_scorer.hpp"
+
 namespace coexec::test {
 
 /// Calls `check` with each instruction set that was built and that the machine runs.
@@ -16,6 +18,17 @@ void on_every_target(Check check) {
     check();
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+/// The same with each way that they have to multiply bytes.
+template <class Check>
+void on_every_byte_scorer(Check check) {
+  on_every_target([&] {
+    for (const ByteScorer& scorer : byte_scorers()) {
+      SCOPED_TRACE(scorer.name);
+      check(scorer);
+    }
+  });
 }
 
 }  // namespace coexec::test

@@ -66,8 +66,13 @@ void Job::enter(Phase phase) {
   const auto now = std::chrono::steady_clock::now();
   seconds_.at(static_cast<std::size_t>(phase_)) +=
       std::chrono::duration<double>(now - since_).count();
+  const WorkerTime before = std::exchange(worker_time_so_far_, runtime_.worker_time());
   const double waited = std::exchange(waited_so_far_, world_.seconds_waited());
-  if (phase_ == Phase::run) waited_while_running_ += waited_so_far_ - waited;
+  if (phase_ == Phase::run) {
+    waited_while_running_ += waited_so_far_ - waited;
+    shared_while_running_ += (worker_time_so_far_.elapsed - before.elapsed) -
+                             (worker_time_so_far_.serial - before.serial);
+  }
   since_ = now;
   phase_ = phase;
 }
@@ -170,7 +175,8 @@ Outcome Job::finish(const table::Table& table, std::string type) {
                      {{"load", seconds(Phase::load)},
                       {"run", seconds(Phase::run)},
                       {"write", seconds(Phase::write)},
-                      {"startup", startup}}},
+                      {"startup", startup},
+                      {"serial", seconds(Phase::run) - shared_while_running_}}},
                     {"passes", std::move(passes)}};
   outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, rows,
                                           table.columns.size(), type)) +

@@ -64,6 +64,8 @@ class Job {
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
   Phase phase_ = Phase::run;  ///< Looking for a named device is part of running.
   std::array<double, 3> seconds_{};
+  WorkerTime worker_time_so_far_;
+  double shared_while_running_ = 0;
   double opening_seconds_ = 0;
   std::vector<PassStats> passes_;
   table::Outputs outputs_;

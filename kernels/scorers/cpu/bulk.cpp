@@ -23,9 +23,9 @@ Ranking sample_of(std::size_t rows, std::size_t most) {
 template <Real T>
 void rank_by_distance(Ranking& sample, Rows<T> rows, std::span<const T> point) {
   for (auto& [distance, row] : sample) {
-    distance = std::transform_reduce(point.begin(), point.end(), rows[row].begin(), 0.0,
-                                     std::plus(),
-                                     [](double c, double x) { return (x - c) * (x - c); });
+    distance =
+        std::transform_reduce(point.begin(), point.end(), rows[row].begin(), 0.0, std::plus(),
+                              [](double c, double x) { return (x - c) * (x - c); });
   }
   std::ranges::sort(sample);
 }
@@ -60,9 +60,9 @@ double third_of(const Ranking& sample) {
 }  // namespace
 
 template <Real T>
-Bulk<T> bulk_of(Rows<T> rows, std::size_t most) {
+Bulk<T> bulk_of(Rows<T> rows) {
   if (rows.count == 0) return {};
-  return cover(rows, sample_of(rows.count, most));
+  return cover(rows, sample_of(rows.count, sample_size(rows.dims)));
 }
 
 template <Real T>
@@ -84,8 +84,8 @@ std::optional<Bulk<T>> core_of(Rows<T> rows, const Bulk<T>& bulk) {
   return core;
 }
 
-template Bulk<float> bulk_of(Rows<float>, std::size_t);
-template Bulk<double> bulk_of(Rows<double>, std::size_t);
+template Bulk<float> bulk_of(Rows<float>);
+template Bulk<double> bulk_of(Rows<double>);
 template std::optional<Bulk<float>> core_of(Rows<float>, const Bulk<float>&);
 template std::optional<Bulk<double>> core_of(Rows<double>, const Bulk<double>&);
 

@@ -27,7 +27,8 @@ constexpr float shortest_square = 0x1p-100F;
 // is the square of x's. It equals |e||c'| + |x'||f| + |e||f| where |e|/|x'| and |f|/|c'| are η.
 //
 // A prefix is Px. As |P| ≤ 1, M = I - P'P is positive semidefinite, and x·c - Px·Pc = x'Mc is at
-// most the product of √(|x|² - |Px|²) and the same for c. So |x|² - |Px|² joins the margin's square.
+// most the product of √(|x|² - |Px|²) and the same for c. So |x|² - |Px|² joins the margin's
+// square.
 //
 // Rounding, for w columns and float32's unit roundoff u, in parts of H = |x|²/2 + |c|²/2. Half a
 // squared distance is at most 2H.
@@ -87,7 +88,8 @@ void ByteQuantiser<T>::pack(Rows<T> rows, ByteRows out) const {
   const std::size_t width = format_.width;
   // Each coordinate of a projection is a sum of w products, so it and its rotation move it by at
   // most ρ|x|. That moves Px·Pc by under 2.1ρ|x||c|, and |Px|² likewise.
-  const double rho = (1.01 * static_cast<double>(centred_width_) * std::sqrt(width) + 36) * roundoff;
+  const double rho =
+      (1.01 * static_cast<double>(centred_width_) * std::sqrt(width) + 36) * roundoff;
   const float lost = 1 + static_cast<float>(4.2 * rho) + relative_error_;
 
   const ByteRounding<T>& kernels = byte_rounding<T>();

@@ -56,7 +56,8 @@ class ByteBuffer {
   ByteBuffer(const ByteFormat& format, std::size_t count)
       : ByteBuffer(format, SharedArray<std::uint8_t>(count * format.width),
                    SharedArray<ByteTerms>(count)) {}
-  ByteBuffer(const ByteFormat& format, SharedArray<std::uint8_t> bytes, SharedArray<ByteTerms> terms)
+  ByteBuffer(const ByteFormat& format, SharedArray<std::uint8_t> bytes,
+             SharedArray<ByteTerms> terms)
       : bytes_(std::move(bytes)), terms_(std::move(terms)), width_(format.width) {}
   /// Filled.
   template <Real T>

@@ -192,8 +192,8 @@ Rounded round_row(const ByteFormat& format, const float* values, std::uint8_t* b
   const hn::RebindToSigned<Tag> di;
   const hn::Rebind<std::int8_t, Tag> d8;
   const auto bias = hn::Set(d8, static_cast<std::int8_t>(format.scorer->bias));
-  const Sizes before =
-      sizes_of<narrow>(format, values, [](Floats x, std::size_t, std::size_t) HWY_ATTR { return x; });
+  const Sizes before = sizes_of<narrow>(
+      format, values, [](Floats x, std::size_t, std::size_t) HWY_ATTR { return x; });
   // Two values that add up to 127 round to at most 128 together. A segment is seldom rounded out
   // by more than 1.
   float step = std::max(before.value / 126.99F, std::sqrt(before.segment) / 180);

@@ -205,7 +205,8 @@ HWY_INLINE void finish_pairs(hn::Vec<hn::FixedTag<std::int32_t, 4>> dots, ByteRo
   const auto lower =
       hn::NegMulAdd(hn::InterleaveLower(d, products_even, products_odd), hn::ConvertTo(d, dots),
                     hn::Sub(hn::InterleaveLower(d, sums_even, sums_odd), margins));
-  const auto range = hn::Add(hn::Add(margins, margins), hn::InterleaveUpper(d, sums_even, sums_odd));
+  const auto range =
+      hn::Add(hn::Add(margins, margins), hn::InterleaveUpper(d, sums_even, sums_odd));
   hn::StoreU(lower, d, &pairs.lower[first]);
   hn::StoreU(hn::Add(lower, range), d, &pairs.upper[first]);
 }

@@ -43,8 +43,12 @@ inline bool has_tensor_cores(const DeviceInfo& device) { return device.nvidia_ge
 /// Whether a device that flushes denormals must take care over these base rows: see distance.cl.
 template <Real T>
 bool may_underflow(std::span<const T> values) {
-  return std::same_as<T, float> &&
-         std::ranges::any_of(values, [](T x) { return x != 0 && std::abs(x) < T(0x1p-39); });
+  if constexpr (std::same_as<T, double>) return false;
+  // With no early way out, so that it vectorises.
+  int found = 0;
+  for (const T x : values)
+    found |= static_cast<int>(x != 0) & static_cast<int>(std::abs(x) < T(0x1p-39));
+  return found != 0;
 }
 
 }  // namespace coexec

@@ -50,6 +50,13 @@ struct Work {
   std::vector<DeviceBody> bodies;
 };
 
+/// The CPU's time in loops and in for_each(), in seconds.
+struct WorkerTime {
+  double elapsed = 0;
+  /// What having fewer chunks than workers would add, if each worker had a core.
+  double serial = 0;
+};
+
 /// Learns from each pass how to share the next. One thread at a time may use a loop.
 class Loop {
  public:
@@ -226,6 +233,8 @@ class Runtime {
   void finish_builds() const;
 
   unsigned workers() const;
+  /// So far. What a job takes beside `elapsed` is serial too.
+  WorkerTime worker_time() const;
   /// False if it is certain that everything will run on the CPU.
   bool may_use_devices() const;
   /// A size that any device should hold whole. A job cuts a larger broadcast or grain to it.
