@@ -9,6 +9,15 @@
 #include "kernels/distance/distance.hpp"
 
 namespace coexec {
+namespace {
+
+template <Real T>
+std::size_t base_size(const Runtime& runtime, Rows<T> base) {
+  const std::size_t bytes = std::min(runtime.host_room() / 4, std::size_t{8} << 20);
+  return std::clamp<std::size_t>(bytes / sizeof(T) / base.dims, 256, 1024);
+}
+
+}  // namespace
 
 template <Real T>
 SampleSearch<T>::SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base,
@@ -16,7 +25,7 @@ SampleSearch<T>::SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base
     : runtime_(runtime),
       dims_(rows.dims),
       probes_(gather_sample(runtime, rows, 96, Random(1))),
-      base_(gather_sample(runtime, base, 1024, Random(2))) {
+      base_(gather_sample(runtime, base, base_size(runtime, base), Random(2))) {
   const Rows<T> probes = rows_of(probes_, dims_);
   const Rows<T> some_base = rows_of(base_, dims_);
   const std::size_t rank = (nearest * some_base.count - 1) / base.count;

@@ -68,11 +68,28 @@ class Elkan {
       batch_.upper[row] = unbounded;
       std::fill_n(lower(row), packed_.grouping.groups, 0);
     }
+    // So many pairs stay in the cache.
+    const std::size_t most_pairs = 16384 + 2 * k_;
+    for (std::size_t begin = 0, stop = 0; begin < listed_.size(); begin = stop) {
+      for (std::size_t pairs = 0; stop < listed_.size() && pairs < most_pairs; ++stop)
+        pairs += open_counts_[listed_[stop] - first_];
+      decide(std::span(listed_).subspan(begin, stop - begin));
+    }
+  }
+
+  void decide(std::span<const std::uint32_t> rows) {
     pairs_.clear();
-    kernels_.list(open_.data(), words(), first_, listed_, k_, pairs_);
+    kernels_.list(open_.data(), words(), first_, rows, k_, pairs_);
     scorer_.bound_pairs(batch_.whole, packed_.whole, pairs_);
     measure(contenders());
-    crown();
+    crown(rows);
+  }
+
+  /// Lists the row, or else adds it to `rest`.
+  bool list_if_few(std::uint32_t row, std::size_t count, std::size_t most, Picks& rest) {
+    open_counts_[row - first_] = count;
+    (count <= most ? listed_ : rest).push_back(row);
+    return count <= most;
   }
 
   /// Moves the upper bounds, and the lower ones of the rows that stay.
@@ -117,8 +134,7 @@ class Elkan {
                                                         packed_.grouping, upper, open(row));
       const auto own = static_cast<std::size_t>(batch_.labels[row]);
       open(row)[own / 32] |= 1U << own % 32;
-      (count <= most ? listed_ : rest).push_back(row);
-      effort_.skipped += count <= most ? k_ - count : 0;
+      if (list_if_few(row, count, most, rest)) effort_.skipped += k_ - count;
     }
     return rest;
   }
@@ -142,8 +158,8 @@ class Elkan {
         const std::size_t count =
             kernels_.open_by_scores(&scores_[i * slots_], packed_.grouping, limit(some[i]),
                                     scale_.unit, lower(some[i]), open(some[i]));
-        (count <= most ? listed_ : rest).push_back(some[i]);
-        effort_.after_prefix += &panel != &packed_.whole && count <= most ? count : 0;
+        if (list_if_few(some[i], count, most, rest) && &panel != &packed_.whole)
+          effort_.after_prefix += count;
       }
     }
     return rest;
@@ -197,8 +213,8 @@ class Elkan {
     }
   }
 
-  void crown() {
-    for (const std::uint32_t row : listed_) {
+  void crown(std::span<const std::uint32_t> rows) {
+    for (const std::uint32_t row : rows) {
       const std::uint32_t winner = winners_[row - first_];
       batch_.labels[row] = pairs_.slots[winner];
       if (batch_.use != BoundUse::none) batch_.upper[row] = scale_.upper(pairs_.upper[winner]);
@@ -225,6 +241,7 @@ class Elkan {
   std::size_t first_ = 0;
   std::array<float, tile_rows> limits_{};  ///< No less than the score of the nearest centroid.
   std::vector<std::uint32_t> open_;
+  std::array<std::size_t, tile_rows> open_counts_{};
   Picks listed_;
   std::array<std::uint32_t, tile_rows> winners_{};  ///< Of the listed rows, among the pairs.
   BytePairs pairs_;

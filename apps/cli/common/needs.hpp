@@ -15,8 +15,9 @@ inline double chunk_need(table::Shape shape) {
 /// A value of a centroid is kept in several forms, and a cluster has bounds for a chunk's rows.
 inline Need labelling_need(table::Shape shape, double k) {
   const double values = k * shape.dims;
+  const double open_pairs = shape.dims >= 16 ? std::min(k * 0x1p14, 0x1p20) : 0;
   return {values * shape.value_bytes, values * 64 + k * 512 + shape.rows / 2,
-          chunk_need(shape) + k * 256};
+          chunk_need(shape) + k * 256 + open_pairs};
 }
 
 /// Also sums, candidates, and seeding's exact sum for each block of rows.

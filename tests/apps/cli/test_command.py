@@ -68,7 +68,7 @@ class Devices(CommandTest):
         self.run_command(*fit)
         self.assertNotIn("info:", self.stderr)
         self.run_command(*fit, "-v")
-        self.assertRegex(self.stderr, "no device is opened until(.|\\n)*the 16-bit filter")
+        self.assertRegex(self.stderr, "no device is opened until(.|\\n)*the CPU labels rows")
         self.assertNotIn("debug:", self.stderr)
         self.run_command(*fit, "-v", "-k", 600, status=1)
         self.assertIn("no device is opened", self.stderr)
@@ -102,7 +102,8 @@ class Devices(CommandTest):
         fit = ["kmeans", "a.npy", "-k", 3, "--init", "first", "--iterations", 2, "--chunk", 800]
         report = self.report(*fit, "--device", DEVICE, "--split", 40, "--trace", "trace.json")
         self.assertEqual({entry["device_share"] for entry in report["passes"]}, {40})
-        self.assertEqual(list(report["seconds"]), ["load", "run", "write", "startup"])
+        self.assertEqual(list(report["seconds"]), ["load", "run", "write", "startup", "serial"])
+        self.assertTrue(0 < report["seconds"]["serial"] <= report["seconds"]["run"])
         events = json.loads(self.read("trace.json"))["traceEvents"]
         names = {event["args"]["name"] for event in events if event["name"] == "process_name"}
         self.assertEqual(names, {"Passes", "CPU", *report["devices"]})

@@ -323,9 +323,16 @@ class HostMemory(Limits):
 
     def test_outliers(self):
         self.expect_held("outliers", self.generate("x.npy", scaled(120_000), 64), "-k", 3)
-        self.expect_held(
-            "outliers", self.generate("y.npy", scaled(10**6), 4), "-k", 2, "--score", "mean"
-        )
+        narrow = self.generate("y.npy", scaled(1_600_000), 4)
+        self.expect_held("outliers", narrow, "-k", 2, "--score", "mean")
+
+    def test_trees_and_eight_bits(self):
+        base, queries = self.generate("x.npy", scaled(2_500_000), 3), self.generate("q.npy", 3000, 3)
+        self.expect_held("knn", base, queries, "-k", 3, "--indices", "out.npy")
+        base, queries = self.generate("x.npy", scaled(40_000), 512), self.generate("q.npy", 300, 512)
+        self.expect_held("knn", base, queries, "-k", 3, "--indices", "out.npy")
+        fit = ["-k", 200, "--init", "first", "--iterations", 3, "--labels", "out.npy"]
+        self.expect_held("kmeans", base, *fit)
 
     def test_sort(self):
         # Of these bits many are NaN, and the zeros make a bucket that cannot be split.

@@ -101,7 +101,8 @@ bool notices_spoiled_rows(Options schedule, bool prune, std::array<Log, 2>& logs
     Shard<float> shard(data, k, options, {});
     shard.restart({values.data(), k});
     const auto iterate = [&] {
-      shard.assign(1);
+      // So many passes repay bounds.
+      shard.assign(1000);
       return shard.update().any;
     };
     while (iterate()) {
