@@ -3,7 +3,9 @@
 #include "apps/common/tree.hpp"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "apps/common/points.hpp"
 #include "kernels/common/float_mode.hpp"

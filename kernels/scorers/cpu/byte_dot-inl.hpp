@@ -88,7 +88,11 @@ struct QuadDot {
   static bool runs_here() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
   template <class V>
   static HWY_INLINE V add(V sum, V row, V panel) {
-    asm(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    asm(
+#ifndef __ARM_FEATURE_DOTPROD
+        ".arch armv8.2-a+crypto+dotprod\n\t"
+#endif
+        "sdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)
         : "w"(row.raw), "w"(panel.raw));
     return sum;

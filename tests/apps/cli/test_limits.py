@@ -327,9 +327,15 @@ class HostMemory(Limits):
         self.expect_held("outliers", narrow, "-k", 2, "--score", "mean")
 
     def test_trees_and_eight_bits(self):
-        base, queries = self.generate("x.npy", scaled(2_500_000), 3), self.generate("q.npy", 3000, 3)
+        base, queries = (
+            self.generate("x.npy", scaled(2_500_000), 3),
+            self.generate("q.npy", 3000, 3),
+        )
         self.expect_held("knn", base, queries, "-k", 3, "--indices", "out.npy")
-        base, queries = self.generate("x.npy", scaled(40_000), 512), self.generate("q.npy", 300, 512)
+        base, queries = (
+            self.generate("x.npy", scaled(40_000), 512),
+            self.generate("q.npy", 300, 512),
+        )
         self.expect_held("knn", base, queries, "-k", 3, "--indices", "out.npy")
         fit = ["-k", 200, "--init", "first", "--iterations", 3, "--labels", "out.npy"]
         self.expect_held("kmeans", base, *fit)
