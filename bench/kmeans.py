@@ -31,12 +31,15 @@ def against_peers(settings: Settings, uniform: bool) -> None:
             runs = race(field, settings.repeats, PEERS)
             fastest = min(runs[rival].seconds for rival in PEERS)
             ratios = [f"{fastest / runs[us].seconds:.1f}x" for us in ("coexec", "--no-prune")]
+            quickest = min(runs[rival].process_seconds for rival in PEERS)
+            ratios.append(f"{quickest / runs['coexec'].process_seconds:.1f}x")
             yield [name, *(run.seconds for run in runs.values()), *ratios]
             for who, run in runs.items():
                 inertia, memory = run.report["inertia"], run.report["peak_memory"] >> 20
                 details.append([name, who, run.report["iterations"], f"{inertia:.8g}", memory])
 
     header = ["Workload", "coexec", "--no-prune", *PEERS, "Speed-up", "with --no-prune"]
+    header.append("as whole processes")
     print_table(f"Seconds for the whole fit, {'uniform' if uniform else 'blobs'}", header, rows())
     print_table("Results", ["Workload", "Who", "Iterations", "Inertia", "Peak MiB"], details)
 

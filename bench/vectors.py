@@ -55,7 +55,8 @@ def sentences() -> Vectors:
             batch = np.array([ids[row] for row in rows])
             inputs = {"input_ids": batch, "attention_mask": batch * 0 + 1}
             vectors[rows] = model.run(None, inputs | {"token_type_ids": batch * 0})[0].mean(axis=1)
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
 
 
 MAKERS: dict[str, Callable[[], Vectors]] = {"tokens": tokens, "sentences": sentences}

@@ -58,7 +58,8 @@ def seeding(settings: Settings) -> None:
     print_table("Seconds for k-means++ on token vectors, k = 256", header, [row])
 
     def rows() -> Rows:
-        for name, k in ("sentences", 4096), ("tokens", 4096), ("sentences", 16384):
+        fits = [("sentences", 4096), ("tokens", 4096), ("sentences", 16384)]
+        for name, k in fits if settings.full else fits[:2]:
             words = ("kmeans", real_vectors(name), "-k", k, *CPU, "--json")
             commands = [BUILD / "coexec", *([settings.baseline] if settings.baseline else [])]
             us, *them = (contender(command, *words)() for command in commands)
