@@ -46,6 +46,7 @@ def jobs(settings: Settings, values: Values, k: int) -> Iterator[tuple[Path | st
     yield "kmeans", path, "-k", k, "--init", "first", "--iterations", 10
     yield "kmeans", path, "-k", min(k, 200), "--init", "kmeans++", "--iterations", 0
     yield "knn", path, queries, "-k", 10
+    yield "knn", path, queries, "-k", 300
     yield "outliers", path, "-k", 10
 
 
@@ -65,5 +66,5 @@ def cliffs(settings: Settings) -> None:
                     speed_up(words) for words in jobs(settings, values, k)
                 ]
 
-    header = ["Data", "Shape", "k", "Lloyd", "k-means++", "Neighbours", "Outliers"]
+    header = ["Data", "Shape", "k", "Lloyd", "k-means++", "Neighbours", "300 of them", "Outliers"]
     print_table("The default's speed over that of --kernel plain", header, rows())

@@ -32,6 +32,9 @@ class Assignment {
     labeller_.join_midway();
   }
 
+  /// Frees what only makes its passes faster.
+  void release() { labeller_.release(); }
+
   /// How many of the first rows its passes cover.
   std::size_t rows() const { return rows_; }
   /// Gives up the rows after these. The rest stay where they are, with their labels and bounds.

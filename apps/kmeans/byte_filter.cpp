@@ -122,10 +122,12 @@ std::unique_ptr<Filter<T>> make_byte_filter(Dataset<T>& data, std::size_t k, Fit
                                             bool bounded) {
   std::optional<ByteQuantiser<T>> quantiser = data.copies().byte_quantiser(fit);
   if (!quantiser) return nullptr;
-  // With the copy and a prefix, the bounds stay well within the size of the data in float32.
+  // The copy, a prefix and the bounds stay within the size of the data in float32. There are fewer
+  // bounds where the clusters' sums take much of that.
+  const std::size_t dims = data.rows().dims;
+  const std::size_t wanted = 32 + (64 * k > data.rows().count ? dims / 2 : dims * 3 / 4);
   const std::size_t room = data.copies().spare_beside(ByteCopy<T>::row_bytes(*quantiser));
-  const std::size_t groups =
-      std::min({room / 2 / sizeof(Bound), 32 + data.rows().dims * 3 / 4, std::size_t{1024}});
+  const std::size_t groups = std::min({room / 2 / sizeof(Bound), wanted, std::size_t{1024}});
   return std::make_unique<ByteFilter<T>>(data, k, fit, std::move(*quantiser),
                                          bounded && groups >= 32 ? groups : 0);
 }

@@ -41,6 +41,13 @@ LoopOptions Labeller<T>::loop_options(std::string name) const {
 }
 
 template <Real T>
+void Labeller<T>::release() {
+  filter_.reset();
+  chosen_ = false;
+  choosing_.turn(false);
+}
+
+template <Real T>
 void Labeller<T>::begin(Rows<T> centroids, bool cold) {
   centroids_ = centroids;
   cold_ = cold;
@@ -63,9 +70,11 @@ double Labeller<T>::doubt_on_sample(const Filter<T>& filter) const {
 // Bounds skip ever more of the scoring as a fit goes on, and none of the doubts.
 template <Real T>
 double Labeller<T>::likely_cost(const Filter<T>& filter, double doubt) const {
+  // Preparing a centroid takes as long as measuring it against some dozens of rows.
+  const double preparing = part(64, data_.rows().count);
   const double scored = std::min(1.0, 2.5 / std::sqrt(static_cast<double>(plan_.to_come)));
   return filter.cost() * (filter.has_bounds() ? scored : 1) + filter.packing_cost(plan_.to_come) +
-         doubt_weight * doubt;
+         preparing + doubt_weight * doubt;
 }
 
 template <Real T>
@@ -135,7 +144,7 @@ void Labeller<T>::prepare() {
   for (Tally& tally : tallies_) plan_.last += std::exchange(tally.effort, {});
 
   bool bounds_hold = false;
-  const bool troubled = path_.empty() || in_trouble();
+  const bool troubled = !std::exchange(chosen_, true) || in_trouble();
   if (troubled && choosing_.wait() == 0) {
     choose_filter();
   } else if (filter_) {

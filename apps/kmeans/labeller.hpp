@@ -19,6 +19,8 @@ class Labeller {
   void join_midway() { midway_ = true; }
   /// Says how many passes over these rows are likely, with the next.
   void expect(std::size_t passes) { plan_.to_come = passes; }
+  /// Gives up the filter and its memory. The next pass chooses one again.
+  void release();
   /// Before each pass. `centroids` must stay as they are until it ends.
   void begin(Rows<T> centroids, bool cold);
   /// Before the first label() of a pass. One that devices have to themselves goes without.
@@ -46,6 +48,7 @@ class Labeller {
   bool cold_ = true;
   PassPlan plan_;
   std::unique_ptr<Filter<T>> filter_;
+  bool chosen_ = false;
   std::string path_;  ///< As last logged.
   double foreseen_cost_ = 0;
   BackOff choosing_{32};

@@ -43,6 +43,7 @@ Result<T> lloyd(Shard<T>& shard, StopRule<T>& stop_rule, const Options& options,
   }
   // The labels are to be those of the final centroids.
   if (shift.any) shard.assign(0);
+  shard.release();
   return {shard.summarise(),
           {shard.centroids().begin(), shard.centroids().end()},
           state.iterations,

@@ -39,7 +39,8 @@ class PackedRows {
         for (const std::uint32_t row : found) block.out_of_range |= 1U << row;
         block.packed = true;
       }
-      for (std::uint32_t bits = block.out_of_range; bits != 0; bits &= bits - 1) {
+      const std::uint32_t wanted = ~0U >> (block_rows - std::min(block_rows, rows.end - first));
+      for (std::uint32_t bits = block.out_of_range & wanted; bits != 0; bits &= bits - 1) {
         out_of_range.push_back(static_cast<std::uint32_t>(first - rows.begin) +
                                std::countr_zero(bits));
       }

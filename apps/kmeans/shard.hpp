@@ -20,6 +20,8 @@ class Shard {
 
   std::span<T> centroids() { return assignment_.centroids(); }
   void restart(std::span<const T> centroids);
+  /// Leaves the memory of its filter to the result, and to the seeding of another start.
+  void release() { assignment_.release(); }
   /// Gives each row to its nearest centroid. `more` passes are expected after it.
   void assign(std::size_t more);
   /// Moves each centroid to the mean of its rows on all the ranks.

@@ -55,7 +55,7 @@ std::string Choice<T>::name() const {
   if (!filter) return "the definition alone";
   const std::string fit = rescaled ? ", rescaled" : "";
   if (filter.words) return "the 16-bit filter" + fit;
-  const std::string whole =
+  std::string whole =
       std::string("the 8-bit filter (") + filter.bytes->format().scorer->name + ")" + fit;
   if (!filter.prefix) return whole;
   return "a prefix of " + std::to_string(filter.prefix->format().width) + " principal axes and " +
@@ -76,7 +76,9 @@ Choice<T> choose_search(const Runtime& runtime, Rows<T> base, Rows<T> sample,
   if (pairs < 0x1p21) return {.filter = {.words = Quantiser<T>::fit(bulk)}};
 
   // Rotating a row takes as long as 8 bits save on a hundred queries.
-  const bool bytes = base.dims >= 96 && demand.searches >= 256 && !byte_scorers().empty();
+  // Counts come a few at a time, so they need the copy to be kept.
+  const bool bytes = base.dims >= 96 && demand.searches >= 256 && !byte_scorers().empty() &&
+                     !(demand.counts && 3 * base.values().size_bytes() > runtime.host_room());
   FilterTrial<T> trial(runtime, base, demand);
   if (!(bytes && trial.try_bytes(bulk, false)) && !trial.try_words(bulk, false)) {
     const std::optional<Bulk<T>> core = core_of(sample, bulk);

@@ -26,11 +26,12 @@ class TreeScan {
   Result run() {
     const std::size_t runs = (rows_.count + run_rows - 1) / run_rows;
     const std::size_t stride = scattering_stride(runs);
+    const std::size_t bytes =
+        std::min(buffer_bytes(runtime_, rows_.values().size_bytes(), 4), std::size_t{8} << 20);
     const std::size_t most = std::max<std::size_t>(
-        runtime_.workers(), buffer_bytes(runtime_, rows_.values().size_bytes(), 4) /
-                                (run_rows * found_ * sizeof(Neighbour<T>)));
+        runtime_.workers(), bytes / (run_rows * found_ * sizeof(Neighbour<T>)));
     for (std::size_t done = 0; done < runs;) {
-      const std::size_t size = std::min({done + 4, most, runs - done, std::size_t{4096}});
+      const std::size_t size = std::min({done + 4, most, runs - done});
       runtime_.for_each(
           size, 1, in_standard_mode([&](const Chunk& one) {
             const std::size_t first = (done + one.begin) * stride % runs * run_rows;
@@ -89,7 +90,10 @@ class TreeScan {
 
 template <Real T>
 std::optional<Result> find_by_tree(const Runtime& runtime, Rows<T> rows, const Options& options) {
-  if (options.kernel == Kernel::plain || !tree_might_pay(rows.count, rows.dims, rows.count) ||
+  // Every row fills a list here, and beyond this ORCA's counting is quicker.
+  constexpr std::size_t longest_list = 32;
+  if (options.kernel == Kernel::plain || options.k > longest_list ||
+      !tree_might_pay(rows.count, rows.dims, rows.count) ||
       beyond_room(runtime,
                   rows.values().size_bytes() + rows.count * tree_row_bytes<T>(rows.dims)) ||
       !tree_pays(runtime, rows, rows, options.k + 1))

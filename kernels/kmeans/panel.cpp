@@ -10,8 +10,9 @@ namespace coexec {
 namespace {
 
 std::size_t choose_group_size(std::size_t k, std::size_t dims, std::size_t most_groups) {
-  // Smaller groups prune more, but each that survives costs a row some bookkeeping.
-  constexpr std::size_t usual = 32;
+  // Smaller groups prune more, but each that survives costs a row some bookkeeping, which in a few
+  // columns is more than its arithmetic.
+  const std::size_t usual = std::clamp<std::size_t>(16 + 384 / dims, 32, 64);
   // The bounds and the packed rows together stay within the data's size and 100 bytes a row.
   most_groups = std::min(48 + dims, most_groups);
   const std::size_t groups = std::min(most_groups, (k + usual - 1) / usual);

@@ -44,11 +44,11 @@ class ByteSearch {
     const std::size_t stride = scattering_stride(blocks);
     BytePairs pairs;
     Picks picks;
-    // Limits fall fast at first, so they are read again more often then.
+    // Limits fall fast at first, so they are read again more often then, and while much is listed.
     for (std::size_t turn = 0; turn < blocks && given_up_ < whole_.count;) {
       picks.clear();
-      for (const std::size_t end = std::min(blocks, turn + 1 + std::min<std::size_t>(turn / 8, 15));
-           turn < end; ++turn) {
+      const std::size_t more = pairs.size() < 2048 ? std::min<std::size_t>(turn / 8, 7) : 0;
+      for (const std::size_t end = std::min(blocks, turn + 1 + more); turn < end; ++turn) {
         const std::size_t first = turn * stride % blocks * block;
         for (std::size_t row = first; row < std::min(base_.rows.count, first + block); ++row)
           picks.push_back(static_cast<std::uint32_t>(row));

@@ -35,7 +35,7 @@ struct HalfSums {
 ByteFormat::ByteFormat(const ByteScorer& scorer, std::size_t dims)
     : scorer(&scorer), width(whole_granules(dims)), span(width) {
   // Longer strands leave fewer bits for each value, and shorter ones are widened more often.
-  constexpr std::size_t longest_strand = 24 * 4;
+  constexpr std::size_t longest_strand = 12 * 4;
   if (!scorer.narrow) return;
   while (strands < granule_words && width > strands * longest_strand) strands *= 2;
   const std::size_t parts = (width - 1) / (strands * longest_strand) + 1;

@@ -84,7 +84,7 @@ void ByteQuantiser<T>::centre(Rows<T> rows, float* out) const {
 template <Real T>
 void ByteQuantiser<T>::pack(Rows<T> rows, ByteRows out) const {
   // About what rounding moves a row, as a part of its length.
-  const float eta = format_.scorer->narrow ? 0.012F : 0.008F;
+  const float eta = format_.scorer->narrow ? 0.010F : 0.008F;
   const std::size_t width = format_.width;
   // Each coordinate of a projection is a sum of w products, so it and its rotation move it by at
   // most ρ|x|. That moves Px·Pc by under 2.1ρ|x||c|, and |Px|² likewise.

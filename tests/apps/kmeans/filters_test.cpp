@@ -1,4 +1,6 @@
 // Each filter is chosen where it should be, and gives the bytes of the definition alone.
+#include <map>
+
 #include "apps/common/points.hpp"
 #include "apps/kmeans/context.hpp"
 #include "tests/apps/kmeans/case.hpp"
@@ -8,6 +10,8 @@
 
 namespace coexec::test {
 namespace {
+
+using kmeans::Init;
 
 /// Too large for the reference, against which other tests hold `--kernel plain`.
 template <Real T>
@@ -43,7 +47,7 @@ class WideRows : public testing::Test {
 };
 
 kmeans::Options from_first(std::size_t k, std::size_t iterations) {
-  return {.k = k, .init = kmeans::Init::first, .iterations = iterations};
+  return {.k = k, .init = Init::first, .iterations = iterations};
 }
 
 TEST_F(WideRows, GiveTheReferencesBytesThroughEightBits) {
@@ -91,7 +95,7 @@ TEST_F(WideRows, GetAPrefixOnlyIfTheyHavePrincipalAxes) {
 }
 
 TEST_F(WideRows, AreSeededThroughTheFilter) {
-  kmeans::Options options{.k = 600, .init = kmeans::Init::plus_plus, .iterations = 0};
+  kmeans::Options options{.k = 600, .init = Init::plus_plus, .iterations = 0};
   LargeFit<float>(fading_data<float>(5000, 192, 300, 1), 192, options)
       .expect({"k-means\\+\\+ scores a prefix"});
   options.k = 70;
@@ -100,7 +104,7 @@ TEST_F(WideRows, AreSeededThroughTheFilter) {
     job.expect({"tries .* 8-bit"});
     job.expect({"tries .* 8-bit"}, on_device(Split::fixed(50)));
   }
-  options.init = kmeans::Init::parallel;
+  options.init = Init::parallel;
   options.k = 200;
   LargeFit<float>(fading_data<float>(3000, 128, 100, 1), 128, options)
       .expect({"labels rows.* 8-bit", "tries .* 8-bit"});
@@ -108,7 +112,7 @@ TEST_F(WideRows, AreSeededThroughTheFilter) {
 
 TEST_F(WideRows, AreSeededAlikeOnSeveralRanks) {
   const LargeFit<float> job(fading_data<float>(1000, 64, 50, 1), 64,
-                            {.k = 60, .init = kmeans::Init::plus_plus, .iterations = 0});
+                            {.k = 60, .init = Init::plus_plus, .iterations = 0});
   const std::array<Range, 3> parts{{{0, 610}, {610, 610}, {610, 1000}}};
   ThreadRank::run(parts.size(), [&](const Collective& ranks) {
     const Range own = parts[ranks.rank()];
@@ -129,6 +133,66 @@ TEST_F(WideRows, ArePredictedThroughEightBits) {
   expect_route(on_cpu(), {"8-bit filter"}, [&](const Runtime& runtime) {
     EXPECT_TRUE(std::ranges::equal(kmeans::predict(runtime, problem, {}).labels, plain.labels));
   });
+}
+
+template <Real T>
+void random_large_fit(unsigned seed, std::map<std::string, int>& routes) {
+  SCOPED_TRACE(testing::Message() << "seed " << seed);
+  Chooser choose(seed);
+  const std::size_t dims = choose.any(std::array{2, 9, 34, 100, 195});
+  const kmeans::Options options{
+      .k = 24 + choose.below(130),
+      .init = choose.any(std::array{Init::first, Init::random, Init::plus_plus, Init::parallel}),
+      .seed = seed,
+      .starts = 1 + choose.below(4) / 3,
+      .tolerance = 1e-3,
+      .prune = choose.below(5) != 0};
+  // Denormals are slow, and the kernels' own tests have them.
+  const auto hazard =
+      choose.any(std::array{Hazard::blobs, Hazard::lattice, Hazard::near_ties, Hazard::far_offset,
+                            Hazard::mixed_scales, Hazard::outliers, Hazard::tight_and_far});
+  const std::size_t rows = 600 + choose.below(600);
+  const LargeFit<T> job(dims > 100 && seed % 3 > 0 ? fading_data<T>(rows, dims, options.k, seed)
+                                                   : hard_data<T>(hazard, rows, dims, seed),
+                        dims, options);
+  Log log;
+  expect_answer(job.answer, Runtime(log.listen_closely(choose.schedule(on_cpu()))), job.problem,
+                job.options);
+  for (auto& [name, count] : routes) {
+    count += std::ranges::any_of(log.details, [&, &name = name](const std::string& line) {
+      return line.find(name) != std::string::npos;
+    });
+  }
+}
+
+TEST_F(WideRows, AndNarrowOnesGiveTheSameBytesWhateverIsChosen) {
+  std::map<std::string, int> routes{{"Yinyang", 0}, {"Elkan", 0}, {"tries", 0}, {"definition", 0}};
+  for (unsigned seed = 0; seed < 60 && !HasFailure(); ++seed)
+    (seed % 4 > 0 ? random_large_fit<float> : random_large_fit<double>)(seed, routes);
+  EXPECT_THAT(routes, testing::Each(testing::Pair(testing::_, testing::Ge(3))));
+}
+
+// The 16-bit copy of the first start leaves no room for 8 bits beside it.
+TEST_F(WideRows, AreSeededThroughTheFilterInEveryStartWithinALimit) {
+  constexpr std::size_t rows = 8000;
+  constexpr std::size_t dims = 128;
+  const std::vector<float> values = fading_data<float>(rows, dims, 50, 1);
+  Log log;
+  Options schedule = log.listen_closely(on_cpu());
+  schedule.host_memory = 2 * rows * 3 * dims;
+  kmeans::fit<float>(Runtime(schedule), {rows_of(values, dims)},
+                     {.k = 40, .init = Init::plus_plus, .starts = 3});
+  EXPECT_THAT(log.details, testing::Contains(testing::HasSubstr("through the 8-bit")).Times(3));
+}
+
+TEST(Cliffs, OnlyTheRowsAskedForAreListedAsOutOfRange) {
+  const std::vector<float> values = with_codes(hard_data<float>(Hazard::blobs, 64, 2, 1), 2, 5);
+  kmeans::PackedRows<float> packed(Runtime(on_cpu()), rows_of(values, 2),
+                                   Quantiser<float>::fit({{0, 0}, 10}).value(), true);
+  std::vector<std::uint32_t> out_of_range;
+  std::vector<QuantisedWord> unused;
+  packed.words({32, 41}, out_of_range, unused);
+  EXPECT_THAT(out_of_range, testing::ElementsAre(3, 8));
 }
 
 TEST(Cliffs, YinyangBoundsServeNarrowRowsUnderAnySchedule) {
