@@ -29,7 +29,8 @@ class WordFilter final : public Filter<T> {
   double cost() const override {
     // Making a row's bounds takes about as long as 100 terms of the definition.
     const double terms = static_cast<double>((panel_.k + 8) * (panel_.dims + 3));
-    return word_filter_cost<T>(panel_.dims) + 100 / terms * sizeof(float) / sizeof(T);
+    return word_filter_cost<T>(panel_.dims) +
+           std::min(0.6, 100 / terms) * sizeof(float) / sizeof(T);
   }
   double packing_cost(std::size_t passes) const override {
     // In centroids that a row could be measured against instead. Most of it is new memory.

@@ -57,7 +57,8 @@ std::size_t recheck(const Panel& panel, const Batch& batch, Rows<T> rows, Rows<T
     distance_kernels<T>().nearest({rows, hard}, centroids, labels.data(), nullptr);
     for (std::size_t i = 0; i < hard.size(); ++i) overrule(hard[i], labels[i]);
   }
-  return cost + pair_rows.size() * lone_pair_cost + hard.size() * panel.k;
+  // A hard row is gathered, and no bound spares it the filter's search either.
+  return cost + pair_rows.size() * lone_pair_cost + hard.size() * (2 * panel.k + 16);
 }
 
 template std::size_t recheck(const Panel&, const Batch&, Rows<float>, Rows<float>,
