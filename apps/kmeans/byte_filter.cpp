@@ -33,6 +33,7 @@ class ByteFilter final : public Filter<T> {
 
   bool prepare(Rows<T> centroids, const PassPlan& plan) override {
     centroids_ = centroids;
+    starting_ = plan.repeated && plan.since_cold == 0;
     in_chunks([&](Range some) { packed_.place(centroids, some); });
     packed_.seal();
     if (whole_) prepare_prefix(plan);
@@ -42,8 +43,11 @@ class ByteFilter final : public Filter<T> {
   Effort try_on(Rows<T> sample) const override {
     const ByteBuffer bytes(quantiser_, sample);
     std::vector<Label> labels(sample.count);
-    return assign_wide<T>(packed_, centroids_,
-                          {.rows = sample, .whole = bytes.rows(), .labels = labels.data()});
+    Effort effort = assign_wide<T>(
+        packed_, centroids_, {.rows = sample, .whole = bytes.rows(), .labels = labels.data()});
+    // Later passes leave about half as much: means are shorter than rows, and so are their margins.
+    if (starting_) effort.doubt /= 2;
+    return effort;
   }
 
   void adopt(const PassPlan& plan) override {
@@ -110,6 +114,7 @@ class ByteFilter final : public Filter<T> {
   Rows<T> centroids_;
   std::shared_ptr<ByteCopy<T>> whole_;
   std::shared_ptr<ByteCopy<T>> prefix_;
+  bool starting_ = false;
   bool looked_for_prefix_ = false;
   SharedArray<Bound> upper_;
   SharedArray<Bound> lower_;
