@@ -38,6 +38,22 @@ Closeness check_byte_bounds(const ByteQuantiser<T>& quantiser, Rows<T> rows, Row
   std::vector<T> distances(rows.count * base.count);
   distance_kernels<T>().all_pairs(rows, base, distances.data());
 
+  // A row's limit is just its score for one slot, which must then be listed.
+  std::vector<float> scores(rows.count);
+  for (std::size_t row = 0; row < rows.count; ++row)
+    scores[row] = quantiser.score(distances[row % base.count * rows.count + row]);
+  BytePairs listed;
+  scorer.list_within(bytes.rows(), picks, panel, {.of_rows = scores.data()}, listed);
+  std::size_t own = 0;
+  std::size_t needless = 0;
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    const std::size_t row = listed.rows[i];
+    own += std::cmp_equal(listed.slots[i], row % base.count) ? 1 : 0;
+    needless += lower[row * panel.padded + listed.slots[i]] > scores[row] ? 1 : 0;
+  }
+  EXPECT_EQ(own, rows.count);
+  EXPECT_EQ(needless, 0);
+
   Closeness closeness;
   std::size_t broken = 0;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -130,6 +146,7 @@ TEST(ByteFilter, NoSumOverflowsWhereRowsAgreeInEveryColumn) {
         rows.add([&](std::size_t j) { return j % 2 == 0 ? sign : -sign; });
       }
       check_byte_bounds(rows.quantiser, rows.rows(), rows.rows());
+      check_byte_bounds(rows.quantiser, rows.rows(), rows.rows().slice({0, 13}));
     }
   });
 }

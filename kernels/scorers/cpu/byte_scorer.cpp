@@ -142,33 +142,6 @@ void bound_all(ByteRows rows, std::span<const std::uint32_t> picks, const BytePa
   }
 }
 
-template <class Dot>
-void list_within(ByteRows rows, std::span<const std::uint32_t> picks, const BytePanel& panel,
-                 ByteLimits limits, BytePairs& pairs) {
-  const hn::RebindToFloat<SumTag> d;
-  constexpr std::size_t together = ByteScorer::rows_together;
-  const std::size_t stride = (panel.count + lanes - 1) / lanes * lanes;
-  const auto scores = aligned_scratch<float>(together * stride);
-  const auto far = hn::Set(d, std::numeric_limits<float>::max());
-  for (std::size_t first = 0; first < picks.size(); first += together) {
-    const std::span some = picks.subspan(first, std::min(together, picks.size() - first));
-    bound_some<Dot>(rows, some, picks.subspan(first + some.size()), panel, scores.get(), stride);
-    pairs.make_room(some.size() * stride);
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      const auto own = hn::Set(d, limits.of_rows != nullptr ? limits.of_rows[some[i]] : 0);
-      for (std::size_t slot = 0; slot < stride; slot += lanes) {
-        const auto limit = limits.of_slots != nullptr ? hn::LoadU(d, limits.of_slots + slot) : own;
-        const auto within = hn::Le(hn::Load(d, &scores[i * stride + slot]), hn::Min(limit, far));
-        if (hn::AllFalse(d, within)) [[likely]]
-          continue;
-        std::uint64_t bits = 0;
-        hn::StoreMaskBits(d, within, reinterpret_cast<std::uint8_t*>(&bits));
-        for (; bits != 0; bits &= bits - 1) pairs.add(some[i], slot + std::countr_zero(bits));
-      }
-    }
-  }
-}
-
 /// A granule, or half of one.
 using PairTag = hn::CappedTag<std::int32_t, ByteFormat::granule / 4>;
 
@@ -249,6 +222,121 @@ void bound_pairs(ByteRows rows, const BytePanel& panel, BytePairs& pairs) {
       for (std::size_t i = 0; i < 4; ++i) totals[i] = hn::Add(totals[i], widened<Dot>(sums[i]));
     }
     finish_pairs(add_across(totals), rows, panel, pairs, first);
+  }
+}
+
+/// The dot products of four rows with each of two slots, along the rows. Meanwhile it fetches a
+/// row that is to come.
+template <class Dot>
+HWY_INLINE auto dots_along(const std::array<const std::uint8_t*, 4>& x,
+                           std::array<const std::int32_t*, 2> c, const ByteFormat& format,
+                           const std::uint8_t* coming) {
+  const PairTag d;
+  const hn::Repartition<std::uint8_t, PairTag> d8;
+  const hn::FixedTag<std::int32_t, 4> d4;
+  std::array totals{hn::Zero(d4), hn::Zero(d4)};
+  for (std::size_t at = 0; at < format.width;) {
+    std::array<hn::Vec<PairTag>, 4> low;
+    std::array<hn::Vec<PairTag>, 4> high;
+    for (std::size_t i = 0; i < 4; ++i) {
+      low[i] = hn::Load(d, c[0] + at / 4);
+      high[i] = hn::Load(d, c[1] + at / 4);
+    }
+    for (const std::int32_t*& words : c) words += ByteFormat::granule / 4;
+    for (const std::size_t end = std::min(format.width, at + format.span); at < end;
+         at += hn::Lanes(d8)) {
+      __builtin_prefetch(coming + at);
+      const auto first =
+          hn::BitCast(d, hn::Load(d8, reinterpret_cast<const std::uint8_t*>(c[0]) + at));
+      const auto second =
+          hn::BitCast(d, hn::Load(d8, reinterpret_cast<const std::uint8_t*>(c[1]) + at));
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < 4; ++i) {
+        const auto row = hn::BitCast(d, hn::LoadU(d8, x[i] + at));
+        low[i] = Dot::add(low[i], row, first);
+        high[i] = Dot::add(high[i], row, second);
+      }
+    }
+    for (std::size_t i = 0; i < 4; ++i) {
+      low[i] = widened<Dot>(low[i]);
+      high[i] = widened<Dot>(high[i]);
+    }
+    totals = {hn::Add(totals[0], add_across(low)), hn::Add(totals[1], add_across(high))};
+  }
+  return totals;
+}
+
+/// For a few slots, which would leave lanes idle and need a broadcast for every product.
+template <class Dot>
+void list_along(ByteRows rows, std::span<const std::uint32_t> picks, const BytePanel& panel,
+                const float* limits, BytePairs& pairs) {
+  const hn::FixedTag<float, 4> d;
+  const auto pick = [&](std::size_t i) { return picks[std::min(i, picks.size() - 1)]; };
+  for (std::size_t first = 0; first < picks.size(); first += 4) {
+    std::array<const std::uint8_t*, 4> x;
+    std::array<std::array<float, 4>, 4> own;
+    for (std::size_t i = 0; i < 4; ++i) {
+      const ByteRows row = rows.from(pick(first + i));
+      x[i] = row.bytes;
+      own[0][i] = row.terms->step;
+      own[1][i] = row.terms->margin;
+      own[2][i] = row.terms->half;
+      own[3][i] = limits[pick(first + i)];
+    }
+    // Four bits for each slot, one for each row.
+    std::uint64_t within = 0;
+    for (std::size_t slot = 0; slot < panel.count; slot += 2) {
+      const std::array slots{slot, std::min(slot + 1, panel.count - 1)};
+      const auto dots = dots_along<Dot>(
+          x, {&panel.rows[slots[0] * panel.row_words], &panel.rows[slots[1] * panel.row_words]},
+          panel.format, rows.from(pick(first + 8 + slot / 2 % 4)).bytes);
+      for (std::size_t v = 0; v < 2; ++v) {
+        const ByteTerms& c = panel.terms[slots[v]];
+        const auto rest = hn::NegMulAdd(hn::LoadU(d, own[1].data()), hn::Set(d, c.margin),
+                                        hn::Add(hn::LoadU(d, own[2].data()), hn::Set(d, c.half)));
+        const auto lower = hn::NegMulAdd(hn::Mul(hn::LoadU(d, own[0].data()), hn::Set(d, c.step)),
+                                         hn::ConvertTo(d, dots[v]), rest);
+        std::uint64_t bits = 0;
+        hn::StoreMaskBits(d, hn::Le(lower, hn::LoadU(d, own[3].data())),
+                          reinterpret_cast<std::uint8_t*>(&bits));
+        within |= bits << 4 * slots[v];
+      }
+    }
+    if (within == 0) continue;
+    pairs.make_room(4 * panel.count);
+    for (std::size_t i = 0; i < std::min<std::size_t>(4, picks.size() - first); ++i) {
+      for (std::uint64_t bits = within >> i & 0x1111111111111111; bits != 0; bits &= bits - 1)
+        pairs.add(picks[first + i], std::countr_zero(bits) / 4);
+    }
+  }
+}
+
+template <class Dot>
+void list_within(ByteRows rows, std::span<const std::uint32_t> picks, const BytePanel& panel,
+                 ByteLimits limits, BytePairs& pairs) {
+  if (limits.of_rows != nullptr && panel.count <= 16 && rows.width >= 256)
+    return list_along<Dot>(rows, picks, panel, limits.of_rows, pairs);
+  const hn::RebindToFloat<SumTag> d;
+  constexpr std::size_t together = ByteScorer::rows_together;
+  const std::size_t stride = (panel.count + lanes - 1) / lanes * lanes;
+  const auto scores = aligned_scratch<float>(together * stride);
+  const auto far = hn::Set(d, std::numeric_limits<float>::max());
+  for (std::size_t first = 0; first < picks.size(); first += together) {
+    const std::span some = picks.subspan(first, std::min(together, picks.size() - first));
+    bound_some<Dot>(rows, some, picks.subspan(first + some.size()), panel, scores.get(), stride);
+    pairs.make_room(some.size() * stride);
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      const auto own = hn::Set(d, limits.of_rows != nullptr ? limits.of_rows[some[i]] : 0);
+      for (std::size_t slot = 0; slot < stride; slot += lanes) {
+        const auto limit = limits.of_slots != nullptr ? hn::LoadU(d, limits.of_slots + slot) : own;
+        const auto within = hn::Le(hn::Load(d, &scores[i * stride + slot]), hn::Min(limit, far));
+        if (hn::AllFalse(d, within)) [[likely]]
+          continue;
+        std::uint64_t bits = 0;
+        hn::StoreMaskBits(d, within, reinterpret_cast<std::uint8_t*>(&bits));
+        for (; bits != 0; bits &= bits - 1) pairs.add(some[i], slot + std::countr_zero(bits));
+      }
+    }
   }
 }
 

@@ -99,6 +99,7 @@ TEST_F(WideRows, AreSeededThroughTheFilter) {
   LargeFit<float>(fading_data<float>(5000, 192, 300, 1), 192, options)
       .expect({"k-means\\+\\+ scores a prefix"});
   options.k = 70;
+  LargeFit<float>(fading_data<float>(503, 400, 50, 1), 400, options).expect({"tries .* 8-bit"});
   for (const Hazard hazard : {Hazard::near_ties, Hazard::outliers, Hazard::tight_and_far}) {
     const LargeFit<float> job(hard_data<float>(hazard, 900, 40, 1), 40, options);
     job.expect({"tries .* 8-bit"});
