@@ -6,7 +6,7 @@ add_library(coexec_jobs_core STATIC
   distributed/balancer.cpp distributed/migration.cpp
   kmeans/assignment.cpp kmeans/byte_filter.cpp kmeans/copies.cpp kmeans/dataset.cpp
   kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/tree_filter.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp
-  kmeans/plus_plus.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
+  kmeans/plus_plus.cpp kmeans/residence.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
   kmeans/totals.cpp kmeans/work.cpp knn/choice.cpp knn/index.cpp knn/knn.cpp outliers/by_tree.cpp
   outliers/cells.cpp
   outliers/outliers.cpp sort/sort.cpp)

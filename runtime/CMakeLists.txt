@@ -12,7 +12,7 @@ add_library(coexec_runtime_core STATIC
   device/device.cpp device/device_set.cpp device/hints.cpp device/mirror_memory.cpp
   device/session.cpp
   loop/check.cpp loop/enqueue.cpp loop/feeder.cpp loop/launcher.cpp loop/loop_state.cpp
-  loop/mirror.cpp loop/offer.cpp loop/pass.cpp loop/prepare.cpp loop/runtime.cpp
+  loop/mirror.cpp loop/offer.cpp loop/pass.cpp loop/pin.cpp loop/prepare.cpp loop/runtime.cpp
   loop/runtime_state.cpp loop/stager.cpp loop/validation.cpp loop/whole_stager.cpp loop/workers.cpp
   opencl/api.cpp opencl/discovery.cpp opencl/memory.cpp opencl/program_cache.cpp
   opencl/programs.cpp opencl/quirks.cpp

@@ -28,6 +28,7 @@ Assignment<T>::Assignment(Dataset<T>& data, std::size_t k, const Options& option
       labels_(data.runtime().template cache<Label>(data.rows().count)),
       drift_(k),
       drift_array_(data.runtime().broadcast(drift_.totals())),
+      residence_(data.runtime(), std::same_as<T, double>, device_can_update(data.layout(), k)),
       shape_(assign_shape(shape_of(data.rows(), k, options.kernel), data.weighted())) {
   const bool bounded = totals != nullptr && options.prune && options.kernel != Kernel::plain &&
                        data.runtime().may_use_devices() && data.spare_bytes_per_row() >= sizeof(T);
@@ -39,12 +40,29 @@ Operands Assignment<T>::operands() const {
   return {.rows = data_.rows_array(),
           .base = centroids_array_,
           .frame = data_.frame_array(),
-          .count = static_cast<std::uint32_t>(k_)};
+          .count = static_cast<std::uint32_t>(k_),
+ .lasting_rows = data_.rows().count,
+ .scratch_bytes = data_.runtime().portion_bytes() / 4};
 }
 
 template <Real T>
 void Assignment<T>::restart(std::span<const T> centroids) {
   std::ranges::copy(centroids, centroids_.begin());
+  labels_.changed();
+  residence_.reset();
+}
+
+template <Real T>
+void Assignment<T>::fetch() {
+  if (!residence_.active()) return;
+  residence_.fetch(std::as_writable_bytes(std::span(centroids_)));
+  if (!residence_.active()) labels_.changed();
+}
+
+template <Real T>
+void Assignment<T>::come_home() {
+  fetch();
+  residence_.end();
   labels_.changed();
 }
 
@@ -97,10 +115,12 @@ void Assignment<T>::follow_drift(bool cold) {
 template <Real T>
 Loop Assignment<T>::make_assign_loop() {
   LoopOptions options = labeller_.loop_options("assign");
-  options.arrays.insert(options.arrays.end(), {labels_, totals_->changes()});
+  options.arrays.push_back(labels_);
   options.begin = [this](bool caches_cold) {
     // A rank with no rows has no caches to be cold, but its sums must still start from zero.
     const bool cold = caches_cold || rows_ == 0;
+    residence_.begin_pass(cold);
+    if (residence_.active() && !cold) return begin(false, false);
     begin(cold, true);
     totals_->begin(cold);
     if (bounds_) follow_drift(cold);
@@ -115,12 +135,12 @@ Loop Assignment<T>::make_assign_loop() {
                                  .weight_at = static_cast<std::uint32_t>(layout.weight_at()),
                                  .rows_at = static_cast<std::uint32_t>(layout.rows_at()),
                                  .units = data_.runtime().broadcast(layout.units),
-                                 .changes = totals_->changes(),
+                                 .changes = no_buffer,
                                  .bounds = bounds_ ? BufferParameter(*bounds_) : no_buffer,
                                  .drift = drift_array_};
   return data_.runtime().loop(data_.rows().count,
                               in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
-                              assign_body(shape_, operands(), kernel), std::move(options));
+lloyd_body(shape_, residence_.arguments(operands(), kernel, data_.metric() == Metric::cosine)), std::move(options));
 }
 
 // A loop, since the labels may be on a device.
@@ -139,11 +159,11 @@ void Assignment<T>::subtract(Range rows) {
   Loop loop = data_.runtime().loop(rows.end, in_standard_mode(leave), {}, std::move(options));
   // Without the labels, the next pass must start the totals again.
   if (loop.run(rows).cold) return labels_.changed();
-  totals_->finish(false);
+  totals_->finish({});
 }
 
 template <Real T>
-void Assignment<T>::assign(std::size_t more) {
+void Assignment<T>::assign(std::size_t more, bool may_reside) {
   if (!assign_) assign_ = make_assign_loop();
   // Labels that only measure() has given are not in the totals.
   if (summed_ == 0) labels_.changed();
@@ -151,8 +171,12 @@ void Assignment<T>::assign(std::size_t more) {
   summed_ = rows_;
   assign_->expect(more + 1);
   labeller_.expect(more + 1);
-  const PassStats stats = assign_->run({0, rows_});
-  totals_->finish(stats.device_share > 0);
+  if (may_reside && residence_.try_to_begin(*assign_, more)) labels_.changed();
+  const std::vector<Parcel> parcels = residence_.end_pass(assign_->run({0, rows_}));
+  if (residence_.active()) return;
+  const auto began = std::chrono::steady_clock::now();
+  totals_->finish(parcels);
+  residence_.host_took(seconds_since(began));
 }
 
 template <Real T>
@@ -182,12 +206,13 @@ Loop Assignment<T>::make_measure_loop() {
                                   .distances = runtime.output(distances_)};
   return runtime.loop(data_.rows().count,
                       in_standard_mode([this](const Chunk& chunk) { measure_chunk(chunk); }),
-                      assign_body(shape_, operands(), kernel), std::move(options));
+                      measure_body(shape_, operands(), kernel), std::move(options));
 }
 
 template <Real T>
 Measured<T> Assignment<T>::measure(std::size_t more) {
   if (!measure_) measure_ = make_measure_loop();
+  if (residence_.active()) centroids_array_.changed();
   measure_->expect(more + 1);
   labeller_.expect(more + 1);
   measure_->run({0, rows_});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/kmeans/labeller.hpp"
+#include "apps/kmeans/residence.hpp"
 #include "apps/kmeans/totals.hpp"
 #include "kernels/kmeans/hamerly.hpp"
 
@@ -40,8 +41,14 @@ class Assignment {
   /// Gives up the rows after these. The rest stay where they are, with their labels and bounds.
   void keep(std::size_t rows) { rows_ = rows; }
 
-  /// Labels the rows, and brings the totals up to date. `more` passes are expected after it.
-  void assign(std::size_t more);
+  /// Labels the rows, and brings the totals up to date. `more` passes are expected after it. If
+  /// `may_reside`, a device may keep the totals instead: see residence().
+  void assign(std::size_t more, bool may_reside = false);
+  Residence& residence() { return residence_; }
+  /// Brings centroids() up to date from a resident device, unless that has failed.
+  void fetch();
+  /// The same, and ends its stay.
+  void come_home();
   /// Valid until the next call. The centroids must be those of the last assign() or restart(). The
   /// places of rows that were given up are left for the caller to fill.
   Measured<T> measure(std::size_t more = 0);
@@ -71,6 +78,7 @@ class Assignment {
   Cache<Label> labels_;
   CumulativeDrift<T> drift_;
   Array drift_array_;
+  Residence residence_;
   std::optional<Cache<T>> bounds_;  ///< Hamerly's (2010), for the devices.
   ProgramShape shape_;              ///< The same for both loops, so that one program serves them.
   bool searching_ = false;

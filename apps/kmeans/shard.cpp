@@ -35,18 +35,67 @@ void Shard<T>::restart(std::span<const T> centroids) {
 }
 
 template <Real T>
-void Shard<T>::assign(std::size_t more) {
+std::span<T> Shard<T>::centroids() {
+  assignment_.fetch();
+  if (assignment_.residence().arrears() > 0) {
+    pass(more_, false);
+    catch_up();
+  }
+  return assignment_.centroids();
+}
+
+template <Real T>
+void Shard<T>::pass(std::size_t more, bool may_reside) {
   const auto began = std::chrono::steady_clock::now();
-  assignment_.assign(more);
+  assignment_.assign(more, may_reside);
   for (Lot& lot : lots_) {
-    std::ranges::copy(centroids(), lot.assignment.centroids().begin());
+    std::ranges::copy(assignment_.centroids(), lot.assignment.centroids().begin());
     lot.assignment.assign(more);
   }
-  seconds_ = {std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count()};
+  seconds_ = {seconds_since(began)};
+}
+
+template <Real T>
+void Shard<T>::catch_up() {
+  for (std::size_t left = assignment_.residence().take_arrears(); left-- > 0;) {
+    update_on_host();
+    pass(more_ + left, false);
+  }
+}
+
+template <Real T>
+void Shard<T>::assign(std::size_t more) {
+  more_ = more;
+  pass(more, home_.ranks().size() == 1);
+  if (!assignment_.residence().active()) catch_up();
 }
 
 template <Real T>
 Shift Shard<T>::update() {
+  Residence& residence = assignment_.residence();
+  if (residence.active()) {
+    if (const UpdateReport report = residence.update(); !report.left_to_host) {
+      if (residence.wants_fetch()) assignment_.fetch();
+      return {report.movement, report.any_moved};
+    }
+    assignment_.come_home();
+    pass(more_, false);
+    catch_up();
+  }
+  const auto began = std::chrono::steady_clock::now();
+  const Shift shift = update_on_host();
+  residence.host_took(seconds_since(began));
+  return shift;
+}
+
+template <Real T>
+Labelling Shard<T>::summarise() {
+  centroids();
+  return assignment_.summarise(measure());
+}
+
+template <Real T>
+Shift Shard<T>::update_on_host() {
   std::vector<const Totals<T>*> others;
   for (const Lot& lot : lots_) others.push_back(&lot.totals);
   seconds_ = totals_.allreduce(seconds_[0], others);
@@ -55,7 +104,7 @@ Shift Shard<T>::update() {
   if (!empty.empty()) relocation = relocate<T>(home_, k_, measure(), empty);
   const Rows<T> rows{relocation.values.data(), relocation.moves.size(), home_.rows().dims};
   totals_.apply(rows, relocation.weights, relocation.moves);
-  const Shift shift = totals_.update(centroids());
+  const Shift shift = totals_.update(assignment_.centroids());
   // The totals must match the labels, which only a pass changes.
   for (Move& move : relocation.moves) std::swap(move.from, move.to);
   totals_.apply(rows, relocation.weights, relocation.moves);

@@ -18,7 +18,7 @@ class Shard {
   Shard(Dataset<T>& data, std::size_t k, const Options& options,
         std::function<void(std::size_t)> on_move);
 
-  std::span<T> centroids() { return assignment_.centroids(); }
+  std::span<T> centroids();
   void restart(std::span<const T> centroids);
   /// Leaves the memory of its filter to the result, and to the seeding of another start.
   void release() { assignment_.release(); }
@@ -31,7 +31,7 @@ class Shard {
   /// Moves rows until each rank has its share.
   void deal(const Shares& shares);
   /// The labels are of the rows that this rank read.
-  Labelling summarise() { return assignment_.summarise(measure()); }
+  Labelling summarise();
 
  private:
   /// The rows that came in one move.
@@ -45,6 +45,10 @@ class Shard {
     Assignment<T> assignment;
   };
 
+  void pass(std::size_t more, bool may_reside);
+  Shift update_on_host();
+  /// After a pass from centroids that a lost device had gone beyond.
+  void catch_up();
   std::size_t borrowed() const;
   /// Of the rows that this rank read, wherever they are.
   Measured<T> measure();
@@ -57,6 +61,7 @@ class Shard {
   Balancer balancer_;
   /// Of the last pass: this rank's, and after update(), each one's.
   std::vector<double> seconds_{0};
+  std::size_t more_ = 0;  ///< Passes that were expected after the last.
   Totals<T> totals_;
   Assignment<T> assignment_;
   std::deque<Lot> lots_;

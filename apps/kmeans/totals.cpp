@@ -40,7 +40,6 @@ Totals<T>::Totals(const Dataset<T>& data, std::size_t k)
       shared_(data.ranks().size() > 1 ? SharedArray<Word>(words_.size() + data.ranks().size())
                                       : words_),
       stale_(k),
-      changes_(data.runtime().template partial<Word>(words_.size())),
       most_listed_(most_listed(data.runtime(), data.rows().count, k, words_.size() * sizeof(Word))),
       bucket_size_(bucket_size(data.runtime().workers(), k, data.layout().stride())),
       workers_(data.runtime().workers()) {
@@ -75,9 +74,15 @@ void Totals<T>::record(unsigned worker, std::span<const Move> moves) {
 }
 
 template <Real T>
-void Totals<T>::finish(bool devices_worked) {
+void Totals<T>::finish(std::span<const Parcel> parcels) {
   const SumLayout& layout = data_.layout();
-  const Word* changes = devices_worked ? changes_.result().data() : nullptr;
+  std::vector<std::vector<const Word*>> records(parcels.empty() ? 0 : workers_[0].by_bucket.size());
+  for (const Parcel& parcel : parcels) {
+    for (std::size_t i = 0; i < parcel.clusters; ++i) {
+      const Word* record = &parcel.records[1 + i * (layout.stride() + 1)];
+      records[*record / bucket_size_].push_back(record);
+    }
+  }
   const bool paged = beyond_room(data_.runtime(), data_.rows().values().size_bytes());
   data_.runtime().for_each(
       k_, bucket_size_, in_standard_mode([&](Range bucket) {
@@ -87,7 +92,9 @@ void Totals<T>::finish(bool devices_worked) {
           std::fill_n(&words_[first], size, 0);
           std::fill_n(&stale_[bucket.begin], bucket.size(), 1);
         }
-        if (changes != nullptr) add(bucket, changes);
+        if (!records.empty()) {
+          for (const Word* record : records[bucket.begin / bucket_size_]) add(*record, record + 1);
+        }
         for (Worker& worker : workers_) {
           std::vector<Move>& moves = worker.by_bucket[bucket.begin / bucket_size_];
           // The sums of one cluster then stay in the cache.
@@ -100,7 +107,8 @@ void Totals<T>::finish(bool devices_worked) {
           mark(moves);
           moves.clear();
           if (!sums_alone(worker)) continue;
-          add(bucket, worker.sums.data());
+          for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster)
+ add(cluster, &worker.sums[cluster * layout.stride()]);
           std::fill_n(&worker.sums[first], size, 0);
         }
         for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {
@@ -111,17 +119,14 @@ void Totals<T>::finish(bool devices_worked) {
 }
 
 template <Real T>
-void Totals<T>::add(Range clusters, const Word* changes) {
-  for (std::size_t cluster = clusters.begin; cluster < clusters.end; ++cluster) {
-    const std::span total = words(cluster);
-    const Word* change = changes + cluster * total.size();
-    Word changed = 0;
-    for (std::size_t at = 0; at < total.size(); ++at) {
-      total[at] += change[at];
-      changed |= change[at];
-    }
-    if (changed != 0) stale_[cluster] = 1;
+void Totals<T>::add(std::size_t cluster, const Word* changes) {
+  const std::span total = words(cluster);
+  Word changed = 0;
+  for (std::size_t at = 0; at < total.size(); ++at) {
+    total[at] += changes[at];
+    changed |= changes[at];
   }
+  if (changed != 0) stale_[cluster] = 1;
 }
 
 template <Real T>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/kmeans/dataset.hpp"
+#include "kernels/kmeans/device_lloyd.hpp"
 
 namespace coexec::kmeans {
 
@@ -16,13 +17,10 @@ class Totals {
  public:
   Totals(const Dataset<T>& data, std::size_t k);
 
-  /// Where a device adds its changes.
-  const Partial<Word>& changes() const { return changes_; }
-
   // A pass.
   void begin(bool cold);
   void record(unsigned worker, std::span<const Move> moves);
-  void finish(bool devices_worked);
+  void finish(std::span<const Parcel> parcels);
 
   /// Adds up these sums and this rank's `others` over the ranks, in one exchange that also gives
   /// each rank's `seconds`. What follows is about those.
@@ -50,7 +48,7 @@ class Totals {
   std::span<Word> shared(std::size_t cluster) const {
     return {&shared_[cluster * data_.layout().stride()], data_.layout().stride()};
   }
-  void add(Range clusters, const Word* changes);
+  void add(std::size_t cluster, const Word* changes);
   void mark(std::span<const Move> moves);
 
   const Dataset<T>& data_;
@@ -58,7 +56,6 @@ class Totals {
   SharedArray<Word> words_;
   SharedArray<Word> shared_;         ///< The same array, for one rank.
   std::vector<std::uint8_t> stale_;  ///< Whether a centroid is not the mean of its sums.
-  Partial<Word> changes_;
   bool cold_ = true;
   std::size_t most_listed_;
   std::size_t bucket_size_;

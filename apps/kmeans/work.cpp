@@ -2,6 +2,7 @@
 
 #include "apps/kmeans/seeding.hpp"
 #include "apps/kmeans/stop_rule.hpp"
+#include "kernels/kmeans/device_lloyd.hpp"
 
 namespace coexec::kmeans {
 namespace {

@@ -260,7 +260,7 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
                          count_neighbours(queries.slice(some), current(exact), levels,
                                           &counts[some.begin * level_count]);
                        }),
-                       counts_by_query(shape, arrays, view_, levels_array),
+                       counts_by_query(shape, arrays, view_, levels_array, runtime_.portion_bytes() / 4),
                        {.name = "screen", .chunk = query_chunk(2048)});
 }
 

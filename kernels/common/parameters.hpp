@@ -59,6 +59,7 @@ DeviceBody chunk_kernel(const char* source, const Signature& kernel) {
 struct KernelCall {
   std::string name;
   std::vector<Argument> arguments;
+  double work_items_a_row = 1;
 };
 
 /// One launch of a body that runs several kernels.
@@ -82,11 +83,11 @@ class KernelLauncher {
   }
 
   template <class Signature>
-  KernelCall bind(const Signature& kernel) const {
+  KernelCall bind(const Signature& kernel, double work_items_a_row = 1) const {
     const auto values = [this](const auto&... each) {
       return std::vector<Argument>{this->value(each)...};
     };
-    return {Signature::name, std::apply(values, kernel.in_order())};
+    return {Signature::name, std::apply(values, kernel.in_order()), work_items_a_row};
   }
 
   /// With enough work-items for `count` items.
@@ -110,6 +111,17 @@ inline DeviceBody launching(const char* source, const std::vector<Array>& arrays
     return Tuning{.enqueue = [arrays, enqueue = for_device(device)](const Launch& launch) {
       enqueue({launch, arrays});
     }};
+  };
+  return {.source = source, .tune = tune, .arguments = arrays};
+}
+
+/// The same for a body that keeps a state on each device, with a launch() and a conclude().
+template <class MakeState>
+DeviceBody concluding(const char* source, const std::vector<Array>& arrays, MakeState make_state) {
+  const auto tune = [=](const DeviceInfo& device) {
+    const auto state = make_state(device);
+    return Tuning{.enqueue = [=](const Launch& launch) { state->launch({launch, arrays}); },
+                  .conclude = [=](const Launch& launch) { state->conclude({launch, arrays}); }};
   };
   return {.source = source, .tune = tune, .arguments = arrays};
 }

@@ -8,7 +8,10 @@
 // The build options are those of the files below.
 #include "kernels/kmeans/assign_groups.cl"
 #include "kernels/kmeans/assign_lanes.cl"
+#include "kernels/kmeans/assign_narrow.cl"
+#include "kernels/kmeans/update.cl"
 
+#if SCORER != TENSOR
 // Labels each row, and moves those whose label changed between the clusters' sums.
 kernel IN_GROUPS void assign(SCORER_PARAMETERS, int base_may_underflow, int cold,
                              global int* labels, global const real* weights, uint bits,
@@ -44,3 +47,4 @@ kernel IN_GROUPS void measure(SCORER_PARAMETERS, int base_may_underflow, int col
   const Words none = {0, 0, 0};
   label_rows(&shared, &args, none);
 }
+#endif

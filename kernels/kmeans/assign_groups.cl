@@ -1,4 +1,4 @@
-// Labels rows on a GPU. A few long-lived groups stride over the rows. Each queues the rows that
+// Labels rows on a GPU, through the tiled scorer or CLBlast. A few long-lived groups stride over the rows. Each queues the rows that
 // need a search, and those that a filter leaves in doubt, so that tiles are full however few they
 // are:
 //
@@ -9,7 +9,7 @@
 #include "kernels/kmeans/arguments.cl"
 #include "kernels/kmeans/best_two.cl"
 
-#if SCORER
+#if FUSED
 typedef struct {
   TileSearch search;
   uint waiting[2 * GROUP];
@@ -39,10 +39,7 @@ INLINE void settle(local Shared* shared, const Arguments* args, uint row, uint l
     write_distance(args, row, label);
     return;
   }
-  if (args->bounds) {
-    // The sum and the product round by half an epsilon each, so this is never too high.
-    args->bounds[row] = margin > 0 ? (margin + args->drift[label]) * (1 - 4 * REAL_EPSILON) : 0;
-  }
+  if (args->bounds) args->bounds[row] = bound_for(margin, args->drift[label]);
   if (before == label) return;
   const uint at = atomic_inc(&shared->move_count);
   shared->moved[at] = row;
@@ -68,9 +65,8 @@ INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool liv
   const float upper = upper_bound(bound, top.best);
   const float margin = listing ? 0 : lower_bound(bound, top.second) - upper;
   if (listing || margin > 0) {
-    // The subtraction and the division err by a few epsilons of the margin, far under 0.1%.
     settle(shared, args, search->rows[ME], listing ? recheck(search, &args->in) : top.label,
-           0.999f * margin / scale_of(args->in.frame));
+           unscaled(&args->in, margin));
   } else {
     const uint at = atomic_inc(&shared->doubtful_count);
     shared->doubtful[at] = search->rows[ME];
@@ -81,13 +77,7 @@ INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool liv
 INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool live, bool listing) {
   if (!live) return;
   const uint row = shared->search.rows[ME];
-  // The definition errs by ROOT_ERROR now, and again in the passes that skip the row; a third
-  // covers higher orders. A root may err by 3 of float32's epsilons, even in float64, where Mesa's
-  // is far from exact. The rest of this arithmetic errs by under 5 epsilons. Each of those four
-  // distances may lose the root of DIMS × REAL_MIN to underflow, and this is twice that.
-  const real error = 3 * ROOT_ERROR + 3 * FLT_EPSILON + 5 * REAL_EPSILON;
-  const real margin = sqrt(top.second) * (1 - error) - sqrt(top.best) * (1 + error) -
-                      8 * sqrt((real)DIMS * REAL_MIN);
+  const real margin = margin_between(top.best, top.second);
   if (!DENORMALS && !(margin > 0) &&
       (args->base_may_underflow || may_underflow(args->in.rows + (size_t)row * DIMS))) {
     Nearest nearest = {ULONG_MAX, 0};
@@ -97,29 +87,6 @@ INLINE void judge(local Shared* shared, const Arguments* args, Top top, bool liv
   settle(shared, args, row, top.label, margin);
 }
 #endif
-
-#define LOOK_AHEAD 8
-
-// A bit for each of a work-item's next rows that needs a search, and then a one to mark the end.
-// They are tested together, since each takes two trips to memory.
-INLINE uint open_rows(const Arguments* args, uint first) {
-  const bool bounded = args->bounds && !args->cold;
-  real bounds[LOOK_AHEAD];
-  int labels[LOOK_AHEAD];
-#pragma unroll
-  for (uint i = 0; i < LOOK_AHEAD; ++i) {
-    const uint row = first + i * (uint)get_global_size(0);
-    bounds[i] = bounded && row < args->in.end ? args->bounds[row] : 0;
-    labels[i] = bounded && row < args->in.end ? args->labels[row] : 0;
-  }
-  uint open = 1u << LOOK_AHEAD;
-#pragma unroll
-  for (uint i = 0; i < LOOK_AHEAD; ++i) {
-    const bool skips = bounded && bounds[i] > args->drift[labels[i]];
-    open |= (uint)(first + i * (uint)get_global_size(0) < args->in.end && !skips) << i;
-  }
-  return open;
-}
 
 INLINE void label_rows(local Shared* shared, const Arguments* args, Words words) {
   local TileSearch* search = &shared->search;
@@ -132,7 +99,8 @@ INLINE void label_rows(local Shared* shared, const Arguments* args, Words words)
   uint waiting = 0, doubtful = 0, open = 1;
   for (;;) {
     for (; waiting < GROUP && next < args->in.end; next += get_global_size(0)) {
-      if (open == 1) open = open_rows(args, next + ME);
+      // A one marks the end of the bits.
+      if (open == 1) open = open_rows(args, next + ME, get_global_size(0)) | 1u << LOOK_AHEAD;
       if (open & 1) shared->waiting[atomic_inc(&shared->waiting_count)] = next + ME;
       open >>= 1;
       // Another work-item may write the bound and the label that this one has read.

@@ -5,9 +5,9 @@
 //   candidates    [place in the list][row of the tile]
 //
 // It has no build options of its own.
-#include "kernels/scorers/gpu/scorer.cl"
+#include "kernels/kmeans/arguments.cl"
 
-#if SCORER
+#if FUSED
 // A doubtful row's candidates are listed up to this many. Any more are measured as they are found,
 // which keeps fewer work-items busy.
 #define MOST_CANDIDATES 8

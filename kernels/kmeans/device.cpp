@@ -21,6 +21,25 @@ std::string sum_options(const DeviceInfo& device, std::size_t spare_bytes, std::
          define("LOCAL_WORDS", local_words(device, spare_bytes, words));
 }
 
+/// For assign_narrow.cl.
+_cl_mem* lists_for(const KernelLauncher& launcher, std::size_t rows) {
+  return launcher->scratch(lists_scratch, (rows + 1) * list_bytes);
+}
+
+std::vector<KernelCall> search_calls(const KernelLauncher& launcher,
+                                     const assign_cl::SearchOpen& search) {
+  // The three kernels have the same parameters.
+  const auto named = [&](const char* name, double work_items_a_row) {
+    return KernelCall{name, launcher.bind(search).arguments, work_items_a_row};
+  };
+  std::vector calls{launcher.bind(assign_cl::ClearLists{.lists = search.lists}, 0)};
+  if (launcher.value(search.bounds) != no_buffer && launcher.value(search.cold) == 0)
+    calls.push_back(named(assign_cl::ListOpen::name, 1.0 / 8));
+  calls.push_back(named(assign_cl::SearchOpen::name, 1));
+  calls.push_back(named(assign_cl::SearchCrowded::name, 1));
+  return calls;
+}
+
 }  // namespace
 
 ProgramShape assign_shape(ProgramShape shape, bool weighted) {
@@ -28,9 +47,62 @@ ProgramShape assign_shape(ProgramShape shape, bool weighted) {
   const std::size_t limbs = (shape.doubles ? 3 : 2) + (weighted ? 2 : 0);
   const std::size_t words = shape.base_rows * (limbs * (shape.dims + (weighted ? 1 : 0)) + 1);
   shape.job_options = [=](const DeviceInfo& device, std::size_t spare) {
-    return sum_options(device, spare, words, weighted);
+    return sum_options(device, spare, words, weighted) + define("COSINE", scales_to_unit(device));
   };
+  shape.best_two = true;
   return shape;
+}
+
+Calls assign_calls(const KernelLauncher& launcher, const assign_cl::Assign& kernel) {
+  return [&launcher, kernel](ScorerKind kind, std::size_t rows) {
+    if (kind != ScorerKind::tensor) return std::vector{launcher.bind(kernel)};
+    const assign_cl::SearchOpen search{.cold = kernel.cold,
+                                       .summing = 1,
+                                       .labels = kernel.labels,
+                                       .bounds = kernel.bounds,
+                                       .drift = kernel.drift,
+                                       .lists = lists_for(launcher, rows)};
+    std::vector<KernelCall> calls = search_calls(launcher, search);
+    calls.push_back(launcher.bind(assign_cl::SumMoves{.labels = kernel.labels,
+                                                      .weights = kernel.weights,
+                                                      .bits = kernel.bits,
+                                                      .weight_at = kernel.weight_at,
+                                                      .rows_at = kernel.rows_at,
+                                                      .units = kernel.units,
+                                                      .sums = kernel.changes,
+                                                      .lists = search.lists},
+                                  8));
+    return calls;
+  };
+}
+
+Calls measure_calls(const KernelLauncher& launcher, const assign_cl::Measure& kernel) {
+  return [&launcher, kernel](ScorerKind kind, std::size_t rows) {
+    if (kind != ScorerKind::tensor) return std::vector{launcher.bind(kernel)};
+    std::vector<KernelCall> calls;
+    if (launcher.value(kernel.cold) != 0 || launcher->items.empty()) {
+      calls = search_calls(launcher, {.cold = 1,
+                                      .summing = 0,
+                                      .labels = kernel.labels,
+                                      .bounds = no_buffer,
+                                      .drift = no_buffer,
+                                      .lists = lists_for(launcher, rows)});
+    }
+    calls.push_back(launcher.bind(assign_cl::MeasureLabelled{
+        .labels = kernel.labels, .labels_out = kernel.labels_out, .distances = kernel.distances}));
+    return calls;
+  };
+}
+
+DeviceBody measure_body(const ProgramShape& shape, const Operands& in,
+                        const assign_cl::Measure& kernel) {
+  return scoring("measure", assign_cl::source, arrays_of(in, kernel), shape,
+                 [=](const KernelLauncher& launcher, KernelSelector& selector) {
+                   Operands used = in;
+                   used.scored = launcher.value(kernel.cold) != 0;
+                   selector.run(launcher, used, measure_calls(launcher, kernel),
+                                {0, launcher->items.size()});
+                 });
 }
 
 DeviceBody seed_body(ProgramShape shape, bool weighted, const seed_cl::TryCandidates& kernel) {
@@ -48,22 +120,6 @@ DeviceBody seed_body(ProgramShape shape, bool weighted, const seed_cl::TryCandid
       launch.run(seed_cl::TryCandidates::name, **tuning, launch.items.size(), launch.arguments());
     }};
   });
-}
-
-DeviceBody assign_warm_up(const ProgramShape& shape, bool weighted) {
-  return assign_body(assign_shape(shape, weighted),
-                     {.rows = no_buffer, .base = no_buffer, .frame = no_buffer},
-                     assign_cl::Assign{.base_may_underflow = 0,
-                                       .cold = 0,
-                                       .labels = no_buffer,
-                                       .weights = no_buffer,
-                                       .bits = 0U,
-                                       .weight_at = 0U,
-                                       .rows_at = 0U,
-                                       .units = no_buffer,
-                                       .changes = no_buffer,
-                                       .bounds = no_buffer,
-                                       .drift = no_buffer});
 }
 
 DeviceBody seed_warm_up(const ProgramShape& shape, bool weighted) {

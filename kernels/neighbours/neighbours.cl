@@ -2,7 +2,8 @@
 // rows apart, so that a few queries fill the device too.
 //
 // A search goes in rounds. `shortlist` lists the base rows that might beat a query's kth, and
-// `settle_lists` measures them by the definition and merges them into its list.
+// `settle_lists` measures them by the definition and merges them into its list. A round's rows come
+// from all over the base, so that few beat the kth even if the base is sorted by cluster.
 //
 //   lists       [query][k], nearest first
 //   candidates  [query of the batch][room], with their number in `counts`
@@ -103,11 +104,16 @@ INLINE void score_pairs(local Pairs* shared, const Operands* in, const Selection
       counts[r][i / 4] = 0;
     }
 
+    begin_sweep(&shared->stage, &tile, in, from);
     for (uint first = from; first < to; first += BLOCK) {
       score scores[4][SPAN];
       score_block(&shared->stage, &tile, in, first, scores);
 #pragma unroll
       for (uint i = 0; i < 4 * levels_of(selection); ++i) {
+        score least = scores[i % 4][0];
+#pragma unroll
+        for (uint s = 1; s < SPAN; ++s) least = fmin(least, scores[i % 4][s]);
+        if (!(least <= limits[i % 4][i / 4])) continue;
         uint found = 0;
 #pragma unroll
         for (uint s = 0; s < SPAN; ++s)
@@ -179,7 +185,8 @@ INLINE void score_pairs(local Pairs* shared, const Operands* in, const Selection
 // Adds to `counts` the base rows that are surely within each level.
 kernel void count_within(SCORER_PARAMETERS, global const real* levels, global uint* counts) {
   local Pairs shared;
-  const Operands in = OPERANDS;
+  Operands in = OPERANDS;
+  in.upper = true;
   const Selection selection = {.counting = true, .levels = levels, .counts = counts};
   score_pairs(&shared, &in, &selection);
 }
@@ -197,21 +204,39 @@ kernel void shortlist(SCORER_PARAMETERS, global const Neighbour* lists, uint k, 
   score_pairs(&shared, &in, &selection);
 }
 
+// Takes `taken` of the `count` rows from `skip` on, which has the number `number`: every
+// `stride`th, round and round, after the first `done`.
+kernel void gather_round(global const real* base, uint skip, uint count, uint number, uint stride,
+                         uint done, uint taken, global real* gathered, global uint* numbers) {
+  // Enough work-items to a row that their reads are coalesced.
+  const uint team = GROUP % 32 == 0 && DIMS >= 16 ? 32 : 1;
+  for (uint i = get_global_id(0) / team; i < taken; i += get_global_size(0) / team) {
+    const uint row = (ulong)(done + i) * stride % count;
+    for (uint j = ME % team; j < DIMS; j += team)
+      gathered[(size_t)i * DIMS + j] = base[(size_t)(skip + row) * DIMS + j];
+    if (ME % team == 0) numbers[i] = number + row;
+  }
+}
+
+kernel void clear_counts(global uint* counts, uint count) {
+  for (uint at = get_global_id(0); at < count; at += get_global_size(0)) counts[at] = 0;
+}
+
 // Comparing bits flushes nothing.
 #define precedes(a, b)                              \
   (bits_of((a).distance) < bits_of((b).distance) || \
    (bits_of((a).distance) == bits_of((b).distance) && (a).row < (b).row))
 
-// A group to a query. One whose shortlist overflowed is measured against the whole round, as all
-// are if `room` is 0. Leaves the counts at zero. Base row `skip` is number `number`.
+// A group to a query. One whose shortlist overflowed is measured against the whole round. Leaves
+// the counts at zero.
 kernel void settle_lists(global const real* queries, uint batch, uint end, global const real* base,
-                         uint skip, uint base_count, uint number, global Neighbour* lists, uint k,
+                         uint base_count, global const uint* numbers, global Neighbour* lists, uint k,
                          global uint* counts, global const uint* candidates, uint room) {
   local Neighbour found[GROUP];
   local uint found_count;
   for (uint query = batch + get_group_id(0); query < end; query += get_num_groups(0)) {
     global Neighbour* list = lists + (size_t)query * k;
-    const bool everything = room == 0 || counts[query - batch] > room;
+    const bool everything = counts[query - batch] > room;
     const uint total = everything ? base_count : counts[query - batch];
     for (uint first = 0; first < total; first += GROUP) {
       if (ME == 0) found_count = 0;
@@ -221,8 +246,8 @@ kernel void settle_lists(global const real* queries, uint batch, uint end, globa
         const uint c =
             everything ? first + ME : candidates[(size_t)(query - batch) * room + first + ME];
         mine.distance =
-            careful_distance(queries + (size_t)query * DIMS, base + (size_t)(skip + c) * DIMS);
-        mine.row = number + c;
+            careful_distance(queries + (size_t)query * DIMS, base + (size_t)c * DIMS);
+        mine.row = numbers[c];
       }
       const bool enters = precedes(mine, list[k - 1]);
       if (enters) found[atomic_inc(&found_count)] = mine;

@@ -173,6 +173,17 @@ cl_mem Session::scratch(KernelCache& kernel_cache, std::size_t index, std::size_
   return block.buffer.get();
 }
 
+std::size_t Session::room_beside(std::span<const Array> arrays) {
+  std::size_t wanted = budget_ / budget_parts;
+  for (const Array& argument : arrays) {
+    const auto& array = argument.state();
+    if (array->role() != Role::input && array->role() != Role::cache) continue;
+    const auto found = replicas_.find(array);
+    wanted += array->bytes() - (found != replicas_.end() ? found->second.charged : 0);
+  }
+  return std::min(room() - std::min(room(), wanted), room_to_copy_);
+}
+
 void Session::sweep() {
   std::erase_if(kernel_caches_, [&](const auto& entry) {
     if (!entry.first.expired()) return false;

@@ -60,6 +60,8 @@ class Session {
   }
   /// As Launch::scratch.
   cl_mem scratch(KernelCache& kernel_cache, std::size_t index, std::size_t bytes);
+  /// As Launch::room, for a loop with these arrays.
+  std::size_t room_beside(std::span<const Array> arrays);
   /// The device's copy of an array. Throws Unfit if one that cannot be streamed does not fit.
   Replica& replica(const std::shared_ptr<ArrayState>& array);
   /// Makes room for items of an input or a cache, or says that they must be streamed.

@@ -85,7 +85,7 @@ class Feeder {
       binding_->copying_cores = static_cast<double>(copied) / steady / core_copy_rate;
     if (!unconfirmed_.empty() && !pass_.stopped()) {
       next_.confirms = true;
-      stager_.download_partials(next_);
+      conclude();
       next_.commands = std::exchange(session_.commands(), {});
       finish(next_);
     }
@@ -123,7 +123,7 @@ class Feeder {
       // The partials come with the pass's last piece, so that it costs one wait.
       next_.confirms =
           lockstep || !has_partials_ || (items.empty() && pass_.queue().unclaimed() == 0);
-      if (next_.confirms) stager_.download_partials(next_);
+      if (next_.confirms) conclude();
       next_.commands = std::exchange(session_.commands(), {});
       drain();
       running_ = std::exchange(next_, {});
@@ -146,7 +146,16 @@ class Feeder {
       throw;
     }
     next_.begun = true;
+    last_arguments_ = next_.arguments;
     ++stats_.launches;
+  }
+
+  void conclude() {
+    if (binding_->tuning.conclude && has_partials_) {
+      binding_->tuning.conclude(
+          Launcher(binding_, session_, {}, last_arguments_, stager_.scalars(), &pass_));
+    }
+    stager_.download_partials(next_);
   }
 
   void drain() {
@@ -268,6 +277,7 @@ class Feeder {
   Stager stager_;
   Piece running_;
   Piece next_;
+  std::vector<cl_mem> last_arguments_;
   bool has_partials_;
   bool updates_in_place_;
   Intervals unconfirmed_;  ///< Items that have run, whose partials are still on the device.

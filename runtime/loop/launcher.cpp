@@ -164,6 +164,8 @@ void Launcher::read(cl_mem buffer, std::span<std::byte> bytes) const {
   session_.commands().confirm();
 }
 
+std::size_t Launcher::room() const { return session_.room_beside(binding_.body->arguments); }
+
 void Launcher::wait() const { session_.wait(); }
 
 void Launcher::watch(cl_event event) const {

@@ -35,6 +35,7 @@ class Launcher final : public Launch {
   void watch(cl_event event) const override;
   std::optional<std::string> recall(const std::string& question) const override;
   void remember(const std::string& question, const std::string& answer) const override;
+  std::size_t room() const override;
 
  private:
   const BuiltKernel& build(const std::string& name, const Tuning& tuning,

@@ -114,6 +114,13 @@ void LoopState::await_devices(bool all) {
   }
 }
 
+void LoopState::start_up() {
+  const double called = runtime_->now();
+  bind_new_devices(nullptr);
+  if (waits_for_devices() || !std::exchange(started_up_, true)) await_devices(waits_for_devices());
+  startup_seconds_ += runtime_->now() - called;
+}
+
 void LoopState::consider_opening(double seconds_left, double seconds_seen) {
   // First passes are often the slowest, so a forecast is believed only so far beyond what has been
   // seen. And a program that has been busy for long is likely to go on, whatever it expects.
@@ -161,13 +168,12 @@ PassStats LoopState::run_now(Range items) {
       has_device_body_ = false;
       if (!bindings_.empty()) policy_ = make_policy(runtime_->options.split);
       bindings_.clear();
+      unpin();
     }
     runtime_->deliver_log();
-    const double called = runtime_->now();
-    bind_new_devices(nullptr);
-    if (waits_for_devices() || passes_run_ == 0) await_devices(waits_for_devices());
+    start_up();
     stats.start = runtime_->now();
-    stats.startup_seconds = stats.start - called;
+    stats.startup_seconds = std::exchange(startup_seconds_, 0);
     const Mirrors::Use use(mirrors_);
     mirrors_.begin_pass();
     while (!attempt(items, stats)) drop_caches();
@@ -222,20 +228,11 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   begun_on_cpu_ = false;
   most_workers_ = 1;
 
-  PassSetup setup{.items = items.empty() ? Range() : items,
-                  .chunk = chunk_,
-                  .cold = stats.cold,
-                  .trace = runtime_->options.trace,
-                  .start = runtime_->now(),
-                  .caches = caches_,
-                  .devices = runtime_->devices->list(),
-                  .cores = runtime_->cores,
-                  .workers = runtime_->workers,
-                  .weighs_moves = runtime_->options.split.policy == Split::Policy::automatic,
-                  .lasting = lasting_.for_pass(stats.cold)};
-  std::vector<Offer> offers(1);
-  const Plan plan = this->plan(setup, offers);
-  const auto pass = std::make_shared<Pass>(std::move(setup), *policy_, plan);
+  PassSetup setup = set_up(items, stats.cold);
+  std::vector<Offer> offers;
+  Policy& policy = pinned_ != cpu_side ? *pinned_policy_ : *policy_;
+  const Plan plan = policy.plan(outlook(setup, offers));
+  const auto pass = std::make_shared<Pass>(std::move(setup), policy, plan);
   try {
     const Range cpu_range = pass->setup().items_of(pass->queue().range(cpu_side));
     // Under the queue policy the CPU's range is everything, and says nothing of who will run it.
@@ -270,18 +267,33 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   for (const auto& cache : caches_) {
     if (!caches_lost) cache->fill(items);
   }
-  if (lost.empty() && undone.empty() && !items.empty()) learn(pass->now());
+  if (lost.empty() && undone.empty() && !items.empty() && pinned_ == cpu_side) learn(pass->now());
   return true;
 }
 
-Plan LoopState::plan(const PassSetup& setup, std::vector<Offer>& offers) {
+PassSetup LoopState::set_up(Range items, bool cold) {
+  return {.items = items.empty() ? Range() : items,
+          .chunk = chunk_,
+          .cold = cold,
+          .trace = runtime_->options.trace,
+          .start = runtime_->now(),
+          .caches = caches_,
+          .devices = runtime_->devices->list(),
+          .cores = runtime_->cores,
+          .workers = runtime_->workers,
+          .weighs_moves = runtime_->options.split.policy == Split::Policy::automatic,
+          .lasting = lasting_.for_pass(cold)};
+}
+
+Outlook LoopState::outlook(const PassSetup& setup, std::vector<Offer>& offers) const {
+  offers.resize(1);
   for (const auto& binding : bindings_) {
     offers.push_back(offer_of(*binding, setup));
     offers.back().speed = earlier_speed(*binding);
   }
   // A loop that says nothing is likely to run as many passes again.
-  return policy_->plan({setup.chunks(), offers, runtime_->workers,
-                        expected_passes_ > 0 ? expected_passes_ : passes_run_ + 1});
+  return {setup.chunks(), offers, runtime_->workers,
+          expected_passes_ > 0 ? expected_passes_ : passes_run_ + 1};
 }
 
 void LoopState::learn(double seconds) {

@@ -31,6 +31,10 @@ struct LoopState {
   // In enqueue.cpp.
   cl_event enqueue(std::span<const cl_event> after);
   PassStats wait();
+  // In pin.cpp.
+  bool pin(double seconds);
+  void unpin() { pinned_ = cpu_side; }
+  bool visit(std::function<void(const Launch&)> task);
   // In check.cpp.
   std::vector<Mismatch> check_bodies(double tolerance, std::size_t samples);
 
@@ -44,13 +48,17 @@ struct LoopState {
   void bind_new_devices(const std::shared_ptr<Pass>& running);
   /// Those that are to be waited for: all, or briefly one that has shown its worth on this data.
   void await_devices(bool all);
+  /// Before a pass: takes on new devices, and waits for those that should be.
+  void start_up();
   double earlier_speed(const Binding& binding) const;
   void consider_opening(double seconds_left, double seconds_seen);
   void invite(const std::shared_ptr<Pass>& pass, std::size_t side, bool late);
 
   /// False if a cache was lost, and the pass must start over.
   bool attempt(Range items, PassStats& stats);
-  Plan plan(const PassSetup& setup, std::vector<Offer>& offers);
+  PassSetup set_up(Range items, bool cold);
+  /// Refers to `offers`, which it fills.
+  Outlook outlook(const PassSetup& setup, std::vector<Offer>& offers) const;
   /// Returns the sides that were lost.
   std::vector<std::size_t> watch(const std::shared_ptr<Pass>& pass, const std::vector<bool>& alive);
   void learn(double seconds);
@@ -81,10 +89,14 @@ struct LoopState {
   bool repeatable_;  ///< Whether running an item twice does no harm.
   bool has_device_body_;
   std::unique_ptr<Policy> policy_;
+  std::size_t pinned_ = cpu_side;  ///< A device that has every pass, if not the CPU.
+  std::unique_ptr<Policy> pinned_policy_;
   std::vector<std::shared_ptr<Binding>> bindings_;  ///< Side 1 first.
   std::shared_ptr<EventCount> prepared_ = std::make_shared<EventCount>();
   std::size_t expected_passes_ = 0;
   std::size_t passes_run_ = 0;
+  bool started_up_ = false;
+  double startup_seconds_ = 0;  ///< Since the last pass.
   // Of this pass.
   bool begun_on_cpu_ = false;
   unsigned most_workers_ = 1;

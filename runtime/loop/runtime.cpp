@@ -92,5 +92,8 @@ std::vector<Mismatch> Loop::check(double tolerance, std::size_t samples) {
   return state_->check_bodies(tolerance, samples);
 }
 void Loop::expect(std::size_t passes) { state_->expect(passes); }
+bool Loop::pin(double seconds) { return state_->pin(seconds); }
+void Loop::unpin() { state_->unpin(); }
+bool Loop::visit(std::function<void(const Launch&)> task) { return state_->visit(std::move(task)); }
 
 }  // namespace coexec

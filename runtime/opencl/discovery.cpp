@@ -94,7 +94,9 @@ Found describe(cl_device_id id) {
            .atomics64 = mentions(extensions, "cl_khr_int64_base_atomics"),
            .nvidia_generation = nvidia ? word(nvidia_major) : 0,
            .slow_fma = (floats & CL_FP_FMA) == 0,
-           .passed_over = against_using(id)},
+           .passed_over = against_using(id),
+           .integer_dots = mentions(extensions, "cl_khr_integer_dot_product") &&
+                           text(CL_DEVICE_VERSION).starts_with("OpenCL 3")},
           word(CL_DEVICE_VENDOR_ID),
           pci_address(id, extensions)};
 }

@@ -2,6 +2,7 @@
 #include "runtime/schedule/auto_policy.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace coexec::detail {
@@ -259,6 +260,27 @@ void AutoPolicy::learn(double now) {
   const bool settled = basis_ == Basis::forecast ? trials_.settled() : passes_run_ > 0;
   if (lone && steady && settled) seconds_since_plan_ = now;
   ++passes_run_;
+}
+
+/// A pinned loop learns nothing more, so the device must be far ahead, and have most of its data.
+std::size_t AutoPolicy::favourite(const Outlook& outlook, double seconds) const {
+  constexpr double least_lead = 3;
+  constexpr double slight_loss = 0.04;
+  std::vector<double> speeds{1};
+  for (std::size_t side = 1; side < outlook.sides.size(); ++side) {
+    const Offer& offer = outlook.sides[side];
+    speeds.push_back(!offer.ready ? 0 : speed(side) > 0 ? speed(side) : offer.speed);
+  }
+  const auto side = static_cast<std::size_t>(std::ranges::max_element(speeds) - speeds.begin());
+  const Offer& offer = outlook.sides[side];
+  const double others = std::accumulate(speeds.begin(), speeds.end(), -speeds[side]);
+  const bool moved =
+      offer.move_seconds == 0 || 4 * offer.held.count(outlook.chunks) >= 3 * outlook.chunks.size();
+  if (speeds[side] < least_lead * others || !moved) return cpu_side;
+  const double loss = others / (speeds[side] + others);
+  if (loss <= slight_loss) return side;
+  const bool timed = side < models_.size() && models_[side].sized();
+  return timed && loss * models_[side].pass_seconds(chunks_) <= seconds ? side : cpu_side;
 }
 
 double AutoPolicy::speed(std::size_t side) const {

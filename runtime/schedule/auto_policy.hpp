@@ -20,6 +20,7 @@ class AutoPolicy final : public Policy {
   void ran(std::size_t side, const Claim& claim, double now) override;
   void retired(std::size_t side, double now) override;
   void learn(double now) override;
+  std::size_t favourite(const Outlook& outlook, double seconds) const override;
   double speed(std::size_t side) const override;
 
  private:

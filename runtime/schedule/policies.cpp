@@ -38,8 +38,38 @@ class FixedPolicy final : public Policy {
 
   Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
 
+  std::size_t favourite(const Outlook& outlook, double /*seconds*/) const override {
+    const std::span devices = outlook.sides.subspan(1);
+    if (percent_ < 100 || std::ranges::count(devices, true, &Offer::ready) != 1) return cpu_side;
+    return 1 + (std::ranges::find(devices, true, &Offer::ready) - devices.begin());
+  }
+
  private:
   double percent_;
+};
+
+/// Gives everything to one device, or else to the CPU.
+class PinnedPolicy final : public Policy {
+ public:
+  explicit PinnedPolicy(std::size_t side) : side_(side) {}
+
+  Plan plan(const Outlook& outlook) override {
+    const std::size_t sides = outlook.sides.size();
+    const std::size_t side = outlook.sides[side_].ready ? side_ : cpu_side;
+    Plan plan{std::vector<std::size_t>(sides), std::vector<bool>(sides), outlook.workers};
+    plan.shares[side] = outlook.chunks.size();
+    plan.invited[side] = true;
+    return plan;
+  }
+
+  std::size_t claim_size(std::size_t side, Ranges left, double /*now*/) override {
+    return side == cpu_side ? 1 : left[side].size();
+  }
+
+  Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
+
+ private:
+  std::size_t side_;
 };
 
 /// First come, first served, one chunk at a time.
@@ -63,6 +93,10 @@ class QueuePolicy final : public Policy {
 };
 
 }  // namespace
+
+std::unique_ptr<Policy> make_pinned_policy(std::size_t side) {
+  return std::make_unique<PinnedPolicy>(side);
+}
 
 std::unique_ptr<Policy> make_policy(Split split) {
   switch (split.policy) {

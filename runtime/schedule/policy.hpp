@@ -83,6 +83,11 @@ class Policy {
   virtual void retired(std::size_t /*side*/, double /*now*/) {}
   /// The pass ended with no fault, so its timings can be trusted.
   virtual void learn(double /*now*/) {}
+  /// The device that should have all of every pass, if that saves the job `seconds` in each.
+  /// Otherwise the CPU's side.
+  virtual std::size_t favourite(const Outlook& /*outlook*/, double /*seconds*/) const {
+    return cpu_side;
+  }
   /// A device's against the CPU's, once its data has moved. 0 until both have been timed.
   virtual double speed(std::size_t /*side*/) const { return 0; }
 };

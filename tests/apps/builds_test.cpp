@@ -5,6 +5,7 @@
 #include <coexec/sort.hpp>
 
 #include "apps/kmeans/seeding.hpp"
+#include "kernels/kmeans/device_lloyd.hpp"
 #include "kernels/neighbours/device.hpp"
 #include "kernels/sort/device.hpp"
 #include "tests/apps/kmeans/case.hpp"

@@ -12,9 +12,7 @@
 #define RESULTS 9
 
 #if DOUBLE
-#define real4 double4
 #else
-#define real4 float4
 #endif
 
 kernel void operate(global const real* operands, uint count, global real* results, uint turns,

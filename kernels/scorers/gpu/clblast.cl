@@ -18,6 +18,17 @@ typedef struct {
 
 #define base_of(first, i) ((first) + PART * SPAN + (i))
 
+kernel void pack_base(global const real* base, uint skip, uint count, global const real* frame,
+                      global float* panel, global float* terms) {
+  for (uint c = get_global_id(0); c < padded(count); c += get_global_size(0)) {
+    global const real* point = base + (size_t)(skip + min(c, count - 1)) * DIMS;
+    float2 size = 0;
+    for (uint j = 0; j < DIMS; ++j) panel[(size_t)c * DIMS + j] = -narrow(frame, point, j, &size);
+    terms[c] = c < count ? size.x / 2 : NO_SCORE;
+    terms[padded(count) + c] = rho_of(size);
+  }
+}
+
 kernel void pack_rows(global const real* rows, uint begin, uint end, global const real* frame,
                       global float* packed, global uint* wrong) {
   if (get_global_id(0) == 0) *wrong = 0;

@@ -6,6 +6,9 @@
 //
 //   √(q ± absolute) × (1 ± relative) ± slack
 //
+// The tensor scorer adds |x~|²/2 itself. In 8 bits its scores are bounds already (pack.cl), which
+// leaves only the rounding here, and underflow.
+//
 // It has no build options of its own.
 #include "kernels/scorers/gpu/narrow.cl"
 
@@ -14,13 +17,13 @@
 //   18  A tensor core truncates each of 17 terms, and their sum, by up to u of the largest. That is
 //       at most (n + m)²/2, and q doubles it. CLBlast's float32 sums lose less.
 //    8  The two norms are float32 sums, which lose u/2 at each column.
-// That is 26, under 1.7 × 16. Once in all, overwriting a score's low 5 bits costs 31, and putting
+// That is 26, under 1.7 × 16. Once in all, a score's place in its low 5 bits costs 31, and putting
 // the norms and q together under 17 more. At the widest, 16,384 columns, ε is 0.0034.
-#define ACCUMULATION ((1.7f * 16 * STEPS + 48) * 0x1p-23f)
+#define ACCUMULATION ((1.7f * ((DIMS + 15) / 16 * 16) + 48) * 0x1p-23f)
 
 // One row's.
 typedef struct {
-  float square;  // n²
+  float square;  // n², unless the scores hold it.
   float absolute;
   float relative;
   float slack;
@@ -29,6 +32,7 @@ typedef struct {
 // Since m ≤ n + d, ε(n + m)² ≤ ε(6n² + 3d²): a far base row loosens no other's bound. `size` is n²,
 // and the square of what narrowing moved the row. `base_error` is the largest ρ.
 INLINE ErrorBound error_bound(const Operands* in, float2 size, float base_error) {
+  if (BYTES) return (ErrorBound){0, 0, 0x1p-19f, 1.03f * floor_of(in->frame)};
   // What is measured in float32 errs by up to ε, under 1%. Centring rounds twice, which moves each
   // of the two points by u of its length; 4u is twice that.
   const float rho = 1.01f * base_error + 0x1p-21f;
@@ -42,10 +46,19 @@ INLINE ErrorBound error_bound(const Operands* in, float2 size, float base_error)
   // Rounding leaves ρ under 2^-11. A base row that is 8 times as wrong has been clamped, and then
   // nothing can be decided. The absolute term is 6εn², and over 1% more since n² is measured.
   const bool usable = rho < 0x1p-8f;
-  const ErrorBound bound = {size.x, 6.1f * ACCUMULATION * size.x, usable ? relative : 0,
+  const ErrorBound bound = {SCORER == TENSOR ? 0 : size.x, 6.1f * ACCUMULATION * size.x, usable ? relative : 0,
                             usable ? slack : INFINITY};
   return bound;
 }
+
+// The most that a score can stand for. In 8 bits, `row` and `base` are each a margin and a give.
+INLINE float raised(float value, float2 row, float2 base) {
+  return BYTES ? fmax(value, 0.0f) + 2 * row.x * base.x + (row.y + base.y) : value;
+}
+#define errors_of(in, c)                                            \
+  (BYTES ? (float2)((in)->terms[padded((in)->base_count) + (c)],    \
+                    (in)->terms[2 * padded((in)->base_count) + (c)]) \
+         : (float2)0)
 
 INLINE float upper_bound(ErrorBound bound, float value) {
   return sqrt(max(0.0f, bound.square + 2 * value + bound.absolute)) * (1 + bound.relative) +

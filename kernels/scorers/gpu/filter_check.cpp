@@ -39,7 +39,7 @@ std::vector<T> near_ties(std::size_t check_base, std::size_t dims) {
 }
 
 template <Real T>
-bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
+bool check_as(const KernelLauncher& launcher, Scorer& filter) {
   const std::uint32_t check_base = base_rows_to_check(filter.shape());
   const std::vector<T> values = near_ties<T>(check_base, filter.shape().dims);
   const Rows<T> all{values.data(), check_base + check_rows, filter.shape().dims};
@@ -57,7 +57,7 @@ bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
               .base = upload(launcher, Scorer::scratch_used + 2, base.values()),
               .frame = upload(launcher, Scorer::scratch_used + 3, frame),
               .count = check_base},
-             launcher.bind(scorer_cl::BoundPairs{.bounds = out}), to_score);
+             only(launcher.bind(scorer_cl::BoundPairs{.bounds = out})), to_score);
   download(launcher, out, bounds);
 
   std::vector<T> distances(rows.count * base.count);
@@ -73,13 +73,13 @@ bool check_as(const KernelLauncher& launcher, const Scorer& filter) {
 
 }  // namespace
 
-bool keeps_its_bound(const KernelLauncher& launcher, const Scorer& filter) {
+bool keeps_its_bound(const KernelLauncher& launcher, Scorer& filter) {
   // CLBlast may have been replaced since an earlier run, and has to be built in any case.
   const bool lasting = filter.kind() != ScorerKind::clblast;
   const std::string question = std::to_string(base_rows_to_check(filter.shape())) + ' ' +
                                filter.tuning().build_options + scorer_cl::source;
   if (lasting && launcher->recall(question)) return true;
-  launcher->inform(std::string("builds and checks ") + name_of(filter.kind()));
+  launcher->inform(std::string("builds and checks ") + filter.name());
   const StandardFloatMode mode;
   const bool kept = filter.shape().doubles ? check_as<double>(launcher, filter)
                                            : check_as<float>(launcher, filter);

@@ -1,43 +1,71 @@
-// One warp's c += a × b, for a 16 × 16 and a 16 × 8 matrix of float16, in the fragments of NVIDIA's
-// mma.m16n8k16:
+// The vendors' instructions, each beside a twin that any device can run.
 //
-//   a  a quad holds rows g and g + 8, where g is its place in the warp
-//   b  the same quad holds column g
-//   c  a work-item holds columns 2 × PART and the next, of those two rows
-//
-//   PTX  1 for the instruction, and 0 for a twin that any device can run
+//   PTX   1 for NVIDIA's mma.sync
+//   DOTS  without it, 1 for cl_khr_integer_dot_product, and 2 for NVIDIA's dp4a
 #include "kernels/scorers/gpu/operands.cl"
 
 #if SCORER == TENSOR
-#if PTX
-typedef struct {
-  uint unused;
-} Stage;
-
-INLINE float4 mma(local Stage* stage, uint4 a, uint2 b, float4 c) {
-  float c0 = c.x, c1 = c.y, c2 = c.z, c3 = c.w;
-  __asm__ volatile(
-      "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
-      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-  return (float4)(c0, c1, c2, c3);
-}
+#if BYTES
+typedef int sum;
 #else
-// The fragments of each work-item.
-typedef struct {
-  uint a[2][2 * GROUP];
-  uint b[2 * GROUP];
-} Stage;
+typedef float sum;
+#endif
 
-float16 widen_halves(local const uint* words) {
-  const uint16 bits = convert_uint16(as_ushort16(vload8(0, words)));
+// The bounds allow for either, and some devices do fma in software.
+#if PTX
+#define multiply_add(a, b, c) fma(a, (float2)(b), c)
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+#if PTX
+#if BYTES
+#define MMA "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+#define SUM(x) "+r"(x)
+#else
+#define MMA "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+#define SUM(x) "+f"(x)
+#endif
+
+// One warp's step for 16 rows and 8 base rows. A quad holds two rows of `a` and one base row of
+// `b`, and a work-item gets the sums of those rows with base rows 2 × PART and the next.
+INLINE void mma(uint4 a, uint2 b, sum* upper, sum* lower) {
+  __asm__(MMA "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+          : SUM(upper[0]), SUM(upper[1]), SUM(lower[0]), SUM(lower[1])
+          : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+}
+
+INLINE void copy_async(local uint4* to, global const uint4* from) {
+  __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"(from)
+                   : "memory");
+}
+#define commit_copies() __asm__ volatile("cp.async.commit_group;" ::: "memory")
+#define await_copies(left) __asm__ volatile("cp.async.wait_group %0;" ::"n"(left) : "memory")
+
+#elif BYTES
+INLINE int add_dot(uint a, uint b, int total) {
+#if DOTS == 1
+  return total + dot_4x8packed_ss_int(a, b);
+#elif DOTS == 2
+  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b));
+  return total;
+#else
+  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+  return total + products.x + products.y + products.z + products.w;
+#endif
+}
+
+#else
+float16 widen_halves(uint8 words) {
+  const uint16 bits = convert_uint16(as_ushort16(words));
   const uint16 wide = (bits & 0x8000u) << 16 | ((bits & 0x7fffu) + (112u << 10)) << 13;
   return as_float16((bits & 0x7fffu) == 0u ? (uint16)0 : wide);
 }
 
-// As crude as the hardware may be: every term is cut to 24 bits of the largest.
-float truncated_sum(float16 terms, float start) {
+// A step for one pair, as crude as the hardware may be: every term is cut to 24 bits of the
+// largest.
+float add_step(uint8 a, uint8 b, float start) {
+  const float16 terms = widen_halves(a) * widen_halves(b);
   const float8 eight = max(fabs(terms.lo), fabs(terms.hi));
   const float4 four = max(eight.lo, eight.hi);
   const float largest = max(max(max(four.x, four.y), max(four.z, four.w)), fabs(start));
@@ -47,21 +75,6 @@ float truncated_sum(float16 terms, float start) {
   const int4 sums = units.s0123 + units.s4567 + units.s89ab + units.scdef;
   return convert_float_rtz(sums.x + sums.y + sums.z + sums.w + (int)(start * per_unit)) *
          as_float((exponent - 23) << 23);
-}
-
-INLINE float4 mma(local Stage* stage, uint4 a, uint2 b, float4 c) {
-  vstore2(a.xz, ME, stage->a[0]);
-  vstore2(a.yw, ME, stage->a[1]);
-  vstore2(b, ME, stage->b);
-  SYNC;
-  // A quad holds two rows of a, and one column of b.
-  local const uint* columns = stage->b + 2 * (ME / 32 * 32 + 8 * PART);
-  const float16 upper = widen_halves(stage->a[0] + 2 * QUAD), left = widen_halves(columns);
-  const float16 lower = widen_halves(stage->a[1] + 2 * QUAD), right = widen_halves(columns + 8);
-  c = (float4)(truncated_sum(upper * left, c.x), truncated_sum(upper * right, c.y),
-               truncated_sum(lower * left, c.z), truncated_sum(lower * right, c.w));
-  SYNC;
-  return c;
 }
 #endif
 #endif

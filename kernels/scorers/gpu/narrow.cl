@@ -1,7 +1,7 @@
-// The narrow copy of the data that a filter scores.
+// What the filters have in common.
 //
-// A point x becomes x~ = (x - centre) × scale, in float16 for tensor cores and float32 for CLBlast.
-// Rows are narrowed as they are loaded, and base rows once for each launch, into:
+// A point x becomes x~ = (x - centre) × scale: in float32 for CLBlast, and in float16 or 8 bits for
+// the tensor scorer. Base rows are narrowed once for each launch, into:
 //
 //   panel  the negated base rows
 //   terms  [ |c~|²/2 of each, padded | ρ of each: what narrowing moved it, over |c~| ]
@@ -10,7 +10,6 @@
 #include "kernels/scorers/gpu/operands.cl"
 
 #if FILTERED
-#define STEPS ((DIMS + 15) / 16)
 // The frame is the centre, then these.
 #define scale_of(frame) ((frame)[DIMS])
 #define floor_of(frame) ((float)(frame)[DIMS + 1])
@@ -38,35 +37,19 @@ INLINE uint half_bits(float value) {
   return value == 0 ? 0 : (bits >> 16 & 0x8000) | (((bits & 0x7fffffff) >> 13) - (112 << 10));
 }
 
-// For tensor cores the panel is in the order in which a warp's lanes load it.
-kernel void pack_base(global const real* base, uint skip, uint count, global const real* frame,
-                      global float* panel, global float* terms) {
-  for (uint c = get_global_id(0); c < padded(count); c += get_global_size(0)) {
-    global const real* point = base + (size_t)(skip + min(c, count - 1)) * DIMS;
-    float2 size = 0;
-    for (uint j = 0; j < 16 * STEPS; ++j) {
-      const float value = -narrow(frame, point, j, &size);
-#if SCORER == TENSOR
-      const size_t fragment = ((size_t)c / 16 * STEPS + j / 16) * 32 + c % 8 * 4 + j % 16 / 4;
-      ((global ushort*)panel)[8 * fragment + c / 8 % 2 * 4 + j % 4] = half_bits(value);
-#else
-      if (j < DIMS) panel[(size_t)c * DIMS + j] = value;
-#endif
-    }
-    terms[c] = c < count ? size.x / 2 : NO_SCORE;
-    terms[padded(count) + c] = size.x > 0 ? sqrt(size.y / size.x) : 0;
-  }
-}
+#define rho_of(size) ((size).x > 0 ? sqrt((size).y / (size).x) : 0)
 
-// The largest ρ. `shared` must be zero, and a barrier have passed since.
-INLINE float base_error(const Operands* in, local uint* shared) {
+// The largest of the base rows' terms number `which`. `shared` must be zero, and a barrier have
+// passed since.
+INLINE float largest_term(const Operands* in, uint which, local uint* shared) {
   uint most = 0;
   for (uint c = ME; c < in->base_count; c += GROUP)
-    most = max(most, as_uint(in->terms[padded(in->base_count) + c]));
+    most = max(most, as_uint(in->terms[which * padded(in->base_count) + c]));
   atomic_max(shared, most);
   SYNC;
   return as_float(*shared);
 }
+#define base_error(in, shared) largest_term(in, 1, shared)
 
 // What narrow() has added up for a row, of which each part of a quad has some columns.
 #define size_of_row(sizes, slot) (sizes[0][slot] + sizes[1][slot] + sizes[2][slot] + sizes[3][slot])

@@ -10,7 +10,8 @@
 //                   +--------+--------+--------+--------+
 //
 // Such a scorer defines Stage, its local memory; Tile, its private state; load_tile();
-// score_block(); and base_of(), the base row of a score. Every work-item must make each call.
+// score_block(), for one block after another from begin_sweep() on; and base_of(), the base row of
+// a score. Every work-item must make each call.
 //
 //   SCORER  0 for lanes.cl, or one of the three below
 //   GROUP   work-items in a group
@@ -23,6 +24,11 @@
 // A filter's scores are estimates: see error_bound.cl. The others' are the definition.
 #define FILTERED (SCORER > TILED)
 
+#if SCORER != TENSOR
+#define BYTES 0
+#endif
+
+#define begin_sweep(stage, tile, in, first)
 #define PART (ME % 4)
 #define QUAD (ME - PART)
 #define BLOCK (4 * SPAN)
@@ -38,7 +44,7 @@ typedef float score;
 typedef real score;
 #endif
 
-// The last four are null where the scorer has no use for them.
+// Those after `base_count` are null where the scorer has no use for them.
 typedef struct {
   global const real* rows;
   uint begin;  // Those of the rows that are to be scored.
@@ -46,18 +52,23 @@ typedef struct {
   global const real* base;
   uint base_count;
   global const real* frame;
-  global const uint4* panel;  // These two are from pack_base.
+  global const uint4* panel;  // The narrowed base rows.
   global const float* terms;
   global const float* products;
+  global const uint* copy;  // The narrowed rows: see copy.cl.
+  global const float4* copy_terms;
+  uint copy_at;  // Added to a row's number, which may wrap.
+  bool upper;    // Whether scores are to show that a base row is near, not that it is far.
 } Operands;
 
 // A kernel that scores starts with these, which Scorer::run gives it, and makes its OPERANDS.
 #define SCORER_PARAMETERS                                                            \
   global const real *rows, uint begin, uint end, global const real *base, uint skip, \
       uint base_count, global const real *frame, global const uint4 *panel,          \
-      global const float *terms, global const float *products
+      global const float *terms, global const float *products, global const uint *copy, \
+      global const float4 *copy_terms, uint copy_at
 #define OPERANDS                                                                                   \
   {                                                                                                \
     .rows = rows, .begin = begin, .end = end, .base = base + (size_t)skip * DIMS,                  \
-    .base_count = base_count, .frame = frame, .panel = panel, .terms = terms, .products = products \
+    .base_count = base_count, .frame = frame, .panel = panel, .terms = terms, .products = products, .copy = copy, .copy_terms = copy_terms, .copy_at = copy_at \
   }

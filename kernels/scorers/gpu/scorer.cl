@@ -26,6 +26,7 @@ kernel IN_GROUPS void bound_pairs(SCORER_PARAMETERS, global float2* bounds) {
     load_tile(&tile, &in, slots);
     for (uint r = 0; r < 4; ++r) sizes[PART][QUAD + r] = tile.sizes[r];
     SYNC;
+    begin_sweep(&stage, &tile, &in, 0);
     for (uint first = 0; first < base_count; first += BLOCK) {
       score scores[4][SPAN];
       score_block(&stage, &tile, &in, first, scores);
@@ -33,10 +34,11 @@ kernel IN_GROUPS void bound_pairs(SCORER_PARAMETERS, global float2* bounds) {
       for (uint i = 0; i < 4 * SPAN; ++i) {
         const uint slot = QUAD + i / SPAN, c = base_of(first, i % SPAN);
         if (top + slot >= end || c >= base_count) continue;
-        const ErrorBound bound = error_bound(&in, size_of_row(sizes, slot), rho);
+        const float2 size = size_of_row(sizes, slot);
+        const ErrorBound bound = error_bound(&in, size, rho);
         const float value = scores[i / SPAN][i % SPAN];
         bounds[(top + slot) * base_count + c] =
-            (float2)(lower_bound(bound, value), upper_bound(bound, value));
+            (float2)(lower_bound(bound, value), upper_bound(bound, raised(value, size, errors_of(&in, c))));
       }
     }
     SYNC;

@@ -14,10 +14,12 @@ enum Scratch : std::size_t {
   terms_scratch,
   packed_scratch,
   products_scratch,
-  wrong_scratch
+  wrong_scratch,
+  copy_scratch
 };
-/// PADDING in narrow.cl.
-constexpr std::size_t panel_padding = 128;
+
+/// As in narrow.cl.
+std::size_t padded(std::size_t count) { return (count + 127) / 128 * 128; }
 
 struct Product {
   std::size_t rows = 0;
@@ -71,36 +73,46 @@ void make_product(const KernelLauncher& launcher, const Scorer& scorer, const Op
 
 }  // namespace
 
-void Scorer::run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
-                 Range& rows) const {
+Scorer::Scorer(const ProgramShape& shape, const DeviceInfo& device, ScorerKind kind)
+    : shape_(shape), kind_(kind), tuning_(shape.tuning(device, kind)) {
+  if (kind == ScorerKind::tensor) copy_.emplace(shape.tiles(device), tuning_, device, copy_scratch);
+}
+
+void Scorer::run(const KernelLauncher& launcher, const Operands& in, const Calls& calls,
+                 Range& rows) {
   const std::size_t most = std::max<std::size_t>(shape_.base_rows, least_base_rows);
   _cl_mem* panel = nullptr;
   _cl_mem* terms = nullptr;
   if (is_filter(kind_)) {
-    const std::size_t padded = (most + panel_padding - 1) / panel_padding * panel_padding;
-    const std::size_t row_bytes =
-        kind_ == ScorerKind::tensor ? (shape_.dims + 15) / 16 * 32 : 4 * shape_.dims;
-    panel = launcher->scratch(panel_scratch, padded * row_bytes);
-    terms = launcher->scratch(terms_scratch, 2 * padded * sizeof(float));
+    const std::size_t row_bytes = copy_ ? copy_->row_bytes() : shape_.dims * sizeof(float);
+    panel = launcher->scratch(panel_scratch, padded(most) * row_bytes);
+    terms = launcher->scratch(terms_scratch, 4 * padded(most) * sizeof(float));
+  }
+  Product product{rows.size()};
+  const bool narrows = copy_ && in.scored;
+  if (narrows) {
+    copy_->pack_base(launcher, in, padded(in.count), panel, terms);
+    product.rows = copy_->reserve(launcher, in, rows.size());
+  } else if (kind_ == ScorerKind::clblast) {
     launcher.run(scorer_cl::PackBase{.base = in.base,
                                      .skip = in.skip,
                                      .count = in.count,
                                      .frame = in.frame,
                                      .panel = panel,
                                      .terms = terms},
-                 tuning_, padded);
+                 tuning_, padded(in.count));
+    product = reserve_product(launcher, shape_.dims, most);
   }
-  const Product product = kind_ == ScorerKind::clblast
-                              ? reserve_product(launcher, shape_.dims, most)
-                              : Product{rows.size()};
+  const std::vector<KernelCall> steps = calls(kind_, product.rows);
 
-  // Once even with no rows, which builds the kernel.
+  // Once even with no rows, which builds the kernels.
   do {
     const auto begin = static_cast<std::uint32_t>(rows.begin);
     const auto end = static_cast<std::uint32_t>(std::min(rows.end, rows.begin + product.rows));
+    const NarrowRows narrow = narrows ? copy_->rows(launcher, in, {begin, end}) : NarrowRows();
     if (kind_ == ScorerKind::clblast && begin < end)
       make_product(launcher, *this, in, panel, {begin, end}, product);
-    std::vector<Argument> arguments =
+    const std::vector<Argument> shared =
         launcher
             .bind(scorer_cl::ScorerParameters{.rows = in.rows,
                                               .begin = begin,
@@ -111,12 +123,20 @@ void Scorer::run(const KernelLauncher& launcher, const Operands& in, const Kerne
                                               .frame = in.frame,
                                               .panel = panel,
                                               .terms = terms,
-                                              .products = product.products})
+                                              .products = product.products,
+.copy = narrow.words,
+.copy_terms = narrow.terms,
+.copy_at = narrow.at})
             .arguments;
-    arguments.insert(arguments.end(), call.arguments.begin(), call.arguments.end());
     const std::size_t tile = tuning_.group_size * tuning_.items_per_work_item;
-    launcher->run(call.name, tuning_, (end - begin + tile - 1) / tile * tile * in.slices,
-                  arguments);
+    const std::size_t items = (end - begin + tile - 1) / tile * tile * in.slices;
+    for (const KernelCall& call : steps) {
+      std::vector<Argument> arguments = shared;
+      arguments.insert(arguments.end(), call.arguments.begin(), call.arguments.end());
+      launcher->run(call.name, tuning_,
+                    static_cast<std::size_t>(call.work_items_a_row * static_cast<double>(items)),
+                    arguments);
+    }
     rows.begin = end;
   } while (!rows.empty());
 }

@@ -15,13 +15,16 @@ class KernelSelector {
   /// CLBlast takes about three seconds to build, so a loop must have run for twice that.
   static constexpr double seconds_worth_clblast = 6;
 
-  KernelSelector(ProgramShape shape, DeviceInfo device,
+  /// `job` is for the log.
+  KernelSelector(std::string job, ProgramShape shape, DeviceInfo device,
                  double clblast_after = seconds_worth_clblast);
 
   /// The first call must be on no rows, and makes the choice.
-  void run(const KernelLauncher& launcher, const Operands& in, const KernelCall& call, Range rows);
+  void run(const KernelLauncher& launcher, const Operands& in, const Calls& calls, Range rows);
   /// For other kernels of the chosen program.
   const Tuning& tuning() const { return chosen_->tuning(); }
+  /// As far as it is trusted.
+  const DeviceInfo& device() const { return device_; }
   /// How many times CLBlast has been timed against the tiled scorer.
   std::size_t races() const { return races_; }
 
@@ -36,14 +39,17 @@ class KernelSelector {
   const char* against_tensor() const;
   std::vector<ScorerKind> preferences() const;
   std::optional<Scorer> try_out(const KernelLauncher& launcher, const Operands& in,
-                                const KernelCall& call, ScorerKind kind) const;
+                                const Calls& calls, ScorerKind kind) const;
   /// The first of the preferences that can be used.
-  void choose(const KernelLauncher& launcher, const Operands& in, const KernelCall& call);
+  void choose(const KernelLauncher& launcher, const Operands& in, const Calls& calls);
   /// With the chosen scorer. If that is CLBlast and it fails, another takes over for good.
-  void score(const KernelLauncher& launcher, const Operands& in, const KernelCall& call,
+  void score(const KernelLauncher& launcher, const Operands& in, const Calls& calls,
              Range rows);
-  void race(const KernelLauncher& launcher, const Operands& in, const KernelCall& call, Range rows);
+  void race(const KernelLauncher& launcher, const Operands& in, const Calls& calls, Range rows);
 
+  void announce(const KernelLauncher& launcher) const;
+
+  std::string job_;
   ProgramShape shape_;
   DeviceInfo device_;
   std::optional<Scorer> chosen_;
@@ -56,7 +62,7 @@ class KernelSelector {
 };
 
 /// As launching(), with a KernelSelector for each device.
-DeviceBody scoring(const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,
+DeviceBody scoring(const char* job, const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,
                    const std::function<void(const KernelLauncher&, KernelSelector&)>& enqueue);
 
 }  // namespace coexec

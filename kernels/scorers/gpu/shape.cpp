@@ -6,8 +6,8 @@ namespace coexec {
 namespace {
 
 constexpr std::size_t gpu_group = 128;
-/// No scorer's own needs of local memory are above the first. With float32 tiles, or with the
-/// tensor instruction in place of its twin, they are within the second.
+/// No scorer's own needs of local memory are above the first. With float32 tiles they are within
+/// the second.
 constexpr std::size_t scorer_bytes = std::size_t{30} << 10;
 constexpr std::size_t small_scorer_bytes = std::size_t{23} << 10;
 
@@ -38,25 +38,26 @@ Tuning lanes_tuning(const ProgramShape& shape, const DeviceInfo& device) {
 
 /// A block of 4 × SPAN base rows must divide a filter's padding.
 Tuning group_tuning(const ProgramShape& shape, const DeviceInfo& device, ScorerKind kind) {
+  // A CPU runs these only to try them out, and PoCL takes a minute to optimise their barriers.
+  const bool cpu = device.type == DeviceInfo::Type::cpu;
+  const std::string optimising = cpu ? " -cl-opt-disable" : "";
+  if (kind == ScorerKind::tensor) {
+    const Tiles tiles = shape.tiles(device);
+    return {.build_options = tiles.options() + optimising,
+            .group_size = tiles.group,
+            .most_groups = device.compute_units * (cpu ? 1 : tiles.groups)};
+  }
   std::string options;
   if (kind == ScorerKind::tiled) {
     const std::size_t most_depth = shape.doubles ? 10 : 20;
     options = define("SPAN", tiled_span(shape.base_rows)) +
               define("DEPTH", steps_in(shape.dims, steps_in(shape.dims, most_depth)));
-  } else if (kind == ScorerKind::tensor) {
-    // Wide rows are not in registers, which leaves room for a wider block, and rereads them less.
-    const std::size_t most = shape.dims > 128 && shape.base_rows > 256 ? 32 : 16;
-    options =
-        define("SPAN", std::clamp<std::size_t>(std::bit_floor(shape.base_rows / 8), 4, most)) +
-        define("PTX", has_tensor_cores(device));
   } else {
     options = define("SPAN", 8);
   }
-  // A CPU runs these only to try them out, and PoCL takes a minute to optimise their barriers.
-  const bool cpu = device.type == DeviceInfo::Type::cpu;
   // A filter's groups each end with a partial tile of doubtful rows, so they should be few.
   const std::size_t per_unit = cpu ? 1 : is_filter(kind) ? 4 : 8;
-  return {.build_options = options + (cpu ? " -cl-opt-disable" : ""),
+  return {.build_options = options + optimising,
           .group_size = gpu_group,
           .most_groups = device.compute_units * per_unit};
 }
@@ -65,8 +66,10 @@ Tuning group_tuning(const ProgramShape& shape, const DeviceInfo& device, ScorerK
 std::size_t spare_local_memory(const ProgramShape& shape, const DeviceInfo& device,
                                ScorerKind kind) {
   const bool lanes = kind == ScorerKind::lanes;
-  const bool large = kind == ScorerKind::tiled ? shape.doubles : !has_tensor_cores(device);
-  const std::size_t taken = lanes ? 0 : large ? scorer_bytes : small_scorer_bytes;
+  const bool large = kind == ScorerKind::clblast || shape.doubles;
+  // With the tensor scorer, the sums have a kernel to themselves.
+  const bool alone = lanes || kind == ScorerKind::tensor;
+  const std::size_t taken = alone ? 0 : large ? scorer_bytes : small_scorer_bytes;
   const std::size_t most = lanes && device.type == DeviceInfo::Type::cpu ? 256 : 48;
   const std::size_t usable = std::min(device.local_memory, most << 10) / 64 * 63;
   return usable - std::min(usable, taken);

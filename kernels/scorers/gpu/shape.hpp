@@ -6,6 +6,7 @@
 #include <coexec/rows.hpp>
 
 #include "kernels/common/parameters.hpp"
+#include "kernels/scorers/gpu/tiles.hpp"
 
 namespace coexec {
 
@@ -20,11 +21,13 @@ struct ProgramShape {
   std::size_t dims = 0;
   std::size_t base_rows = 0;  ///< The most in a launch.
   Kernel kernel = Kernel::automatic;
+  bool best_two = false;  ///< Whether that is all that the job keeps of a row's scores.
   /// The job's own build options, given the bytes of local memory that the scorer leaves it.
   std::function<std::string(const DeviceInfo&, std::size_t spare_bytes)> job_options;
 
   /// `device` is from trusted().
   Tuning tuning(const DeviceInfo& device, ScorerKind kind) const;
+  Tiles tiles(const DeviceInfo& device) const { return tiles_for(device, dims, base_rows, best_two); }
 };
 
 template <Real T>
@@ -37,8 +40,6 @@ ProgramShape shape_of(Rows<T> rows, std::size_t base_rows, Kernel kernel = Kerne
 
 /// Whether a device has the work-groups and the local memory for any scorer but `lanes`.
 bool runs_groups(const DeviceInfo& device);
-/// Otherwise the tensor scorer runs a slow twin of the instruction.
-inline bool has_tensor_cores(const DeviceInfo& device) { return device.nvidia_generation >= 8; }
 
 /// Whether a device that flushes denormals must take care over these base rows: see distance.cl.
 template <Real T>

@@ -26,6 +26,9 @@ struct Tuning {
   std::function<void(const Launch&)> enqueue;
   /// For Launch::run: a program to use in place of the body's source. It must outlive the runtime.
   const char* source = nullptr;
+  /// For a body with partials: called after the device's last launch of a pass, before they are
+  /// read. It has no items, so it may not use the per-item buffers.
+  std::function<void(const Launch&)> conclude;
 };
 
 /// A kernel's argument: a buffer, or a value.
@@ -79,6 +82,8 @@ class Launch {
   /// kept with the built programs.
   virtual std::optional<std::string> recall(const std::string& /*question*/) const { return {}; }
   virtual void remember(const std::string& /*question*/, const std::string& /*answer*/) const {}
+  /// The bytes that scratch buffers could still take without displacing any of the loop's arrays.
+  virtual std::size_t room() const { return 0; }
 
  protected:
   ~Launch() = default;

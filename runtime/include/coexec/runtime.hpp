@@ -70,6 +70,16 @@ class Loop {
   /// decides whether it is worth moving to a device, and whether one is worth opening.
   void expect(std::size_t passes);
 
+  /// For a job that saves `seconds` a pass if one device has all the items. Gives the passes from
+  /// now on to one device, if the split allows it and would lose nothing, and says whether it has.
+  /// Should that device fail, the CPU takes over.
+  bool pin(double seconds);
+  /// Not to be called during a pass, except from LoopOptions::begin.
+  void unpin();
+  /// Between passes, runs `task` on the pinned device with the loop's scratch buffers and no
+  /// arrays. It must capture by value. False if the device has failed.
+  bool visit(std::function<void(const Launch&)> task);
+
   /// For a runtime that has adopted a queue: starts a pass and returns at once. The pass follows
   /// the `after` events and the loop's earlier passes, and in an in-order queue it takes its place
   /// as a kernel would. The caller releases the event, which fails if the pass does. As after any

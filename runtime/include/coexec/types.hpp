@@ -83,6 +83,7 @@ struct DeviceInfo {
   unsigned nvidia_generation = 0;  ///< The major compute capability, or 0.
   bool slow_fma = false;           ///< The driver does not say that float32 `fma` is in hardware.
   std::string passed_over;         ///< Why it is used only when named, or empty.
+  bool integer_dots = false;       ///< It has cl_khr_integer_dot_product, and OpenCL 3.
 };
 
 /// How a loop's items are shared between the CPU and the devices.

@@ -133,9 +133,9 @@ TEST(Gpu, ClblastIsRacedOnlyOnceItCouldRepayItsBuild) {
     std::shared_ptr<KernelSelector> selector;
     const auto for_device = [&](const DeviceInfo& info) {
       selector = std::make_shared<KernelSelector>(
-          assign_shape({.dims = rows.dims, .base_rows = k}, false), info, due);
+          "measure", assign_shape({.dims = rows.dims, .base_rows = k}, false), info, due);
       return [&](const KernelLauncher& launcher) {
-        selector->run(launcher, in, launcher.bind(kernel), {0, launcher->items.size()});
+        selector->run(launcher, in, measure_calls(launcher, kernel), {0, launcher->items.size()});
       };
     };
     Loop loop = runtime.loop(
