@@ -2,6 +2,8 @@
 // lowers the inertia most.
 #include <numeric>
 
+#include "apps/kmeans/residence.hpp"
+#include "apps/kmeans/resident_trials.hpp"
 #include "apps/kmeans/sampler.hpp"
 #include "apps/kmeans/seeding.hpp"
 #include "apps/kmeans/stop_rule.hpp"
@@ -32,7 +34,7 @@ class PlusPlus {
         gains_(data.runtime().template partial<Word>(trials_ * ExactSum::word_count)),
         loop_(data.runtime().loop(
             rows_.count, in_standard_mode([this](const Chunk& chunk) { try_candidates(chunk); }),
-            data.shared() ? device_body() : DeviceBody(),
+            data.shared() ? seed_body(shape_of(rows_, trials_), data.weighted(), kernel(data.runtime().output(marks_))) : DeviceBody(),
             {.name = "seed",
              .grain = filter_.grain(),
              .chunk = data.chunk(trials_),
@@ -44,15 +46,18 @@ class PlusPlus {
              [&](Range some) { std::fill_n(&marks_[some.begin], some.size(), 1); });
     const std::size_t first = pick_by_weight(data_, random.step(0));
     accept(first, data_.fetch({first}), 0);
-    while (picks_.size() < k_) {
-      drawn_ = nearest_.pick(random.step(picks_.size()), trials_);
-      std::ranges::copy(data_.fetch(drawn_), candidates_.begin());
-      candidates_array_.changed();
-      may_underflow_.set(may_underflow<T>(candidates_) ? 1 : 0);
+    for (double host_seconds = 0; picks_.size() < k_;) {
       loop_.expect(k_ - picks_.size() + later_passes_);
-      loop_.run();
+      if (begins_to_reside(host_seconds)) {
+        run_resident(random);
+        continue;
+      }
+      const auto began = std::chrono::steady_clock::now();
+      propose(nearest_.pick(random.step(picks_.size()), trials_));
+      const PassStats pass = loop_.run();
       const std::size_t best = best_trial();
       accept(drawn_[best], candidates()[best], best);
+      host_seconds = seconds_since(began) - pass.seconds - pass.startup_seconds;
     }
     return picks_;
   }
@@ -63,16 +68,63 @@ class PlusPlus {
     std::vector<T> distances;
   };
 
-  DeviceBody device_body() const {
-    return seed_body(shape_of(data_.rows(), trials_), data_.weighted(),
-                     {.rows = data_.rows_array(),
-                      .weights = data_.weights_parameter(),
-                      .nearest = nearest_array_,
-                      .candidates = candidates_array_,
-                      .trials = static_cast<std::uint32_t>(trials_),
-                      .candidates_may_underflow = may_underflow_,
-                      .marks = data_.runtime().output(marks_),
-                      .gains = gains_});
+  seed_cl::TryCandidates kernel(const BufferParameter& marks) const {
+    return {.rows = data_.rows_array(),
+            .weights = data_.weights_parameter(),
+            .nearest = nearest_array_,
+            .candidates = candidates_array_,
+            .trials = static_cast<std::uint32_t>(trials_),
+            .candidates_may_underflow = may_underflow_,
+            .marks = marks,
+            .tried = no_buffer,
+            .gains = gains_};
+  }
+
+  void propose(std::vector<std::size_t> drawn) {
+    drawn_ = std::move(drawn);
+    std::ranges::copy(data_.fetch(drawn_), candidates_.begin());
+    candidates_array_.changed();
+    may_underflow_.set(may_underflow<T>(candidates_) ? 1 : 0);
+  }
+
+  /// It is the shared loop that has timed the sides.
+  bool begins_to_reside(double host_seconds) {
+    if (!may_reside_ || !loop_.pin(host_seconds)) return false;
+    loop_.unpin();
+    if (!resident_) resident_.emplace(data_, trials_, kernel(no_buffer));
+    return resident_->pin();
+  }
+
+  /// To the last centroid, unless the device fails.
+  void run_resident(Random random) {
+    const std::size_t known = picks_.size();
+    propose(nearest_.pick(random.step(known), trials_));
+    while (auto outcome = resident_->step(random.step(picks_.size() + 1))) {
+      choose(drawn_[outcome->best], candidates()[outcome->best]);
+      if (picks_.size() == k_) return;
+      propose(outcome->drawn.empty()
+                  ? Sampler<T>(data_, 1).pick(random.step(picks_.size()), trials_)
+                  : std::move(outcome->drawn));
+    }
+    may_reside_ = false;
+    resident_.reset();
+    if (picks_.size() > known) catch_up(known);
+  }
+
+  /// Gives the centroids from number `first` on their rows.
+  void catch_up(std::size_t first) {
+    const Rows<T> missed = rows_of(chosen_, rows_.dims).slice({first, picks_.size()});
+    data_.runtime().for_each(rows_.count, Sampler<T>::block, in_standard_mode([&](Range some) {
+      std::vector<Label> labels(some.size());
+      std::vector<T> distances(some.size());
+      distance_kernels<T>().nearest(rows_.slice(some), missed, labels.data(), distances.data());
+      for (std::size_t i = 0; i < some.size(); ++i) {
+        if (distances[i] >= nearest_.values()[some.begin + i]) continue;
+        nearest_.set(some.begin + i, distances[i]);
+        owners_[some.begin + i] = static_cast<Label>(first) + labels[i];
+      }
+    }));
+    nearest_array_.changed();
   }
 
   Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }
@@ -197,11 +249,15 @@ class PlusPlus {
     return found;
   }
 
+  void choose(std::size_t pick, std::span<const T> values) {
+    picks_.push_back(pick);
+    chosen_.insert(chosen_.end(), values.begin(), values.end());
+  }
+
   /// Makes `pick` a centroid, and gives it the rows that `trial` marked.
   void accept(std::size_t pick, std::span<const T> values, std::size_t trial) {
     const auto label = static_cast<Label>(picks_.size());
-    picks_.push_back(pick);
-    chosen_.insert(chosen_.end(), values.begin(), values.end());
+    choose(pick, values);
     if (picks_.size() == k_) return;
     const std::size_t blocks = rows_.count / Sampler<T>::block / (2 * data_.runtime().workers());
     const std::size_t chunk = data_.cut_to_memory(
@@ -246,6 +302,8 @@ class PlusPlus {
   Partial<Word> gains_;
   std::vector<Scratch> scratches_{data_.runtime().workers()};
   Loop loop_;
+  bool may_reside_ = data_.ranks().size() == 1 && rows_.count < std::size_t{1} << 31;
+  std::optional<ResidentTrials> resident_;
 };
 
 }  // namespace

@@ -84,10 +84,12 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
     candidates.insert(candidates.end(), drawn.begin(), drawn.end());
   }
 
+  // With fewer, a step takes the CPU no longer than a launch does.
+  constexpr std::size_t values_worth_a_device = std::size_t{1} << 19;
   const std::vector<T> values = data.fetch(candidates);
   const std::vector<T> weights = candidate_weights<T>(data, owners, candidates.size());
   Dataset<T> summary(data.runtime(), {values.data(), candidates.size(), rows.dims}, weights,
-                     Metric::euclidean, alone(), false);
+                     Metric::euclidean, alone(), values.size() >= values_worth_a_device);
   std::vector<std::size_t> picks = plus_plus(summary, k, options, random.step(parallel_rounds + 1));
   for (std::size_t& pick : picks) pick = candidates[pick];
   return picks;

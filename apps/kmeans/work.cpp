@@ -3,6 +3,7 @@
 #include "apps/kmeans/seeding.hpp"
 #include "apps/kmeans/stop_rule.hpp"
 #include "kernels/kmeans/device_lloyd.hpp"
+#include "kernels/kmeans/device_seeding.hpp"
 
 namespace coexec::kmeans {
 namespace {

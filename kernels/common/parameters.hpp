@@ -50,12 +50,6 @@ std::vector<Array> arrays_of(const Signature&... kernels) {
                     std::tuple_cat(kernels.in_order()...));
 }
 
-/// A body that is one chunk kernel. Its `first` and `count` are the runtime's to give.
-template <class Signature>
-DeviceBody chunk_kernel(const char* source, const Signature& kernel) {
-  return {.source = source, .name = Signature::name, .arguments = arrays_of(kernel)};
-}
-
 struct KernelCall {
   std::string name;
   std::vector<Argument> arguments;

@@ -9,15 +9,17 @@
 // The root halves that.
 #define ROOT_ERROR ((DIMS + 2) * (REAL_EPSILON / 4))
 
+INLINE real add_squares(real4 e, real sum) {
+  return fma(e.w, e.w, fma(e.z, e.z, fma(e.y, e.y, fma(e.x, e.x, sum))));
+}
+
 real plain_distance(global const real* row, global const real* other) {
   real sum = 0;
   // On a GPU each work-item reads rows of its own, so the time goes by the number of loads.
   if (GROUP > 1 && DIMS % 4 == 0 && ((size_t)row | (size_t)other) % sizeof(real4) == 0) {
 #pragma unroll 8
-    for (uint j = 0; j < DIMS / 4; ++j) {
-      const real4 e = ((global const real4*)row)[j] - ((global const real4*)other)[j];
-      sum = fma(e.w, e.w, fma(e.z, e.z, fma(e.y, e.y, fma(e.x, e.x, sum))));
-    }
+    for (uint j = 0; j < DIMS / 4; ++j)
+      sum = add_squares(((global const real4*)row)[j] - ((global const real4*)other)[j], sum);
     return sum;
   }
   for (uint j = 0; j < DIMS; ++j) {

@@ -1,7 +1,5 @@
 #include "kernels/kmeans/device.hpp"
 
-#include "kernels/scorers/gpu/arithmetic_check.hpp"
-
 namespace coexec {
 namespace {
 
@@ -12,13 +10,6 @@ std::size_t local_words(const DeviceInfo& device, std::size_t spare_bytes, std::
   const std::size_t spare = spare_bytes / sizeof(Word);
   if (device.type == DeviceInfo::Type::cpu) return spare;
   return words > spare ? 0 : words > few ? spare : std::min(few, spare);
-}
-
-/// For sums.cl.
-std::string sum_options(const DeviceInfo& device, std::size_t spare_bytes, std::size_t words,
-                        bool weighted) {
-  return define("WEIGHTED", weighted) + define("ATOMICS64", device.atomics64) +
-         define("LOCAL_WORDS", local_words(device, spare_bytes, words));
 }
 
 /// For assign_narrow.cl.
@@ -41,6 +32,12 @@ std::vector<KernelCall> search_calls(const KernelLauncher& launcher,
 }
 
 }  // namespace
+
+std::string sum_options(const DeviceInfo& device, std::size_t spare_bytes, std::size_t words,
+                        bool weighted) {
+  return define("WEIGHTED", weighted) + define("ATOMICS64", device.atomics64) +
+         define("LOCAL_WORDS", local_words(device, spare_bytes, words));
+}
 
 ProgramShape assign_shape(ProgramShape shape, bool weighted) {
   // Enough for most data. Sums that need more, and then do not fit, are only slower.
@@ -103,35 +100,6 @@ DeviceBody measure_body(const ProgramShape& shape, const Operands& in,
                    selector.run(launcher, used, measure_calls(launcher, kernel),
                                 {0, launcher->items.size()});
                  });
-}
-
-DeviceBody seed_body(ProgramShape shape, bool weighted, const seed_cl::TryCandidates& kernel) {
-  shape.job_options = [weighted, trials = shape.base_rows](const DeviceInfo& device,
-                                                           std::size_t spare) {
-    return define("GAIN_WORDS", ExactSum::word_count) + define("GAIN_BITS", ExactSum::word_bits) +
-           define("GAIN_UNIT", ExactSum::lowest) +
-           sum_options(device, spare, trials * ExactSum::word_count, weighted);
-  };
-  return chunk_kernel(seed_cl::source, kernel).tuned([shape](const DeviceInfo& device) {
-    const auto tuning = std::make_shared<std::optional<Tuning>>();
-    return Tuning{.enqueue = [=](const Launch& launch) {
-      if (!*tuning)
-        *tuning = shape.tuning(trusted({launch, {}}, device, shape.doubles), ScorerKind::lanes);
-      launch.run(seed_cl::TryCandidates::name, **tuning, launch.items.size(), launch.arguments());
-    }};
-  });
-}
-
-DeviceBody seed_warm_up(const ProgramShape& shape, bool weighted) {
-  return seed_body(shape, weighted,
-                   {.rows = no_buffer,
-                    .weights = no_buffer,
-                    .nearest = no_buffer,
-                    .candidates = no_buffer,
-                    .trials = 0U,
-                    .candidates_may_underflow = 0,
-                    .marks = no_buffer,
-                    .gains = no_buffer});
 }
 
 }  // namespace coexec

@@ -1,12 +1,15 @@
-// The device bodies of k-means.
+// The programs of k-means, and the kernels that label rows.
 #pragma once
 
 #include "kernels/exact/cluster_sums.hpp"
 #include "kernels/kmeans/assign.cl.hpp"
-#include "kernels/kmeans/seed.cl.hpp"
 #include "kernels/scorers/gpu/selector.hpp"
 
 namespace coexec {
+
+/// The build options of sums.cl, for about so many words.
+std::string sum_options(const DeviceInfo& device, std::size_t spare_bytes, std::size_t words,
+ bool weighted);
 
 /// For the kernels of assign.cl. No program here depends on the values in the rows, so each can be
 /// built while they are still being read.
@@ -24,11 +27,5 @@ Calls measure_calls(const KernelLauncher& launcher, const assign_cl::Measure& ke
 
 DeviceBody measure_body(const ProgramShape& shape, const Operands& in,
                         const assign_cl::Measure& kernel);
-
-/// The shape's base rows are the candidates.
-DeviceBody seed_body(ProgramShape shape, bool weighted, const seed_cl::TryCandidates& kernel);
-
-/// With no arrays, for a loop of no items. It builds that program.
-DeviceBody seed_warm_up(const ProgramShape& shape, bool weighted);
 
 }  // namespace coexec

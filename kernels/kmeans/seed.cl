@@ -2,18 +2,21 @@
 // how much.
 //
 //   marks  for each row, a bit for each candidate
+//   tried  [row][candidate], the marked distances, or null. With it, `nearest` and `marks` too are
+//          of all the loop's rows
 //   gains  for each candidate, the words of an ExactSum
 //
 //   GAIN_WORDS  words in an ExactSum
 //   GAIN_BITS   bits in each
 //   GAIN_UNIT   the exponent of the lowest one's unit
-#include "kernels/exact/sums.cl"
+#include "kernels/kmeans/draw.cl"
 #include "kernels/scorers/gpu/lanes.cl"
 
 kernel void try_candidates(ulong first, ulong count, global const real* rows,
                            global const real* weights, global const real* nearest,
                            global const real* candidates, uint trials, int candidates_may_underflow,
-                           global uint* marks, global long* gains) {
+                           global uint* marks, global real* tried, global long* gains) {
+  if (tried) nearest += first, marks += first, tried += first * trials;
   OPEN_WORDS(words, gains, trials * GAIN_WORDS);
   const Limbs limbs = {1, GAIN_BITS, RECIPROCAL(GAIN_BITS), GAIN_UNIT};
   FOR_EACH_VECTOR(row, live, count) {
@@ -37,6 +40,7 @@ kernel void try_candidates(ulong first, ulong count, global const real* rows,
                                     : distances[lane];
           if (bits_of(distance) >= bits_of(nearest[row + lane])) continue;
           marks[row + lane] |= 1u << trial;
+          if (tried) tried[(row + lane) * trials + trial] = distance;
           const Binary weight = weight_of(weights, row + lane);
           move_product(words, -1, trial * GAIN_WORDS, limbs, binary(nearest[row + lane]), weight);
           move_product(words, trial * GAIN_WORDS, -1, limbs, binary(distance), weight);

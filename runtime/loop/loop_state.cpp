@@ -228,7 +228,7 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   begun_on_cpu_ = false;
   most_workers_ = 1;
 
-  PassSetup setup = set_up(items, stats.cold);
+  PassSetup setup = set_up(items, stats.cold, lasting_);
   std::vector<Offer> offers;
   Policy& policy = pinned_ != cpu_side ? *pinned_policy_ : *policy_;
   const Plan plan = policy.plan(outlook(setup, offers));
@@ -271,7 +271,7 @@ bool LoopState::attempt(Range items, PassStats& stats) {
   return true;
 }
 
-PassSetup LoopState::set_up(Range items, bool cold) {
+PassSetup LoopState::set_up(Range items, bool cold, LastingArrays& lasting) const {
   return {.items = items.empty() ? Range() : items,
           .chunk = chunk_,
           .cold = cold,
@@ -282,7 +282,7 @@ PassSetup LoopState::set_up(Range items, bool cold) {
           .cores = runtime_->cores,
           .workers = runtime_->workers,
           .weighs_moves = runtime_->options.split.policy == Split::Policy::automatic,
-          .lasting = lasting_.for_pass(cold)};
+          .lasting = lasting.for_pass(cold)};
 }
 
 Outlook LoopState::outlook(const PassSetup& setup, std::vector<Offer>& offers) const {

@@ -56,7 +56,7 @@ struct LoopState {
 
   /// False if a cache was lost, and the pass must start over.
   bool attempt(Range items, PassStats& stats);
-  PassSetup set_up(Range items, bool cold);
+  PassSetup set_up(Range items, bool cold, LastingArrays& lasting) const;
   /// Refers to `offers`, which it fills.
   Outlook outlook(const PassSetup& setup, std::vector<Offer>& offers) const;
   /// Returns the sides that were lost.

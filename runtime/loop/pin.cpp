@@ -10,7 +10,8 @@ bool LoopState::pin(double seconds) {
   start_up();
   if (bindings_.empty()) return false;
   std::vector<Offer> offers;
-  pinned_ = policy_->favourite(outlook(set_up({0, items_}, true), offers), seconds);
+  LastingArrays unchanged = lasting_;
+  pinned_ = policy_->favourite(outlook(set_up({0, items_}, true, unchanged), offers), seconds);
   if (pinned_ == cpu_side) return false;
   pinned_policy_ = make_pinned_policy(pinned_);
   runtime_->log->info("{} keeps to {}", options_.name, bindings_[pinned_ - 1]->device->info().name);

@@ -280,7 +280,7 @@ std::size_t AutoPolicy::favourite(const Outlook& outlook, double seconds) const 
   const double loss = others / (speeds[side] + others);
   if (loss <= slight_loss) return side;
   const bool timed = side < models_.size() && models_[side].sized();
-  return timed && loss * models_[side].pass_seconds(chunks_) <= seconds ? side : cpu_side;
+  return (timed ? loss * models_[side].pass_seconds(chunks_) : never) <= seconds ? side : cpu_side;
 }
 
 double AutoPolicy::speed(std::size_t side) const {

@@ -6,6 +6,7 @@
 
 #include "apps/kmeans/seeding.hpp"
 #include "kernels/kmeans/device_lloyd.hpp"
+#include "kernels/kmeans/device_seeding.hpp"
 #include "kernels/neighbours/device.hpp"
 #include "kernels/sort/device.hpp"
 #include "tests/apps/kmeans/case.hpp"

@@ -86,7 +86,20 @@ INLINE void measure_tile(const Rows* rows, global const real* base, uint first, 
     other[c] = base + (size_t)min(first + c, count - 1) * DIMS;
     sums[c] = 0;
   }
-#if STAGED && LANES == 1
+#if !STAGED
+  // On a GPU the time goes by the number of loads.
+  if (DIMS % 4 == 0 && ((size_t)rows->first | (size_t)base) % sizeof(real4) == 0) {
+#pragma unroll 2
+    for (uint j = 0; j < DIMS / 4; ++j) {
+      const real4 x = ((global const real4*)rows->first)[j];
+#pragma unroll
+      for (uint c = 0; c < TILE; ++c) {
+        if (c < width) sums[c] = add_squares(x - ((global const real4*)other[c])[j], sums[c]);
+      }
+    }
+    return;
+  }
+#elif LANES == 1
 // Constant indices keep the row in registers.
 #pragma unroll
 #endif
