@@ -1,16 +1,17 @@
-"""The jobs on a GPU, beside flash-kmeans, PyTorch and CuPy where they can run."""
+"""The jobs on a GPU, beside FlashLib, flash-kmeans, PyTorch and CuPy where they can run."""
 
 import hashlib
 import importlib.util
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from harness import Contender, Run, Settings, coexec, peer, print_table, race
 from jobs import base_and_queries, random_floats
 from workloads import SMALL, Workload, generate
 
 Rows = Iterator[Sequence[object]]
-PRECISIONS = ("float16", "float32")
 
 
 def installed(module: str) -> bool:
@@ -46,30 +47,69 @@ def same_bytes(settings: Settings, words: Sequence[object]) -> bool:
     return len(digests) == 1
 
 
+def beside(ours: float, theirs: Sequence[float | None]) -> list[object]:
+    ran = [each for each in theirs if each]
+    return [ours, *(each or "not run" for each in theirs), min(ran) / ours if ran else ""]
+
+
 def kmeans_rows(settings: Settings) -> Rows:
     for name, shape in settings.workloads.items():
-        points = generate(shape)
-        path = settings.save(points)
+        path = settings.save(generate(shape))
         words = fit_words(path, shape)
-        field = sides(settings, *words) | {"defaults": coexec(*words)}
+        same = same_bytes(settings, words)
+        device = sides(settings, *words)["device"]
+        ours = min(resident_milliseconds(device()) for _ in range(3))
+        theirs = [
+            1e3 * peer(rival, path, shape.k, shape.iterations)().seconds / shape.iterations
+            if installed(rival)
+            else None
+            for rival in ("flashlib", "flash_kmeans")
+        ]
+        yield [name, *beside(ours, theirs), same]
+
+
+def search_milliseconds(settings: Settings, base: Path, queries: Path) -> tuple[float, float]:
+    """In the device's launches, and in the whole passes, which also upload the base."""
+    trace = settings.folder / "trace.json"
+    run = sides(settings, "knn", base, queries, "-k", 10, "--trace", trace)["device"]()
+    events = json.loads(trace.read_text())["traceEvents"]
+    launches = [each["dur"] for each in events if each["name"] == "neighbours" and each["pid"] > 2]
+    return 1e-3 * sum(launches), 1e3 * sum(each["seconds"] for each in run.report["passes"])
+
+
+def neighbour_rows(settings: Settings) -> Rows:
+    scale = 1 if settings.full else 10
+    base, queries = base_and_queries(settings, 1_000_000 // scale, 128, 10_000 // scale)
+    rows = np.load(base)
+    clusters = np.argmax(rows @ rows[:400].T - (rows[:400] ** 2).sum(axis=1) / 2, axis=1)
+    by_cluster = settings.save(rows[np.argsort(clusters)], "sorted")
+    for name, path in (("shuffled", base), ("sorted by cluster", by_cluster)):
+        ours, passes = min(search_milliseconds(settings, path, queries) for _ in range(3))
+        rival = peer("flashlib_knn", path, queries, 10)
+        yield [
+            name,
+            *beside(ours, [1e3 * rival().seconds if installed("flashlib") else None]),
+            passes,
+        ]
+
+
+def split_rows(settings: Settings) -> Rows:
+    for name, shape in settings.workloads.items():
+        points = generate(shape)
+        words = fit_words(settings.save(points), shape)
+        field = sides(settings, *words) | {"both": coexec(*words)}
         streaming = sides(settings, *words, "--device-memory", points.nbytes // 4)
         field |= {f"streamed {side}": streaming[side] for side in ("device", "both")}
-        rivals = PRECISIONS if installed("flash_kmeans") else ()
-        field |= {
-            kind: peer("flash_kmeans", path, shape.k, shape.iterations, kind) for kind in rivals
-        }
+        field["device"]()
         runs = race(field, settings.repeats)
-        ours = resident_milliseconds(runs["device"])
-        theirs = min((1e3 * runs[kind].seconds / shape.iterations for kind in rivals), default=None)
-        alone = min(runs[side].process_seconds for side in ("CPU", "device"))
+        cpu, device, usual = (runs[side].process_seconds for side in ("CPU", "device", "both"))
         streamed = min(runs[side].seconds for side in ("CPU", "streamed device"))
         yield [
             name,
-            ours,
-            theirs or "not run",
-            theirs / ours if theirs else "",
-            same_bytes(settings, words),
-            runs["defaults"].process_seconds / alone,
+            cpu,
+            device,
+            usual,
+            usual / min(cpu, device),
             runs["streamed both"].seconds / streamed,
         ]
 
@@ -116,11 +156,19 @@ def default_rows(settings: Settings) -> Rows:
 
 
 def gpu(settings: Settings) -> None:
-    """every job on --device; use --full. Installs flash-kmeans and CuPy if nvidia-smi is there"""
-    header = ["Workload", "ms an iteration", "flash-kmeans", "Speed-up", "Same bytes"]
-    header += ["Process: defaults / better side", "A quarter fits: auto / better side"]
-    print_table(f"k-means on device {settings.device}", header, kmeans_rows(settings))
+    """the kernels on --device; use --full. Installs the GPU's peers if nvidia-smi is there"""
+    header = ["Workload", "coexec", "FlashLib", "flash-kmeans", "Speed-up", "Same bytes"]
+    title = f"Milliseconds for an iteration on device {settings.device}, with the data resident"
+    print_table(title, header, kmeans_rows(settings))
+    header = ["Base", "coexec", "FlashLib", "Speed-up", "coexec, with the uploads"]
+    print_table("Milliseconds for a search", header, neighbour_rows(settings))
+
+
+def gpu_jobs(settings: Settings) -> None:
+    """whole jobs on --device, beside each side alone; likewise"""
     header = ["Job", "CPU", "Device", "Default flags", "Defaults / better side"]
+    streamed = [*header, "A quarter fits: auto / better side"]
+    print_table("Seconds for the whole process of k-means", streamed, split_rows(settings))
     print_table("Seconds for the whole process", header, default_rows(settings))
     header = ["Job", "CPU", "Device, once open", "Both, from cold", "PyTorch or CuPy"]
     print_table("Seconds for the other jobs", header, other_rows(settings))

@@ -10,7 +10,7 @@ import workloads
 from baseline import baseline
 from cliffs import cliffs
 from cluster import cluster
-from gpu import gpu
+from gpu import gpu, gpu_jobs
 from harness import Settings
 from paced import paced
 from reading import reading
@@ -37,6 +37,7 @@ SUITES = {
         jobs.outliers,
         jobs.sort,
         gpu,
+        gpu_jobs,
         baseline,
     )
 }

@@ -157,27 +157,52 @@ def numpy_argsort(path: str) -> Report:
 
 
 def once_warm(work: Callable[[], object]) -> Report:
-    """A GPU peer's first call compiles its kernels. `work` must wait for its result."""
+    """The best of three, after a call that compiles the kernels. `work` waits for its result."""
     work()
-    return {"seconds": timed(work)[0]}
+    return {"seconds": min(timed(work)[0] for _ in range(3))}
 
 
-def flash_kmeans(path: str, k: str, iterations: str, precision: str) -> Report:
+def padded_halves(path: str) -> Any:
+    """On the GPU. Triton's kernels want 16 or 64 columns, or more."""
     import torch
-    from flash_kmeans import batch_kmeans_Euclid
 
     points = np.load(path)
     dims = points.shape[1]
     if dims <= 64:
         points = np.pad(points, ((0, 0), (0, (16 if dims <= 16 else 64) - dims)))
-    rows = torch.from_numpy(points).to("cuda", getattr(torch, precision))[None]
+    return torch.from_numpy(points).cuda().half()[None]
+
+
+def flash_fit(fit_rows: Callable[..., object], path: str, k: str, iterations: str) -> Report:
+    import torch
+
+    rows = padded_halves(path)
 
     def work() -> None:
         start = rows[:, : int(k)].clone()
-        batch_kmeans_Euclid(rows, int(k), int(iterations), init_centroids=start)
+        fit_rows(rows, int(k), max_iters=int(iterations), init_centroids=start)
         torch.cuda.synchronize()
 
     return once_warm(work)
+
+
+def flash_kmeans(path: str, k: str, iterations: str) -> Report:
+    from flash_kmeans import batch_kmeans_Euclid
+
+    return flash_fit(batch_kmeans_Euclid, path, k, iterations)
+
+
+def flashlib(path: str, k: str, iterations: str) -> Report:
+    from flashlib import flash_kmeans
+
+    return flash_fit(flash_kmeans, path, k, iterations)
+
+
+def flashlib_knn(base: str, queries: str, k: str) -> Report:
+    from flashlib import flash_knn
+
+    rows, asked = padded_halves(base), padded_halves(queries)
+    return once_warm(lambda: flash_knn(asked, rows, int(k))[1].cpu())
 
 
 def torch_knn(base: str, queries: str, k: str) -> Report:

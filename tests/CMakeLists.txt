@@ -50,7 +50,7 @@ coexec_test(jobs_test
   kernels/exact_test.cpp kernels/parameters_test.cpp kernels/yinyang_test.cpp
   apps/balancer_test.cpp apps/builds_test.cpp apps/kmeans/gpu_paths_test.cpp
   apps/kmeans/filters_test.cpp apps/kmeans/trust_test.cpp
-  apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp
+  apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp apps/kmeans/resident_test.cpp
   apps/kmeans/same_bytes_test.cpp apps/kmeans/shard_test.cpp
   apps/neighbour_filters_test.cpp apps/neighbours_test.cpp apps/sort_test.cpp)
 target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)

@@ -41,8 +41,8 @@ Operands Assignment<T>::operands() const {
           .base = centroids_array_,
           .frame = data_.frame_array(),
           .count = static_cast<std::uint32_t>(k_),
- .lasting_rows = data_.rows().count,
- .scratch_bytes = data_.runtime().portion_bytes() / 4};
+          .lasting_rows = data_.rows().count,
+          .scratch_bytes = data_.runtime().portion_bytes() / 4};
 }
 
 template <Real T>
@@ -138,9 +138,11 @@ Loop Assignment<T>::make_assign_loop() {
                                  .changes = no_buffer,
                                  .bounds = bounds_ ? BufferParameter(*bounds_) : no_buffer,
                                  .drift = drift_array_};
-  return data_.runtime().loop(data_.rows().count,
-                              in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
-lloyd_body(shape_, residence_.arguments(operands(), kernel, data_.metric() == Metric::cosine)), std::move(options));
+  return data_.runtime().loop(
+      data_.rows().count, in_standard_mode([this](const Chunk& chunk) { assign_chunk(chunk); }),
+      lloyd_body(shape_,
+                 residence_.arguments(operands(), kernel, data_.metric() == Metric::cosine)),
+      std::move(options));
 }
 
 // A loop, since the labels may be on a device.

@@ -34,7 +34,9 @@ class PlusPlus {
         gains_(data.runtime().template partial<Word>(trials_ * ExactSum::word_count)),
         loop_(data.runtime().loop(
             rows_.count, in_standard_mode([this](const Chunk& chunk) { try_candidates(chunk); }),
-            data.shared() ? seed_body(shape_of(rows_, trials_), data.weighted(), kernel(data.runtime().output(marks_))) : DeviceBody(),
+            data.shared() ? seed_body(shape_of(rows_, trials_), data.weighted(),
+                                      kernel(data.runtime().output(marks_)))
+                          : DeviceBody(),
             {.name = "seed",
              .grain = filter_.grain(),
              .chunk = data.chunk(trials_),
@@ -95,36 +97,44 @@ class PlusPlus {
     return resident_->pin();
   }
 
-  /// To the last centroid, unless the device fails.
+  /// To the last centroid, unless the device fails. The host repeats its first draws, as a check.
   void run_resident(Random random) {
-    const std::size_t known = picks_.size();
-    propose(nearest_.pick(random.step(known), trials_));
+    const std::size_t checked = picks_.size() + 1;
+    const auto draw = [&](const Sampler<T>& by) {
+      return by.pick(random.step(picks_.size()), trials_);
+    };
+    propose(draw(nearest_));
     while (auto outcome = resident_->step(random.step(picks_.size() + 1))) {
       choose(drawn_[outcome->best], candidates()[outcome->best]);
       if (picks_.size() == k_) return;
-      propose(outcome->drawn.empty()
-                  ? Sampler<T>(data_, 1).pick(random.step(picks_.size()), trials_)
-                  : std::move(outcome->drawn));
+      propose(outcome->drawn.empty() ? draw(Sampler<T>(data_, 1)) : std::move(outcome->drawn));
+      if (picks_.size() > checked) continue;
+      catch_up(checked - 1);
+      if (drawn_ == draw(nearest_)) continue;
+      data_.runtime().log(Severity::warning,
+                          "a device drew the wrong rows, so the host draws them");
+      break;
     }
     may_reside_ = false;
     resident_.reset();
-    if (picks_.size() > known) catch_up(known);
+    if (picks_.size() > checked) catch_up(checked);
+    nearest_array_.changed();
   }
 
   /// Gives the centroids from number `first` on their rows.
   void catch_up(std::size_t first) {
     const Rows<T> missed = rows_of(chosen_, rows_.dims).slice({first, picks_.size()});
     data_.runtime().for_each(rows_.count, Sampler<T>::block, in_standard_mode([&](Range some) {
-      std::vector<Label> labels(some.size());
-      std::vector<T> distances(some.size());
-      distance_kernels<T>().nearest(rows_.slice(some), missed, labels.data(), distances.data());
-      for (std::size_t i = 0; i < some.size(); ++i) {
-        if (distances[i] >= nearest_.values()[some.begin + i]) continue;
-        nearest_.set(some.begin + i, distances[i]);
-        owners_[some.begin + i] = static_cast<Label>(first) + labels[i];
-      }
-    }));
-    nearest_array_.changed();
+                               std::vector<Label> labels(some.size());
+                               std::vector<T> distances(some.size());
+                               distance_kernels<T>().nearest(rows_.slice(some), missed,
+                                                             labels.data(), distances.data());
+                               for (std::size_t i = 0; i < some.size(); ++i) {
+                                 if (distances[i] >= nearest_.values()[some.begin + i]) continue;
+                                 nearest_.set(some.begin + i, distances[i]);
+                                 owners_[some.begin + i] = static_cast<Label>(first) + labels[i];
+                               }
+                             }));
   }
 
   Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }

@@ -19,12 +19,11 @@ class ResidentTrials {
       : draws_(trials),
         draws_array_(data.runtime().broadcast(draws_)),
         report_(data.runtime().template partial<Word>(SeedReport::drawn + trials)),
-        loop_(data.runtime().loop(
-            data.rows().count, [](Range /*rows*/) {},
-            resident_seed_body(shape_of(data.rows(), trials), data.weighted(),
-                               static_cast<std::uint32_t>(data.rows().count), kernel, draws_array_,
-                               report_),
-            {.name = "seed", .chunk = data.chunk(trials)})) {}
+        loop_(data.runtime().loop(data.rows().count, [](Range /*rows*/) {},
+                                  resident_seed_body(shape_of(data.rows(), trials), data.weighted(),
+                                                     static_cast<std::uint32_t>(data.rows().count),
+                                                     kernel, draws_array_, report_),
+                                  {.name = "seed", .chunk = data.chunk(trials)})) {}
 
   /// False until a device is ready for it.
   bool pin() { return loop_.pin(std::numeric_limits<double>::infinity()); }
@@ -38,7 +37,8 @@ class ResidentTrials {
     if (!whole || report[SeedReport::done] == 0) return std::nullopt;
     const std::span drawn =
         report.subspan(SeedReport::drawn, report[SeedReport::no_total] != 0 ? 0 : draws_.size());
-    return Outcome{static_cast<std::size_t>(report[SeedReport::best]), {drawn.begin(), drawn.end()}};
+    return Outcome{static_cast<std::size_t>(report[SeedReport::best]),
+                   {drawn.begin(), drawn.end()}};
   }
 
  private:

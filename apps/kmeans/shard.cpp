@@ -76,7 +76,7 @@ Shift Shard<T>::update() {
   if (residence.active()) {
     if (const UpdateReport report = residence.update(); !report.left_to_host) {
       if (residence.wants_fetch()) assignment_.fetch();
-      return {report.movement, report.any_moved};
+      return {report.movement.rounded(), report.any_moved};
     }
     assignment_.come_home();
     pass(more_, false);

@@ -108,7 +108,7 @@ void Totals<T>::finish(std::span<const Parcel> parcels) {
           moves.clear();
           if (!sums_alone(worker)) continue;
           for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster)
- add(cluster, &worker.sums[cluster * layout.stride()]);
+            add(cluster, &worker.sums[cluster * layout.stride()]);
           std::fill_n(&worker.sums[first], size, 0);
         }
         for (std::size_t cluster = bucket.begin; cluster < bucket.end; ++cluster) {

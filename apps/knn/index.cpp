@@ -256,12 +256,13 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
                                .base = tile_array_,
                                .frame = frame_array_,
                                .results = runtime_.inout(counts, level_count)};
-  return runtime_.loop(queries.count, in_standard_mode([=, this](Range some) {
-                         count_neighbours(queries.slice(some), current(exact), levels,
-                                          &counts[some.begin * level_count]);
-                       }),
-                       counts_by_query(shape, arrays, view_, levels_array, runtime_.portion_bytes() / 4),
-                       {.name = "screen", .chunk = query_chunk(2048)});
+  return runtime_.loop(
+      queries.count, in_standard_mode([=, this](Range some) {
+        count_neighbours(queries.slice(some), current(exact), levels,
+                         &counts[some.begin * level_count]);
+      }),
+      counts_by_query(shape, arrays, view_, levels_array, runtime_.portion_bytes() / 4),
+      {.name = "screen", .chunk = query_chunk(2048)});
 }
 
 template Work work_of_search(const Runtime&, Rows<float>, std::size_t, std::size_t, Kernel);

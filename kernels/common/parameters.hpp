@@ -114,8 +114,14 @@ template <class MakeState>
 DeviceBody concluding(const char* source, const std::vector<Array>& arrays, MakeState make_state) {
   const auto tune = [=](const DeviceInfo& device) {
     const auto state = make_state(device);
-    return Tuning{.enqueue = [=](const Launch& launch) { state->launch({launch, arrays}); },
-                  .conclude = [=](const Launch& launch) { state->conclude({launch, arrays}); }};
+    return Tuning{.enqueue =
+                      [=](const Launch& launch) {
+                        state->launch({launch, arrays});
+                      },
+                  .conclude =
+                      [=](const Launch& launch) {
+                        state->conclude({launch, arrays});
+                      }};
   };
   return {.source = source, .tune = tune, .arguments = arrays};
 }

@@ -23,7 +23,7 @@ INLINE Wide add_wide(Wide a, Wide b, ulong carry) {
 
 // By fewer than 64 bits.
 INLINE Wide shift_wide(Wide a, uint bits) {
-  return a << bits | (Wide)(0, a.xyz) >> 1 >> (63 - bits);
+  return a << bits | mul_hi((Wide)(0, a.xyz), (Wide)(1UL << bits));
 }
 
 // Of `count` limbs, `step` words apart, which must add up to less than 2^253 either way.
@@ -57,7 +57,7 @@ INLINE real quotient(Wide sum, int exponent, Wide divisor) {
   Wide rest = normalise_wide(sign ? subtract_wide((Wide)0, sum) : sum, &exponent);
   divisor = normalise_wide(divisor, &lowered);
   exponent -= lowered;
-  if (is_negative(subtract_wide(rest, divisor))) rest = shift_wide(rest, 1), --exponent;
+  if (is_negative(subtract_wide(rest, divisor))) rest = add_wide(rest, rest, 0), --exponent;
 
   // The quotient is now from 2^exponent to twice that. A denormal has fewer digits. One more is
   // found, to round by.
@@ -66,7 +66,8 @@ INLINE real quotient(Wide sum, int exponent, Wide divisor) {
   for (int digit = 0; digit <= digits; ++digit) {
     const Wide less = subtract_wide(rest, divisor);
     found = 2 * found + !is_negative(less);
-    rest = shift_wide(is_negative(less) ? rest : less, 1);
+    rest = is_negative(less) ? rest : less;
+    rest = add_wide(rest, rest, 0);
   }
   found = (found >> 1) + (found & (!is_zero(rest) | found >> 1) & 1);
   const ulong biased = max(0, exponent - LEAST_EXPONENT - FRACTION_BITS);
@@ -93,13 +94,14 @@ INLINE bool squared_step(real a, real b, Binary* square) {
   // The larger goes up by 38 bits, so that the other is cut only where it is far below the 53.
   const int gap = large.exponent - small.exponent, lift = min(gap, 38), cut = min(gap - lift, 32);
   const ulong other = small.size >> cut | (ulong)(small.size >> cut << cut != small.size);
-  const Binary step = to_53_bits(
-      large.negative == small.negative ? (large.size << lift) - other : (large.size << lift) + other,
-      large.exponent - lift);
+  const Binary step = to_53_bits(large.negative == small.negative ? (large.size << lift) - other
+                                                                  : (large.size << lift) + other,
+                                 large.exponent - lift);
 
   const ulong low = step.size * step.size, high = mul_hi(step.size, step.size);
   const int down = high != 0 || low >> 63 != 0 ? 65 - clz(high) : 0;
-  const ulong top = down > 0 ? high << (64 - down) | low >> down | (ulong)(low << (64 - down) != 0) : low;
+  const ulong top =
+      down > 0 ? high << (64 - down) | low >> down | (ulong)(low << (64 - down) != 0) : low;
   *square = to_53_bits(top, 2 * step.exponent + down);
   return step.size != 0;
 }

@@ -1,6 +1,6 @@
-// Labels rows on a GPU, through the tiled scorer or CLBlast. A few long-lived groups stride over the rows. Each queues the rows that
-// need a search, and those that a filter leaves in doubt, so that tiles are full however few they
-// are:
+// Labels rows on a GPU, through the tiled scorer or CLBlast. A few long-lived groups stride over
+// the rows. Each queues the rows that need a search, and those that a filter leaves in doubt, so
+// that tiles are full however few they are:
 //
 //   rows -> bound holds? -> waiting -> best two -> far enough apart? -> settled -> moved -> sums
 //                                                  -> doubtful -> candidates -> definition -^

@@ -27,10 +27,10 @@ INLINE Lists lists_for(global uint* lists, uint rows) {
   return (Lists){lists, (global uint*)(crowded + 2 * (size_t)rows), crowded, crowded + rows};
 }
 
-#define SEARCH_ARGUMENTS                                                                     \
-  {                                                                                          \
-    .in = OPERANDS, .cold = cold, .labels = labels, .summing = summing, .bounds = bounds,    \
-    .drift = drift                                                                           \
+#define SEARCH_ARGUMENTS                                                                  \
+  {                                                                                       \
+    .in = OPERANDS, .cold = cold, .labels = labels, .summing = summing, .bounds = bounds, \
+    .drift = drift                                                                        \
   }
 #define skips_rows(args) ((args)->bounds && !(args)->cold)
 #define FOR_EACH_TILE(top, count) \
@@ -98,8 +98,8 @@ INLINE Verdict judge(const Operands* in, uint row, local const Quarters* found, 
   const float limit = score_limit(bound, upper);
 
   const bool known = BYTES && seconds > limit;
-  UNROLL for (uint part = 0; part < 4; ++part)
-    seconds = found->best[part][ME] > limit ? fmin(seconds, found->best[part][ME]) : seconds;
+  UNROLL for (uint part = 0; part < 4; ++part) seconds =
+      found->best[part][ME] > limit ? fmin(seconds, found->best[part][ME]) : seconds;
   *rest = lower_bound(bound, seconds);
   return (Verdict){label, unscaled(in, margin), limit, known};
 }

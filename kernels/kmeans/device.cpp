@@ -93,13 +93,13 @@ Calls measure_calls(const KernelLauncher& launcher, const assign_cl::Measure& ke
 
 DeviceBody measure_body(const ProgramShape& shape, const Operands& in,
                         const assign_cl::Measure& kernel) {
-  return scoring("measure", assign_cl::source, arrays_of(in, kernel), shape,
-                 [=](const KernelLauncher& launcher, KernelSelector& selector) {
-                   Operands used = in;
-                   used.scored = launcher.value(kernel.cold) != 0;
-                   selector.run(launcher, used, measure_calls(launcher, kernel),
-                                {0, launcher->items.size()});
-                 });
+  return scoring(
+      "measure", assign_cl::source, arrays_of(in, kernel), shape,
+      [=](const KernelLauncher& launcher, KernelSelector& selector) {
+        Operands used = in;
+        used.scored = launcher.value(kernel.cold) != 0;
+        selector.run(launcher, used, measure_calls(launcher, kernel), {0, launcher->items.size()});
+      });
 }
 
 }  // namespace coexec

@@ -9,7 +9,7 @@ namespace coexec {
 
 /// The build options of sums.cl, for about so many words.
 std::string sum_options(const DeviceInfo& device, std::size_t spare_bytes, std::size_t words,
- bool weighted);
+                        bool weighted);
 
 /// For the kernels of assign.cl. No program here depends on the values in the rows, so each can be
 /// built while they are still being read.

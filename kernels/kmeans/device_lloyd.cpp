@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/kmeans/update_check.hpp"
 #include "kernels/scorers/gpu/arithmetic_check.hpp"
 
 namespace coexec {
@@ -12,7 +13,8 @@ enum LloydScratch : std::size_t {
   parcel_scratch,
   drift_scratch,
   steps_scratch,
-  centroids_scratch  ///< And the next: an update goes from one to the other.
+  centroids_scratch,  ///< And the next: an update goes from one to the other.
+  check_scratch = centroids_scratch + 2
 };
 
 class DeviceLloyd {
@@ -23,7 +25,6 @@ class DeviceLloyd {
         k_(given_.in.count),
         stride_(std::get<0>(given_.assign.rows_at.given) + 1),
         value_bytes_(shape.doubles ? sizeof(double) : sizeof(float)),
-        dims_(shape.dims),
         parcel_room_(std::clamp<std::size_t>(
             std::min(given_.in.scratch_bytes, most_parcel_bytes) / record_bytes(), 1,
             std::max(1U, k_))) {}
@@ -57,7 +58,7 @@ class DeviceLloyd {
     return launcher->scratch(index, k_ * width * value_bytes_);
   }
   _cl_mem* centroids(const KernelLauncher& launcher, std::uint32_t updates) const {
-    return scratch(launcher, centroids_scratch + updates % 2, dims_);
+    return scratch(launcher, centroids_scratch + updates % 2, selector_.shape().dims);
   }
   /// A work-item to an item, and a group's worth to each cluster.
   Tuning tuning() const {
@@ -78,6 +79,10 @@ class DeviceLloyd {
     try {
       if (given_.cosine && !scales_to_unit(selector_.device())) return false;
       if (given_.cosine) trusted(launcher, selector_.device(), true);
+      if (!updates_exactly(launcher, selector_.shape(), tuning(), check_scratch)) {
+        launcher->warn("leaves the centroids to the host: its means were wrong in a test");
+        return false;
+      }
       for (const std::uint32_t turn : {0, 1}) {
         centroids(launcher, turn);
         scratch(launcher, drift_scratch + turn, 1);
@@ -162,7 +167,6 @@ class DeviceLloyd {
   std::uint32_t k_;
   std::uint32_t stride_;
   std::size_t value_bytes_;
-  std::size_t dims_;
   std::size_t parcel_room_;  ///< In clusters.
   _cl_mem* sums_ = nullptr;
   _cl_mem* parcel_ = nullptr;
@@ -193,10 +197,8 @@ std::size_t UpdateReport::words(bool doubles) { return report_head + (doubles ? 
 
 UpdateReport::UpdateReport(std::span<const Word> words, bool doubles)
     : left_to_host(words[0] != 0), any_moved(words[1] != 0) {
-  ExactSum sum;
   for (int unit = movement_unit(doubles); const Word word : words.subspan(report_head))
-    sum.add_scaled(word, std::exchange(unit, unit + 32));
-  movement = sum.rounded();
+    movement.add_scaled(word, std::exchange(unit, unit + 32));
 }
 
 // A word is below 2^62, and each square adds under 2^32 to one of the movement's.

@@ -40,7 +40,7 @@ struct UpdateReport {
 
   bool left_to_host;  ///< As it must if a cluster is empty.
   bool any_moved;
-  double movement = 0;
+  ExactSum movement;
 };
 
 /// Whether the sums are within the reach of a device's division.

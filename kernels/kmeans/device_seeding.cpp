@@ -36,9 +36,11 @@ struct ResidentSeeder {
     }
     if (!fits()) return;
     if (first) {
-      run_on_items(launcher, seed_cl::KeepValues{.values = given.nearest, .kept = nearest}, *tuning);
+      run_on_items(launcher, seed_cl::KeepValues{.values = given.nearest, .kept = nearest},
+                   *tuning);
       if (weighted)
-        run_on_items(launcher, seed_cl::KeepValues{.values = given.weights, .kept = weights}, *tuning);
+        run_on_items(launcher, seed_cl::KeepValues{.values = given.weights, .kept = weights},
+                     *tuning);
     }
     seed_cl::TryCandidates kernel = given;
     kernel.nearest = nearest;
@@ -91,7 +93,7 @@ struct ResidentSeeder {
         std::ranges::max(sizes) > device.largest_buffer) {
       return launcher->inform("has no room to draw the candidates itself");
     }
-    for (std::size_t index = 0; _cl_mem** buffer : {&nearest, &marks, &tried, &weights, &leaves}) {
+    for (std::size_t index = 0; _cl_mem * *buffer : {&nearest, &marks, &tried, &weights, &leaves}) {
       *buffer = launcher->scratch(index, sizes.at(index));
       ++index;
     }

@@ -11,7 +11,8 @@
 
 #define LOWEST_WORD (DOUBLE ? 0 : 60)
 #define SUM_WORDS (DOUBLE ? GAIN_WORDS : 21)
-#define SUM_LIMBS ((Limbs){1, GAIN_BITS, RECIPROCAL(GAIN_BITS), GAIN_UNIT + GAIN_BITS * LOWEST_WORD})
+#define SUM_LIMBS \
+  ((Limbs){1, GAIN_BITS, RECIPROCAL(GAIN_BITS), GAIN_UNIT + GAIN_BITS * LOWEST_WORD})
 // A search cuts what is left into this many spans.
 #define SPANS (DOUBLE ? 16 : 64)
 
@@ -78,7 +79,7 @@ INLINE void take_fraction(local const long* total, ulong draw, local long* part)
   for (uint word = 0; word < SUM_WORDS + 2; ++word) {
     carry += word < SUM_WORDS ? total[word] : 0;
     const ulong digit = (uint)carry, low = digit * draw + above;
-    above = (mul_hi(digit, draw) + (low < above)) << 32 | low >> 32;
+    above = upsample((uint)mul_hi(digit, draw) + (low < above), (uint)(low >> 32));
     carry >>= 32;
     if (word >= 2) part[word - 2] = (uint)low;
   }
@@ -112,7 +113,8 @@ kernel void draw_rows(global const ulong* draws, uint trials, uint rows, uint le
       SYNC;
       for (uint word = ME; word < SUM_WORDS; word += GROUP) {
         long running = 0;
-        for (uint at = word; at < SPANS * SUM_WORDS; at += SUM_WORDS) sums[at] = running += sums[at];
+        for (uint at = word; at < SPANS * SUM_WORDS; at += SUM_WORDS)
+          sums[at] = running += sums[at];
       }
       SYNC;
       if (turn == 0 && ME == 0) take_fraction(sums + (SPANS - 1) * SUM_WORDS, draws[trial], target);

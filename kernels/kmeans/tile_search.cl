@@ -128,8 +128,8 @@ INLINE Nearest find_among_all(local Stage* stage, local Pairs* pairs, const Oper
     score scores[4][SPAN];
     score_block(stage, &tile, in, first, scores);
     uint found[4] = {0};
-    UNROLL for (uint at = 0; at < 4 * SPAN; ++at)
-      found[at / SPAN] |= (uint)(scores[at / SPAN][at % SPAN] <= limits[QUAD + at / SPAN]) << at % SPAN;
+    UNROLL for (uint at = 0; at < 4 * SPAN; ++at) found[at / SPAN] |=
+        (uint)(scores[at / SPAN][at % SPAN] <= limits[QUAD + at / SPAN]) << at % SPAN;
     // What does not fit waits in `found` for the list to be emptied.
     for (uint count = MOST_PAIRS + 1; count > MOST_PAIRS;) {
       UNROLL for (uint r = 0; r < 4; ++r) {

@@ -33,7 +33,8 @@ kernel void pack_changes(global long* sums, uint k, uint stride, global long* pa
     SYNC;
     global long* record = parcel + 1 + (size_t)place * (stride + 1);
     if (place < room && ME == 0) record[0] = c;
-    for (uint at = ME; place < room && at < stride; at += GROUP) record[1 + at] = words[at], words[at] = 0;
+    for (uint at = ME; place < room && at < stride; at += GROUP)
+      record[1 + at] = words[at], words[at] = 0;
   }
 }
 
@@ -115,7 +116,8 @@ kernel void move_centroids(global const long* sums, uint k, uint bits, uint weig
     if (ME == 0) {
       for (uint i = 1; i < min(GROUP, DIMS); ++i) square += squares[i];
       // As on the host, with room for a root that errs by 3 of float32's epsilons.
-      steps[c] = sqrt(square + 2 * DIMS * REAL_MIN) * (1 + (DIMS + 8) * REAL_EPSILON + 4 * FLT_EPSILON);
+      steps[c] =
+          sqrt(square + 2 * DIMS * REAL_MIN) * (1 + (DIMS + 8) * REAL_EPSILON + 4 * FLT_EPSILON);
     }
     SYNC;
   }

@@ -44,7 +44,8 @@ Count even_stride(Count count) {
 
 class Rounds {
  public:
-  Rounds(NeighbourArrays arrays, const ProgramShape& shape, std::size_t k, std::size_t scratch_bytes)
+  Rounds(NeighbourArrays arrays, const ProgramShape& shape, std::size_t k,
+         std::size_t scratch_bytes)
       : arrays_(std::move(arrays)),
         k_(static_cast<Count>(k)),
         room_(2 * k_ + 256),
@@ -74,7 +75,8 @@ class Rounds {
       for (Range rows; rows.end < view.count;) {
         const std::size_t wanted = rows.end == 0 ? k_ + 128 : growth * rows.end;
         rows = {rows.end, std::min<std::size_t>(view.count, rows.end + std::min(wanted, longest_))};
-        round(launcher, selector, buffers, {first, std::min(queries, first + together_)}, view, rows);
+        round(launcher, selector, buffers, {first, std::min(queries, first + together_)}, view,
+              rows);
       }
     }
   }
@@ -172,7 +174,8 @@ DeviceBody neighbours_by_base(ProgramShape shape, const NeighbourArrays& arrays,
 }
 
 DeviceBody counts_by_query(ProgramShape shape, const NeighbourArrays& arrays,
-                           const Scalar<BaseView>& view, const Array& levels, std::size_t scratch_bytes) {
+                           const Scalar<BaseView>& view, const Array& levels,
+                           std::size_t scratch_bytes) {
   shape = for_rounds(shape);
   const auto longest = static_cast<Count>(shape.base_rows);
   const auto enqueue = [=](const KernelLauncher& launcher, KernelSelector& selector) {
@@ -182,11 +185,13 @@ DeviceBody counts_by_query(ProgramShape shape, const NeighbourArrays& arrays,
     // Once even with no rows, which builds the kernel.
     for (Count done = 0; done == 0 || done < base.count; done += longest) {
       selector.run(launcher,
-                   operands_of(arrays, arrays.base, base.skip + done, std::min(longest, base.count - done), scratch_bytes),
+                   operands_of(arrays, arrays.base, base.skip + done,
+                               std::min(longest, base.count - done), scratch_bytes),
                    only(call), {0, launcher->items.size()});
     }
   };
-  return scoring("count_within", neighbours_cl::source, with(arrays, {levels, view}), shape, enqueue);
+  return scoring("count_within", neighbours_cl::source, with(arrays, {levels, view}), shape,
+                 enqueue);
 }
 
 DeviceBody neighbours_warm_up(const ProgramShape& shape, bool by_base) {

@@ -25,7 +25,8 @@ DeviceBody neighbours_by_query(ProgramShape shape, const NeighbourArrays& arrays
                                const Scalar<BaseView>& view, std::size_t k,
                                std::size_t scratch_bytes);
 DeviceBody counts_by_query(ProgramShape shape, const NeighbourArrays& arrays,
-                           const Scalar<BaseView>& view, const Array& levels, std::size_t scratch_bytes);
+                           const Scalar<BaseView>& view, const Array& levels,
+                           std::size_t scratch_bytes);
 /// The items are the base rows.
 DeviceBody neighbours_by_base(ProgramShape shape, const NeighbourArrays& arrays,
                               std::size_t queries, std::size_t k, std::size_t scratch_bytes);

@@ -230,8 +230,8 @@ kernel void clear_counts(global uint* counts, uint count) {
 // A group to a query. One whose shortlist overflowed is measured against the whole round. Leaves
 // the counts at zero.
 kernel void settle_lists(global const real* queries, uint batch, uint end, global const real* base,
-                         uint base_count, global const uint* numbers, global Neighbour* lists, uint k,
-                         global uint* counts, global const uint* candidates, uint room) {
+                         uint base_count, global const uint* numbers, global Neighbour* lists,
+                         uint k, global uint* counts, global const uint* candidates, uint room) {
   local Neighbour found[GROUP];
   local uint found_count;
   for (uint query = batch + get_group_id(0); query < end; query += get_num_groups(0)) {
@@ -245,8 +245,7 @@ kernel void settle_lists(global const real* queries, uint batch, uint end, globa
       if (first + ME < total) {
         const uint c =
             everything ? first + ME : candidates[(size_t)(query - batch) * room + first + ME];
-        mine.distance =
-            careful_distance(queries + (size_t)query * DIMS, base + (size_t)c * DIMS);
+        mine.distance = careful_distance(queries + (size_t)query * DIMS, base + (size_t)c * DIMS);
         mine.row = numbers[c];
       }
       const bool enters = precedes(mine, list[k - 1]);

@@ -241,6 +241,31 @@ TEST(Neighbours, AfterADeviceFails) {
 }
 
 // Under Oclgrind too.
+TEST(Bytes, FindNeighboursAndOutliersOfWideRows) {
+  const PretendGpu gpu;
+  Witness witness;
+  const Runtime runtime = witness.watch(every_policy()[0]);
+  for (const Hazard hazard : {Hazard::blobs, Hazard::near_ties, Hazard::outliers}) {
+    KnnCase<float>(hazard, 400, 270, 130, 4).expect_on(runtime);
+    OutlierCase<float>(hazard, 400, 130, {3, 2}).expect_on(runtime);
+  }
+  EXPECT_THAT(witness.details, testing::IsSupersetOf({testing::HasSubstr("shortlist through 8-bit"),
+                                                      testing::HasSubstr("within through 8-bit")}));
+  EXPECT_THAT(witness.warnings, ElementsAre());
+}
+
+TEST(Neighbours, NoShortlistOverflowsOnASortedBase) {
+  // Each row is nearer than all before it.
+  std::vector<float> base(20'000);
+  std::iota(base.begin(), base.end(), 0.0F);
+  const std::vector<float> queries(300, 1e5F);
+  const Sabotage never_measured("everything ? base_count :", "everything ? 0 :");
+  const auto found =
+      knn::search<float>(Runtime(every_policy()[0]), {base.data(), base.size(), 1},
+                         {queries.data(), queries.size(), 1}, {.k = 3, .kernel = Kernel::plain});
+  EXPECT_THAT(std::span(found.indices).last(3), ElementsAre(19'999, 19'998, 19'997));
+}
+
 TEST(Kernels, OfNeighbours) {
   const auto run = [](Kernel kernel) {
     const Runtime runtime(every_policy()[0]);

@@ -27,6 +27,10 @@ struct State {
   std::atomic<std::size_t> bytes;
   std::atomic<std::size_t> peak_bytes;
   std::atomic<std::size_t> hidden_bytes;
+  std::atomic<std::size_t> written;
+  std::atomic<std::size_t> read;
+  std::atomic<std::size_t> launches;
+  std::atomic<std::size_t> waits;
   std::atomic<cl_event>
       failed;        ///< Retained until the next Fault, so that no other has its address.
   std::mutex mutex;  ///< For what follows.
@@ -130,6 +134,7 @@ Hook::~Hook() {
 Fault::Fault(Kind kind, std::size_t position) {
   state.calls = state.listings = state.compilations = state.peak_bytes = state.hidden_bytes = 0;
   if (cl_event earlier = state.failed.exchange(nullptr)) clReleaseEvent(earlier);
+  take_traffic();
   state.struck = nullptr;
   state.position = position;
   state.kind = kind;
@@ -148,6 +153,10 @@ std::size_t Fault::listings() const { return state.listings; }
 std::size_t Fault::compilations() const { return state.compilations; }
 std::size_t Fault::peak_bytes() const { return state.peak_bytes; }
 std::size_t Fault::hidden_bytes() const { return state.hidden_bytes; }
+Traffic Fault::take_traffic() const {
+  return {state.written.exchange(0), state.read.exchange(0), state.launches.exchange(0),
+          state.waits.exchange(0)};
+}
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 void fail_throughout(const Options& options, const std::function<void(const Options&)>& job,
@@ -232,6 +241,7 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dims,
                               const size_t* offset, const size_t* all, const size_t* group,
                               EVENTS) {
+  ++state.launches;
   const watched::Command command{"clEnqueueNDRangeKernel", queue, {waits, n}, {}, {}, kernel};
   return submit(command, event, [&](cl_event* own) {
     return take_turns(queue, [&] {
@@ -242,11 +252,15 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t at,
                            size_t size, void* to, EVENTS) {
+  state.read += size;
+  state.waits += block;
   return SUBMIT(clEnqueueReadBuffer, (queue, buffer, block, at, size, to, n, waits, own), buffer);
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t at,
                             size_t size, const void* from, EVENTS) {
+  state.written += size;
+  state.waits += block;
   if (size >= 1 << 20) run_hook(Hook::Before::large_upload);
   return SUBMIT(clEnqueueWriteBuffer, (queue, buffer, block, at, size, from, n, waits, own),
                 nullptr, buffer);
@@ -294,6 +308,7 @@ cl_int clFlush(cl_command_queue queue) {
 
 cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
   if (fails("clWaitForEvents")) return CL_OUT_OF_RESOURCES;
+  ++state.waits;
   cl_int status = REAL(clWaitForEvents)(count, events);
   for (cl_event event : std::span(events, count)) {
     watched::ended(event);

@@ -21,6 +21,13 @@ class Hook {
   ~Hook();
 };
 
+struct Traffic {
+  std::size_t written = 0;  ///< Bytes, as are the next.
+  std::size_t read = 0;
+  std::size_t launches = 0;
+  std::size_t waits = 0;  ///< For an event or a transfer.
+};
+
 /// Counts the calls that can fail, from 0, and spoils one.
 class Fault {
  public:
@@ -45,6 +52,8 @@ class Fault {
   std::size_t peak_bytes() const;
   /// That Driver::copies_unaligned has copied.
   std::size_t hidden_bytes() const;
+  /// Since it was last asked for.
+  Traffic take_traffic() const;
 };
 
 /// Runs `job` with each of about ten calls failing, from its first to its last. `job` is given the

@@ -132,15 +132,19 @@ std::vector<Finding> check_device(std::size_t index, const DeviceInfo& device) {
   // The largest product that a job makes at this shape. CLBlast's kernel for large ones starts at
   // up to about 2,000³ terms.
   constexpr std::size_t rows = 8192;
-  constexpr std::size_t dims = 1000;
-  const auto through = [&](Kernel kernel) {
-    return fit<float>(rows, dims,
-                      {.k = 1000, .init = kmeans::Init::first, .iterations = 0, .kernel = kernel});
-  };
-  if (has_tensor_cores(device))
-    found.push_back(compare(index, "tensor cores", through(Kernel::tensor), rows));
+  const kmeans::Options product{
+      .k = 1000, .init = kmeans::Init::first, .iterations = 0, .kernel = Kernel::clblast};
   if (runs_groups(device))
-    found.push_back(compare(index, "CLBlast", through(Kernel::clblast), rows));
+    found.push_back(compare(index, "CLBlast", fit<float>(rows, 1000, product), rows));
+
+  const kmeans::Options filtered{
+      .k = 100, .init = kmeans::Init::first, .iterations = 5, .kernel = Kernel::tensor};
+  if (has_tensor_cores(device))
+    found.push_back(compare(index, "tensor cores", fit<float>(20'000, 34, filtered)));
+  if (runs_groups(device) && device.type != DeviceInfo::Type::cpu) {
+    found.push_back(compare(index, "8-bit k-means", fit<float>(rows, 700, filtered)));
+    found.push_back(compare(index, "8-bit neighbours", search(4000, 160)));
+  }
   return found;
 }
 

@@ -46,8 +46,8 @@ INLINE ErrorBound error_bound(const Operands* in, float2 size, float base_error)
   // Rounding leaves ρ under 2^-11. A base row that is 8 times as wrong has been clamped, and then
   // nothing can be decided. The absolute term is 6εn², and over 1% more since n² is measured.
   const bool usable = rho < 0x1p-8f;
-  const ErrorBound bound = {SCORER == TENSOR ? 0 : size.x, 6.1f * ACCUMULATION * size.x, usable ? relative : 0,
-                            usable ? slack : INFINITY};
+  const ErrorBound bound = {SCORER == TENSOR ? 0 : size.x, 6.1f * ACCUMULATION * size.x,
+                            usable ? relative : 0, usable ? slack : INFINITY};
   return bound;
 }
 
@@ -55,8 +55,8 @@ INLINE ErrorBound error_bound(const Operands* in, float2 size, float base_error)
 INLINE float raised(float value, float2 row, float2 base) {
   return BYTES ? fmax(value, 0.0f) + 2 * row.x * base.x + (row.y + base.y) : value;
 }
-#define errors_of(in, c)                                            \
-  (BYTES ? (float2)((in)->terms[padded((in)->base_count) + (c)],    \
+#define errors_of(in, c)                                             \
+  (BYTES ? (float2)((in)->terms[padded((in)->base_count) + (c)],     \
                     (in)->terms[2 * padded((in)->base_count) + (c)]) \
          : (float2)0)
 

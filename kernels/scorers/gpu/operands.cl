@@ -62,13 +62,14 @@ typedef struct {
 } Operands;
 
 // A kernel that scores starts with these, which Scorer::run gives it, and makes its OPERANDS.
-#define SCORER_PARAMETERS                                                            \
-  global const real *rows, uint begin, uint end, global const real *base, uint skip, \
-      uint base_count, global const real *frame, global const uint4 *panel,          \
+#define SCORER_PARAMETERS                                                               \
+  global const real *rows, uint begin, uint end, global const real *base, uint skip,    \
+      uint base_count, global const real *frame, global const uint4 *panel,             \
       global const float *terms, global const float *products, global const uint *copy, \
       global const float4 *copy_terms, uint copy_at
-#define OPERANDS                                                                                   \
-  {                                                                                                \
-    .rows = rows, .begin = begin, .end = end, .base = base + (size_t)skip * DIMS,                  \
-    .base_count = base_count, .frame = frame, .panel = panel, .terms = terms, .products = products, .copy = copy, .copy_terms = copy_terms, .copy_at = copy_at \
+#define OPERANDS                                                                     \
+  {                                                                                  \
+    .rows = rows, .begin = begin, .end = end, .base = base + (size_t)skip * DIMS,    \
+    .base_count = base_count, .frame = frame, .panel = panel, .terms = terms,        \
+    .products = products, .copy = copy, .copy_terms = copy_terms, .copy_at = copy_at \
   }

@@ -26,7 +26,8 @@ INLINE float4 combine(local float4* parts, float4 mine) {
   parts[ME] = mine;
   SYNC;
   float4 all = 0;
-  for (uint i = 0; i < PACKERS; ++i) all = (float4)(all.xy + parts[i].xy, fmax(all.zw, parts[i].zw));
+  for (uint i = 0; i < PACKERS; ++i)
+    all = (float4)(all.xy + parts[i].xy, fmax(all.zw, parts[i].zw));
   SYNC;
   return all;
 }

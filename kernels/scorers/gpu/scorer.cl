@@ -38,7 +38,8 @@ kernel IN_GROUPS void bound_pairs(SCORER_PARAMETERS, global float2* bounds) {
         const ErrorBound bound = error_bound(&in, size, rho);
         const float value = scores[i / SPAN][i % SPAN];
         bounds[(top + slot) * base_count + c] =
-            (float2)(lower_bound(bound, value), upper_bound(bound, raised(value, size, errors_of(&in, c))));
+            (float2)(lower_bound(bound, value),
+                     upper_bound(bound, raised(value, size, errors_of(&in, c))));
       }
     }
     SYNC;

@@ -124,9 +124,9 @@ void Scorer::run(const KernelLauncher& launcher, const Operands& in, const Calls
                                               .panel = panel,
                                               .terms = terms,
                                               .products = product.products,
-.copy = narrow.words,
-.copy_terms = narrow.terms,
-.copy_at = narrow.at})
+                                              .copy = narrow.words,
+                                              .copy_terms = narrow.terms,
+                                              .copy_at = narrow.at})
             .arguments;
     const std::size_t tile = tuning_.group_size * tuning_.items_per_work_item;
     const std::size_t items = (end - begin + tile - 1) / tile * tile * in.slices;

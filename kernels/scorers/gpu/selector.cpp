@@ -20,8 +20,12 @@ void do_without(const KernelLauncher& launcher, ScorerKind kind, const Unfit& wh
 
 }  // namespace
 
-KernelSelector::KernelSelector(std::string job, ProgramShape shape, DeviceInfo device, double clblast_after)
-    : job_(std::move(job)), shape_(std::move(shape)), device_(std::move(device)), clblast_after_(clblast_after) {}
+KernelSelector::KernelSelector(std::string job, ProgramShape shape, DeviceInfo device,
+                               double clblast_after)
+    : job_(std::move(job)),
+      shape_(std::move(shape)),
+      device_(std::move(device)),
+      clblast_after_(clblast_after) {}
 
 void KernelSelector::announce(const KernelLauncher& launcher) const {
   launcher->inform("runs " + job_ + " through " + chosen_->name());
@@ -101,8 +105,8 @@ void KernelSelector::choose(const KernelLauncher& launcher, const Operands& in,
   announce(launcher);
 }
 
-void KernelSelector::score(const KernelLauncher& launcher, const Operands& in,
-                           const Calls& calls, Range rows) {
+void KernelSelector::score(const KernelLauncher& launcher, const Operands& in, const Calls& calls,
+                           Range rows) {
   try {
     return chosen_->run(launcher, in, calls, rows);
   } catch (const Unfit& unfit) {
@@ -116,8 +120,8 @@ void KernelSelector::score(const KernelLauncher& launcher, const Operands& in,
 }
 
 /// Each does half of the launch, and the faster stays.
-void KernelSelector::race(const KernelLauncher& launcher, const Operands& in,
-                          const Calls& calls, Range all) {
+void KernelSelector::race(const KernelLauncher& launcher, const Operands& in, const Calls& calls,
+                          Range all) {
   const auto time = [&](Range rows) {
     launcher->wait();
     const Clock::time_point start = Clock::now();
@@ -166,7 +170,8 @@ void KernelSelector::run(const KernelLauncher& launcher, const Operands& in, con
   score(launcher, in, calls, rows);
 }
 
-DeviceBody scoring(const char* job, const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,
+DeviceBody scoring(const char* job, const char* source, const std::vector<Array>& arrays,
+                   const ProgramShape& shape,
                    const std::function<void(const KernelLauncher&, KernelSelector&)>& enqueue) {
   return launching(source, arrays, [=](const DeviceInfo& device) {
     return [enqueue, selector = std::make_shared<KernelSelector>(job, shape, device)](

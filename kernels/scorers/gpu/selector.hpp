@@ -23,6 +23,7 @@ class KernelSelector {
   void run(const KernelLauncher& launcher, const Operands& in, const Calls& calls, Range rows);
   /// For other kernels of the chosen program.
   const Tuning& tuning() const { return chosen_->tuning(); }
+  const ProgramShape& shape() const { return shape_; }
   /// As far as it is trusted.
   const DeviceInfo& device() const { return device_; }
   /// How many times CLBlast has been timed against the tiled scorer.
@@ -43,8 +44,7 @@ class KernelSelector {
   /// The first of the preferences that can be used.
   void choose(const KernelLauncher& launcher, const Operands& in, const Calls& calls);
   /// With the chosen scorer. If that is CLBlast and it fails, another takes over for good.
-  void score(const KernelLauncher& launcher, const Operands& in, const Calls& calls,
-             Range rows);
+  void score(const KernelLauncher& launcher, const Operands& in, const Calls& calls, Range rows);
   void race(const KernelLauncher& launcher, const Operands& in, const Calls& calls, Range rows);
 
   void announce(const KernelLauncher& launcher) const;
@@ -62,7 +62,8 @@ class KernelSelector {
 };
 
 /// As launching(), with a KernelSelector for each device.
-DeviceBody scoring(const char* job, const char* source, const std::vector<Array>& arrays, const ProgramShape& shape,
+DeviceBody scoring(const char* job, const char* source, const std::vector<Array>& arrays,
+                   const ProgramShape& shape,
                    const std::function<void(const KernelLauncher&, KernelSelector&)>& enqueue);
 
 }  // namespace coexec

@@ -27,7 +27,9 @@ struct ProgramShape {
 
   /// `device` is from trusted().
   Tuning tuning(const DeviceInfo& device, ScorerKind kind) const;
-  Tiles tiles(const DeviceInfo& device) const { return tiles_for(device, dims, base_rows, best_two); }
+  Tiles tiles(const DeviceInfo& device) const {
+    return tiles_for(device, dims, base_rows, best_two);
+  }
 };
 
 template <Real T>

@@ -15,6 +15,7 @@
 
 typedef struct {
   uint4 parts[STAGES ? STAGES * DEPTH * STRIP : 1];
+  float4 terms[STAGES ? GROUP : 1];  // Tiles that are staged have no registers to spare.
 } Stage;
 
 typedef struct {
@@ -30,6 +31,10 @@ typedef struct {
 #define base_of(first, i) ((first) + (i) / 2 * 8 + 2 * PART + (i) % 2)
 
 #if PTX
+// An operand is four adjacent registers, from two loads. Unless something has been done to them,
+// NVIDIA's assembler leaves them where they landed, and moves all four before each instruction.
+#define gathered(in, fragment) ((fragment) ^ (in)->base_count >> 31)
+
 // Of `step` and the next, if there is one.
 INLINE void load_fragments(const Tile* tile, uint step, uint4 fragments[][2]) {
   UNROLL for (uint pair = 0; pair < 2; ++pair) {
@@ -64,9 +69,13 @@ INLINE void stage_part(local Stage* stage, const Operands* in, uint turn) {
 INLINE void begin_sweep(local Stage* stage, Tile* tile, const Operands* in, uint first) {
   await_copies(0);
   SYNC;
+  UNROLL for (uint r = 0; r < 4; ++r) {
+    if (r == PART) stage->terms[ME] = tile->terms[r];
+  }
+  SYNC;
   tile->turn = first / BLOCK * PARTS;
   UNROLL for (uint ahead = 0; ahead < STAGES - 1; ++ahead)
-    stage_part(stage, in, tile->turn + ahead);
+      stage_part(stage, in, tile->turn + ahead);
 }
 #endif
 
@@ -96,12 +105,13 @@ INLINE void multiply(local Stage* stage, Tile* tile, const Operands* in, uint fi
                      sum sums[4][SPAN]) {
 #if HOLD
   UNROLL for (uint step = 0; step < STEPS; ++step)
-    multiply_step(stage, tile, in, first, step, tile->fragments[step], sums);
+      multiply_step(stage, tile, in, first, step, tile->fragments[step], sums);
 #else
 #pragma unroll 2
   for (uint step = 0; step < STEPS; step += 2) {
-    const uint4 now[2][2] = {{tile->fragments[0][0], tile->fragments[0][1]},
-                             {tile->fragments[1][0], tile->fragments[1][1]}};
+    uint4 now[2][2];
+    UNROLL for (uint i = 0; i < 4; ++i) now[i / 2][i % 2] =
+        gathered(in, tile->fragments[i / 2][i % 2]);
     load_fragments(tile, step + 2 < STEPS ? step + 2 : 0, tile->fragments);
     multiply_step(stage, tile, in, first, step, now[0], sums);
     multiply_step(stage, tile, in, first, step + 1, now[1], sums);
@@ -158,10 +168,13 @@ INLINE void load_tile(Tile* tile, const Operands* in, local const uint* rows) {
   }
 #if PTX
   UNROLL for (uint step = 0; step < (HOLD ? STEPS : 1); step += 2)
-    load_fragments(tile, step, tile->fragments + step);
+      load_fragments(tile, step, tile->fragments + step);
+  UNROLL for (uint i = 0; HOLD && i < 2 * STEPS; ++i) tile->fragments[i / 2][i % 2] =
+      gathered(in, tile->fragments[i / 2][i % 2]);
 #endif
 }
 
+#define own_terms(r) (STAGES ? stage->terms[QUAD + (r)] : tile->terms[r])
 // The terms of base rows base_of(first, i) and the next.
 #define two_terms(in, which, first, i) \
   ((global const float2*)(terms_of(in, which) + (first) + 2 * PART))[2 * (i)]
@@ -176,7 +189,7 @@ INLINE void score_block(local Stage* stage, Tile* tile, const Operands* in, uint
     if (in->upper) squares += two_terms(in, GIVES, first, i);
     const float2 margins = two_terms(in, ERRORS, first, i), steps = two_terms(in, SCALES, first, i);
     UNROLL for (uint r = 0; r < 4; ++r) {
-      const float4 own = tile->terms[r];
+      const float4 own = own_terms(r);
       const float2 dots = convert_float2((int2)(sums[r][i], sums[r][i + 1]));
       const float2 rest = in->upper ? multiply_add(margins, own.x, squares + (own.z + own.y))
                                     : multiply_add(margins, -own.x, squares + own.z);
@@ -187,8 +200,8 @@ INLINE void score_block(local Stage* stage, Tile* tile, const Operands* in, uint
 #else
   UNROLL for (uint i = 0; i < SPAN; i += 2) {
     const float2 squares = two_terms(in, SQUARES, first, i);
-    UNROLL for (uint r = 0; r < 4; ++r)
-      scores[r][i] = squares.x + tile->terms[r].z, scores[r][i + 1] = squares.y + tile->terms[r].z;
+    UNROLL for (uint r = 0; r < 4; ++r) scores[r][i] = squares.x + own_terms(r).z,
+                                        scores[r][i + 1] = squares.y + own_terms(r).z;
   }
   multiply(stage, tile, in, first, scores);
 #endif

@@ -16,15 +16,18 @@ struct Entry {
   Tiles listing;   ///< For neighbours, whose limits and counts take more registers.
 };
 
-// Measured on an H100. Each is: bytes, group, span, columns, hold, stages, depth, groups.
+// Each is: bytes, group, span, columns, hold, stages, depth, groups, registers.
 constexpr std::array tensor_core_tiles{
-    Entry{narrowest_for_bytes - 1, {0, 128, 8, 8, 1, 0, 1, 12}, {0, 128, 8, 8, 1, 0, 1, 4}},
-    Entry{384, {1, 128, 8, 8, 1, 0, 1, 12}, {1, 128, 8, 8, 1, 0, 1, 4}},
-    Entry{768, {1, 128, 8, 1, 1, 3, 8, 12}, {1, 128, 16, 1, 0, 0, 2, 4}},
-    Entry{~std::size_t{0}, {1, 128, 32, 1, 0, 3, 2, 12}, {1, 128, 16, 1, 0, 0, 2, 4}}};
+    Entry{64, {0, 128, 8, 4, 1, 0, 1, 12, 128}, {0, 128, 8, 4, 1, 0, 1, 4, 128}},
+    Entry{
+        narrowest_for_bytes - 1, {0, 128, 8, 4, 1, 0, 1, 12, 168}, {0, 128, 8, 4, 1, 0, 1, 3, 168}},
+    Entry{256, {1, 128, 4, 4, 1, 0, 1, 12, 168}, {1, 128, 4, 4, 1, 0, 1, 3, 168}},
+    Entry{512, {1, 128, 8, 1, 1, 3, 8, 12, 255}, {1, 128, 8, 1, 1, 3, 8, 4, 255}},
+    Entry{768, {1, 256, 4, 1, 1, 3, 12, 12, 255}, {1, 128, 16, 1, 0, 3, 2, 4, 255}},
+    Entry{~std::size_t{0}, {1, 128, 32, 1, 0, 3, 2, 12, 255}, {1, 128, 16, 1, 0, 3, 2, 4, 255}}};
 constexpr Tiles portable_tiles{0, 128, 8, 4, 1, 0, 1, 4};
 
-constexpr std::array<std::pair<std::string_view, std::size_t Tiles::*>, 10> settings{
+constexpr std::array<std::pair<std::string_view, std::size_t Tiles::*>, 11> settings{
     {{"bytes", &Tiles::bytes},
      {"group", &Tiles::group},
      {"span", &Tiles::span},
@@ -33,6 +36,7 @@ constexpr std::array<std::pair<std::string_view, std::size_t Tiles::*>, 10> sett
      {"stages", &Tiles::stages},
      {"depth", &Tiles::depth},
      {"groups", &Tiles::groups},
+     {"registers", &Tiles::registers},
      {"ptx", &Tiles::ptx},
      {"dots", &Tiles::dots}}};
 
@@ -58,7 +62,8 @@ std::string Tiles::options() const {
   return define("BYTES", bytes) + define("STEPS", steps) + define("SPAN", span) +
          define("COLUMNS", columns) + define("HOLD", hold) + define("STAGES", stages) +
          define("DEPTH", depth) + define("PTX", ptx) + define("DOTS", dots) +
-         (bytes != 0 && ptx == 0 && dots == 1 ? " -cl-std=CL3.0" : "");
+         (bytes != 0 && ptx == 0 && dots == 1 ? " -cl-std=CL3.0" : "") +
+         (ptx != 0 ? " -cl-nv-maxrregcount=" + std::to_string(registers) : "");
 }
 
 Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_rows, bool best_two) {

@@ -14,7 +14,8 @@ struct Tiles {
   std::size_t hold = 0;
   std::size_t stages = 0;
   std::size_t depth = 0;
-  std::size_t groups = 0;  ///< Launched for each compute unit.
+  std::size_t groups = 0;     ///< Launched for each compute unit.
+  std::size_t registers = 0;  ///< The most for a work-item, on NVIDIA's tensor cores.
   std::size_t ptx = 0;
   std::size_t dots = 0;
   std::size_t steps = 0;

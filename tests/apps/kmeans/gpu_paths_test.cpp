@@ -76,6 +76,89 @@ TEST_P(Path, WideWeightedFloat64) {
   expect_sound<double>(Hazard::far_offset, 400, 19, 70, every_policy()[1]);
 }
 
+const char* byte_scorer() {
+  return has_tensor_cores(devices().at(std::stoul(device()))) ? "8-bit tensor cores"
+                                                              : "8-bit dot products";
+}
+
+/// Five steps, so the last is alone, and rotated in two parts.
+constexpr std::size_t wide = 140;
+
+TEST(Bytes, AGpuScoresWideRowsInThemOnHardDataUnderEverySplit) {
+  const PretendGpu gpu;
+  const std::vector<Options> schedules = every_policy();
+  for (int hazard = 0; hazard < hazard_count; ++hazard) {
+    SCOPED_TRACE(testing::Message() << "hazard " << hazard);
+    const Case<float> job(static_cast<Hazard>(hazard), 400, wide,
+                          {.k = 45, .init = Init::first, .seed = 1, .max_iterations = 5}, false);
+    expect_path(job, schedules[hazard % schedules.size()], byte_scorer());
+  }
+}
+
+TEST(Bytes, OfWeightedFloat64WithAStartThatIsOutOfRange) {
+  const PretendGpu gpu;
+  Case<double> job(Hazard::blobs, 300, 128, {.k = 20, .max_iterations = 3}, true);
+  std::vector<double> start(job.values.begin(), job.values.begin() + 20 * 128);
+  start[7] = 1e60;
+  job.problem.start = {start.data(), 20, 128};
+  job.answer = reference(job.problem, job.options);
+  expect_path(job, every_policy()[0], byte_scorer());
+}
+
+TEST(Bytes, DecideMostRowsWithoutTheDefinition) {
+  const PretendGpu gpu;
+  const std::vector<float> values = fading_data<float>(500, wide, 45, 1);
+  const kmeans::Problem<float> problem{{values.data(), 500, wide}, {}, {values.data(), 45, wide}};
+  const std::vector<Label> right = reference_prediction(problem, Metric::euclidean).labels;
+  const Sabotage no_recheck("pairs->distances[ME] =", "pairs->distances[ME] = -1.0f / c +");
+  const auto found = kmeans::predict(Runtime(every_policy()[0]), problem, {}).labels;
+  const std::size_t wrong = std::inner_product(right.begin(), right.end(), found.begin(), 0U,
+                                               std::plus(), std::not_equal_to());
+  EXPECT_THAT(wrong, testing::AllOf(testing::Gt(0), testing::Lt(500 / 5)));
+}
+
+TEST(Bytes, AreNotUsedIfTheirBoundIsBroken) {
+  const PretendGpu gpu;
+  const Sabotage sabotage("margin * (1 + BYTE_ERROR)", "margin / 64");
+  const Case<float> job(Hazard::blobs, 200, wide, {.k = 45, .init = Init::first, .iterations = 1},
+                        false);
+  const Witness witness = job.expect_shared(every_policy()[0]);
+  EXPECT_THAT(witness.warnings, ElementsAre(HasSubstr("broke its error bound")));
+  EXPECT_THAT(witness.scorers(), ElementsAre("the tiled kernel"));
+}
+
+TEST(Bytes, StayOnTheDeviceOnlyWithinItsMemory) {
+  const PretendGpu gpu;
+  const Case<float> job(Hazard::blobs, 3000, wide, {.k = 45, .init = Init::first, .iterations = 2},
+                        false);
+  for (const auto& [mebibytes, what] :
+       {std::pair{8, "keeps a narrow copy of 528000 bytes"}, {3, "no room for a narrow copy"}}) {
+    Options options = every_policy()[0];
+    options.memory = MemoryKind::copy;
+    options.device_memory = mebibytes << 20;
+    const Fault meter;
+    const Witness witness = job.expect_shared(options);
+    EXPECT_THAT(witness.details, testing::Contains(HasSubstr(what)));
+    EXPECT_THAT(witness.warnings, ElementsAre());
+    EXPECT_LE(meter.peak_bytes(), options.device_memory);
+  }
+}
+
+TEST(Bytes, ASweepCanOverrideTheTiles) {
+  const DeviceInfo gpu{.nvidia_generation = 9};
+  const auto options_under = [&](const char* overrides) {
+    setenv("COEXEC_TILES", overrides, 1);
+    std::string options;
+    const std::string error =
+        error_of([&] { options = tiles_for(gpu, wide, 1024, true).options(); });
+    unsetenv("COEXEC_TILES");
+    return options + error;
+  };
+  EXPECT_THAT(options_under("span=16,hold=0"), HasSubstr("-DSTEPS=6 -DSPAN=16 "));
+  EXPECT_THAT(options_under("spam=16"), HasSubstr("no setting \"spam\""));
+  EXPECT_THAT(options_under("span=12"), HasSubstr("cannot be"));
+}
+
 TEST(Gpu, AFarStartIsStillExact) {
   Case<float> job(Hazard::blobs, 900, 5, {.k = 45, .max_iterations = 3, .kernel = Kernel::tensor},
                   false);
@@ -180,6 +263,13 @@ TEST(Kernels, InEveryShape) {
   run(1.0F, 3, 3, Hazard::tiny);
   run(1.0F, 2, 20, Hazard::tight_and_far, Kernel::tensor);
   run(1.0F, 70, 18, Hazard::wide_range);
+}
+
+TEST(Kernels, OfBytes) {
+  const PretendGpu gpu;
+  const Case<float> job(Hazard::lattice, 40, wide, {.k = 16, .init = Init::first, .iterations = 1},
+                        false);
+  expect_path(job, every_policy()[0], byte_scorer());
 }
 
 }  // namespace

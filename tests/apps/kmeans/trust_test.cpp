@@ -101,11 +101,11 @@ TEST(Trust, AFiltersFloat32ScoresMayBeFlushedBesideFloat64Rows) {
   const Sabotage flushing("fmin(top->best, marked)",
                           "fmin(top->best, fabs(marked) < FLT_MIN ? 0 : marked)");
   // The second centroid is the rows' centre, so every score against it is zero.
-  Case<double> job(Hazard::blobs, 3, 1, {.k = 3, .init = Init::first, .kernel = Kernel::tensor},
+  Case<double> job(Hazard::blobs, 3, 1, {.k = 3, .init = Init::first, .kernel = Kernel::clblast},
                    false);
   std::ranges::copy(std::array{-1.0, 0.0, 1.0}, job.values.begin());
   job.answer = reference(job.problem, job.options);
-  EXPECT_THAT(run_on_device(job).scorers(), ElementsAre("tensor cores"));
+  EXPECT_THAT(run_on_device(job).scorers(), ElementsAre("CLBlast"));
 }
 
 TEST(Trust, VerdictsAreRememberedForEachDriver) {
@@ -121,7 +121,7 @@ TEST(Trust, VerdictsAreRememberedForEachDriver) {
     });
   };
   const PretendGpu gpu;
-  for (const int checks : {2, 0}) {
+  for (const int checks : {3, 0}) {
     const Witness witness = run_on_device(job, options);
     EXPECT_THAT(witness.scorers(), ElementsAre("tensor cores"));
     EXPECT_EQ(checks_in(witness), checks);
