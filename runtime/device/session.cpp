@@ -146,6 +146,7 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
 Block Session::allocate_in_parts(std::size_t bytes) const {
   Block block = memory_->allocate(bytes);
   block.alignment = device_.info.alignment;
+  memory_->place(block);
   return block;
 }
 

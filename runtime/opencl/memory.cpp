@@ -149,6 +149,14 @@ class CopiedMemory final : public Memory {
     return {new_buffer(context_, CL_MEM_READ_WRITE, bytes), bytes};
   }
 
+  // NVIDIA's driver gives a buffer its memory when a command first names it. Until then each
+  // sub-buffer gets memory of its own, and is copied to the host when it is released.
+  void place(const Block& block) override {
+    const cl_uchar zero = 0;
+    wait_for(enqueue("allocating memory", nullptr, clEnqueueFillBuffer, up_.get(),
+                     block.buffer.get(), &zero, sizeof zero, 0, sizeof zero));
+  }
+
   void write(const Block& block, std::size_t offset, std::size_t bytes, const Fill& fill) override {
     const Range all{offset, offset + bytes};
     const Range inner = interior(block, all);

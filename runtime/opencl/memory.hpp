@@ -50,6 +50,8 @@ class Memory {
   virtual ~Memory() = default;
 
   virtual Block allocate(std::size_t bytes) = 0;
+  /// For a new block that will be used in parts.
+  virtual void place(const Block& /*block*/) {}
   /// No running command may be using this part of the block.
   virtual void write(const Block& block, std::size_t offset, std::size_t bytes,
                      const Fill& fill) = 0;

@@ -23,7 +23,7 @@ typedef struct {
   float2 sizes[4];  // For error_bound(). A quad's parts add up to them.
   float4 terms[4];
 #if PTX
-  uint4 fragments[HOLD ? STEPS : 2][2];  // [step][pair of rows]
+  uint4 fragments[HOLD ? 2 * STEPS : 4];  // [step][pair of rows]
   uint turn;                             // The part of the panel that is next.
 #endif
 } Tile;
@@ -36,17 +36,17 @@ typedef struct {
 #define gathered(in, fragment) ((fragment) ^ (in)->base_count >> 31)
 
 // Of `step` and the next, if there is one.
-INLINE void load_fragments(const Tile* tile, uint step, uint4 fragments[][2]) {
+INLINE void load_fragments(const Tile* tile, uint step, uint4* fragments) {
   UNROLL for (uint pair = 0; pair < 2; ++pair) {
     global const uint *upper = tile->rows[2 * pair] + 8 * step,
                       *lower = tile->rows[2 * pair + 1] + 8 * step;
     if (STEPS % 2 == 0 || step + 1 < STEPS) {
       const uint4 a = ((global const uint4*)upper)[PART], b = ((global const uint4*)lower)[PART];
-      fragments[0][pair] = (uint4)(a.x, b.x, a.y, b.y);
-      fragments[1][pair] = (uint4)(a.z, b.z, a.w, b.w);
+      fragments[pair] = (uint4)(a.x, b.x, a.y, b.y);
+      fragments[2 + pair] = (uint4)(a.z, b.z, a.w, b.w);
     } else {
       const uint2 a = ((global const uint2*)upper)[PART], b = ((global const uint2*)lower)[PART];
-      fragments[0][pair] = (uint4)(a.x, b.x, a.y, b.y);
+      fragments[pair] = (uint4)(a.x, b.x, a.y, b.y);
     }
   }
 }
@@ -80,7 +80,7 @@ INLINE void begin_sweep(local Stage* stage, Tile* tile, const Operands* in, uint
 #endif
 
 INLINE void multiply_step(local Stage* stage, Tile* tile, const Operands* in, uint first, uint step,
-                          const uint4 fragments[2], sum sums[4][SPAN]) {
+                          const uint4* fragments, sum sums[4][SPAN]) {
 #if STAGES
   if (step % DEPTH == 0) {
     await_copies(STAGES - 2);
@@ -105,16 +105,16 @@ INLINE void multiply(local Stage* stage, Tile* tile, const Operands* in, uint fi
                      sum sums[4][SPAN]) {
 #if HOLD
   UNROLL for (uint step = 0; step < STEPS; ++step)
-      multiply_step(stage, tile, in, first, step, tile->fragments[step], sums);
+      multiply_step(stage, tile, in, first, step, tile->fragments + 2 * step, sums);
 #else
 #pragma unroll 2
   for (uint step = 0; step < STEPS; step += 2) {
-    uint4 now[2][2];
-    UNROLL for (uint i = 0; i < 4; ++i) now[i / 2][i % 2] =
-        gathered(in, tile->fragments[i / 2][i % 2]);
+    uint4 now[4];
+    UNROLL for (uint i = 0; i < 4; ++i) now[i] =
+        gathered(in, tile->fragments[i]);
     load_fragments(tile, step + 2 < STEPS ? step + 2 : 0, tile->fragments);
-    multiply_step(stage, tile, in, first, step, now[0], sums);
-    multiply_step(stage, tile, in, first, step + 1, now[1], sums);
+    multiply_step(stage, tile, in, first, step, now, sums);
+    multiply_step(stage, tile, in, first, step + 1, now + 2, sums);
   }
 #endif
 }
@@ -168,9 +168,9 @@ INLINE void load_tile(Tile* tile, const Operands* in, local const uint* rows) {
   }
 #if PTX
   UNROLL for (uint step = 0; step < (HOLD ? STEPS : 1); step += 2)
-      load_fragments(tile, step, tile->fragments + step);
-  UNROLL for (uint i = 0; HOLD && i < 2 * STEPS; ++i) tile->fragments[i / 2][i % 2] =
-      gathered(in, tile->fragments[i / 2][i % 2]);
+      load_fragments(tile, step, tile->fragments + 2 * step);
+  UNROLL for (uint i = 0; HOLD && i < 2 * STEPS; ++i) tile->fragments[i] =
+      gathered(in, tile->fragments[i]);
 #endif
 }
 
