@@ -83,6 +83,7 @@ void Assignment<T>::prepare_cpu() {
 
 template <Real T>
 void Assignment<T>::assign_chunk(const Chunk& chunk) {
+  if (residence_.active() && !chunk.cold) return;
   std::vector<Move> moves;
   for_batches(chunk, [&](Range rows) {
     Label* labels = labels_.data() + rows.begin;
@@ -174,7 +175,13 @@ void Assignment<T>::assign(std::size_t more, bool may_reside) {
   assign_->expect(more + 1);
   labeller_.expect(more + 1);
   if (may_reside && residence_.try_to_begin(*assign_, more)) labels_.changed();
-  const std::vector<Parcel> parcels = residence_.end_pass(assign_->run({0, rows_}));
+  PassStats stats = assign_->run({0, rows_});
+  // Labels that are streamed outlive a device, and the sums that it kept for them do not.
+  if (residence_.active() && !stats.cold && stats.device_share == 0) {
+    labels_.changed();
+    stats = assign_->run({0, rows_});
+  }
+  const std::vector<Parcel> parcels = residence_.end_pass(stats);
   if (residence_.active()) return;
   const auto began = std::chrono::steady_clock::now();
   totals_->finish(parcels);

@@ -90,6 +90,9 @@ class DeviceLloyd {
       return true;
     } catch (const Unfit& why) {
       launcher->inform(std::string("leaves the centroids to the host: ") + why.what());
+      for (std::size_t index = drift_scratch; index < check_scratch + update_check_scratch_used;
+           ++index)
+        launcher->scratch(index, 0);
       return false;
     }
   }

@@ -100,6 +100,8 @@ TEST(Parts, NoCommandUsesABufferBesideAnOverlappingOne) {
         loop.change_input();
       }
       EXPECT_THAT(watch.overlaps(), IsEmpty()) << "in chunks of " << chunk;
+      // NVIDIA's driver would copy each of them to the host.
+      EXPECT_TRUE(memory != MemoryKind::copy || watch.early_parts() == 0);
       near_misses += watch.near_misses();
     }
   }

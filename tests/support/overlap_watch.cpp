@@ -1,5 +1,6 @@
 #include "tests/support/overlap_watch.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -43,6 +44,7 @@ struct History {
   std::vector<Use> uses;
   std::vector<std::string> overlaps;
   std::size_t near_misses = 0;
+  std::size_t early_parts = 0;
 };
 
 std::mutex history_mutex;
@@ -78,12 +80,20 @@ std::size_t OverlapWatch::near_misses() const {
   with_history([&](const History& seen) { count = seen.near_misses; });
   return count;
 }
+
+std::size_t OverlapWatch::early_parts() const {
+  std::size_t count = 0;
+  with_history([&](const History& seen) { count = seen.early_parts; });
+  return count;
+}
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 void watched::made(cl_mem buffer, std::size_t bytes, cl_mem parent, std::size_t offset) {
   with_history([&](History& seen) {
     const std::size_t allocation =
         parent != nullptr ? seen.regions[parent].allocation : ++seen.allocations;
+    const auto named = [&](const Use& use) { return use.region.allocation == allocation; };
+    if (parent != nullptr && std::ranges::none_of(seen.uses, named)) ++seen.early_parts;
     seen.regions[buffer] = {allocation, offset, offset + bytes};
   });
 }

@@ -22,6 +22,8 @@ class OverlapWatch {
   std::vector<std::string> overlaps() const;
   /// Pairs of commands on one allocation that could run at once, and kept apart.
   std::size_t near_misses() const;
+  /// Sub-buffers that were made before any command had named their buffer.
+  std::size_t early_parts() const;
 };
 
 /// What the shim tells it.

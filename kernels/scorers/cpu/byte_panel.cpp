@@ -97,8 +97,6 @@ void BytePanel::set(std::size_t slot, ByteRows row) {
   halves[slot] = row.terms->half;
 }
 
-void BytePanel::clear(std::size_t slot) { halves[slot] = std::numeric_limits<float>::infinity(); }
-
 void BytePairs::make_room(std::size_t more) {
   // The kernel takes a few pairs at a time, and a caller may write a few before it counts them.
   constexpr std::size_t spare = 16;

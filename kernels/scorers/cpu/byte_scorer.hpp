@@ -60,10 +60,8 @@ struct ByteRows {
 struct BytePanel {
   BytePanel(const ByteFormat& format, std::size_t count);
 
-  /// From any thread, for different slots.
+  /// From any thread, for different slots. Until then, a slot's lower bounds are infinite.
   void set(std::size_t slot, ByteRows row);
-  /// Makes the slot's lower bounds infinite, as all are at first.
-  void clear(std::size_t slot);
 
   ByteFormat format;
   std::size_t count;

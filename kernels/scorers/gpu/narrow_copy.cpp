@@ -68,7 +68,9 @@ std::size_t NarrowCopy::reserve(const KernelLauncher& launcher, const Operands& 
   constexpr std::size_t fewest_rows = 256;
   if (!settled_ && count > 0 && in.lasting_rows > 0) settle_in(launcher, in);
   const std::size_t each = list_bytes + (stays_ ? 0 : row_bytes() + term_bytes);
-  const std::size_t most = std::max(fewest_rows, std::max(in.scratch_bytes, spare_bytes_) / each);
+  // The first call, on no rows, has set aside room for this many.
+  const std::size_t reserved = in.scratch_bytes / (list_bytes + row_bytes() + term_bytes);
+  const std::size_t most = std::max({fewest_rows, reserved, spare_bytes_ / each});
   const std::size_t batch = std::clamp<std::size_t>(std::max(count, in.lasting_rows), 1, most);
   const std::size_t held = stays_ ? in.lasting_rows : batch;
   buffers_ = {launcher->scratch(first_scratch_, held * row_bytes()),

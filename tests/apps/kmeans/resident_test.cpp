@@ -128,6 +128,26 @@ TEST(Resident, ALostDeviceCostsOnlyTime) {
   }
 }
 
+TEST(Resident, SoDoesOneThatIsLostBetweenPassesWhileItsLabelsAreStreamed) {
+  Case<float> job(Hazard::blobs, 20'000, 2, {.k = 6, .init = Init::first, .iterations = 5}, false);
+  Options options = across_a_bus();
+  options.device_memory = 100'000;
+  Log log;
+  const Runtime runtime(log.listen_closely(options));
+  job.options.on_iteration = [&](const kmeans::Progress& now) {
+    if (now.iteration != 2) return;
+    const Fault fault(Fault::Kind::error);
+    const auto nothing = [](const Launch&) -> _cl_event* { return nullptr; };
+    runtime
+        .loop(
+            1, [](Range) {}, Runtime::callback({}, nothing))
+        .run();
+  };
+  expect_answer(job.answer, runtime, job.problem, job.options);
+  EXPECT_THAT(log.details, Contains(HasSubstr("assign keeps to")));
+  EXPECT_THAT(log.warnings, ElementsAre(HasSubstr("continuing without it")));
+}
+
 TEST(Resident, SnapshotsHaveEachIterationsCentroids) {
   const Case<float> job(Hazard::blobs, 400, 5, {.k = 6, .init = Init::first, .iterations = 4},
                         false);
