@@ -24,7 +24,7 @@ typedef struct {
   float4 terms[4];
 #if PTX
   uint4 fragments[HOLD ? 2 * STEPS : 4];  // [step][pair of rows]
-  uint turn;                             // The part of the panel that is next.
+  uint turn;                              // The part of the panel that is next.
 #endif
 } Tile;
 
@@ -110,8 +110,7 @@ INLINE void multiply(local Stage* stage, Tile* tile, const Operands* in, uint fi
 #pragma unroll 2
   for (uint step = 0; step < STEPS; step += 2) {
     uint4 now[4];
-    UNROLL for (uint i = 0; i < 4; ++i) now[i] =
-        gathered(in, tile->fragments[i]);
+    UNROLL for (uint i = 0; i < 4; ++i) now[i] = gathered(in, tile->fragments[i]);
     load_fragments(tile, step + 2 < STEPS ? step + 2 : 0, tile->fragments);
     multiply_step(stage, tile, in, first, step, now, sums);
     multiply_step(stage, tile, in, first, step + 1, now + 2, sums);
