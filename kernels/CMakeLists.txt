@@ -21,8 +21,8 @@ set_source_files_properties(kmeans/yinyang.cpp neighbours/scan.cpp
 add_library(coexec_kernels STATIC ${vector_sources}
   exact/cluster_sums.cpp exact/exact_sum.cpp
   kmeans/byte_centroids.cpp kmeans/device.cpp kmeans/elkan.cpp
-  kmeans/device_lloyd.cpp kmeans/device_seeding.cpp
-  kmeans/groups.cpp kmeans/hamerly.cpp kmeans/panel.cpp kmeans/recheck.cpp kmeans/update_check.cpp
+  kmeans/device_lloyd.cpp kmeans/device_seeding.cpp kmeans/device_update.cpp
+  kmeans/groups.cpp kmeans/hamerly.cpp kmeans/panel.cpp kmeans/recheck.cpp
   neighbours/byte_search.cpp neighbours/device.cpp neighbours/points.cpp neighbours/search.cpp
   scorers/cpu/bulk.cpp scorers/cpu/byte_panel.cpp scorers/cpu/byte_quantiser.cpp
   scorers/gpu/arithmetic_check.cpp scorers/gpu/clblast.cpp scorers/gpu/filter_check.cpp

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "kernels/kmeans/update_check.hpp"
 #include "kernels/scorers/gpu/arithmetic_check.hpp"
 
 namespace coexec {
@@ -179,10 +178,6 @@ class DeviceLloyd {
   bool sums_are_zero_ = false;
 };
 
-/// As in update.cl.
-constexpr std::size_t report_head = 2;
-int movement_unit(bool doubles) { return doubles ? -1088 : -384; }
-
 }  // namespace
 
 void Mailbox::post(Parcel parcel) {
@@ -194,20 +189,6 @@ std::vector<Parcel> Mailbox::take(std::uint32_t pass) {
   const std::lock_guard lock(mutex_);
   std::erase_if(parcels_, [pass](const Parcel& parcel) { return parcel.pass != pass; });
   return std::exchange(parcels_, {});
-}
-
-std::size_t UpdateReport::words(bool doubles) { return report_head + (doubles ? 68 : 22); }
-
-UpdateReport::UpdateReport(std::span<const Word> words, bool doubles)
-    : left_to_host(words[0] != 0), any_moved(words[1] != 0) {
-  for (int unit = movement_unit(doubles); const Word word : words.subspan(report_head))
-    movement.add_scaled(word, std::exchange(unit, unit + 32));
-}
-
-// A word is below 2^62, and each square adds under 2^32 to one of the movement's.
-bool device_can_update(const SumLayout& layout, std::size_t k) {
-  const std::size_t limbs = std::max(layout.limbs, layout.weight_limbs);
-  return (limbs - 1) * layout.bits + 63 <= 253 && k * layout.dims < std::size_t{1} << 31;
 }
 
 DeviceBody lloyd_body(const ProgramShape& shape, const LloydArguments& arguments) {

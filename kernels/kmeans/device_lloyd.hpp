@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "kernels/kmeans/device.hpp"
+#include "kernels/kmeans/device_update.hpp"
 
 namespace coexec {
 
@@ -32,19 +33,6 @@ class Mailbox {
   std::mutex mutex_;
   std::vector<Parcel> parcels_;
 };
-
-/// What a resident device says of its update.
-struct UpdateReport {
-  static std::size_t words(bool doubles);
-  UpdateReport(std::span<const Word> words, bool doubles);
-
-  bool left_to_host;  ///< As it must if a cluster is empty.
-  bool any_moved;
-  ExactSum movement;
-};
-
-/// Whether the sums are within the reach of a device's division.
-bool device_can_update(const SumLayout& layout, std::size_t k);
 
 struct LloydArguments {
   Operands in;

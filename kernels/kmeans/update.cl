@@ -8,7 +8,7 @@
 #include "kernels/exact/rounding.cl"
 #include "kernels/kmeans/arguments.cl"
 
-// The movement is an exact sum of squares of float64, in words of 32 bits, as in device_lloyd.cpp.
+// The movement is an exact sum of squares of float64, in words of 32 bits, as in device_update.cpp.
 #define MOVEMENT_UNIT (DOUBLE ? -1088 : -384)
 #define MOVEMENT_WORDS (DOUBLE ? 68 : 22)
 #define BOTH_FENCES barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)

@@ -1,8 +1,23 @@
+// The host's side of update.cl: when a device may move the centroids, and what it reports.
 #pragma once
 
+#include "kernels/exact/cluster_sums.hpp"
 #include "kernels/scorers/gpu/shape.hpp"
 
 namespace coexec {
+
+/// What a resident device says of its update.
+struct UpdateReport {
+  static std::size_t words(bool doubles);
+  UpdateReport(std::span<const Word> words, bool doubles);
+
+  bool left_to_host;  ///< As it must if a cluster is empty.
+  bool any_moved;
+  ExactSum movement;
+};
+
+/// Whether the sums are within the reach of a device's division.
+bool device_can_update(const SumLayout& layout, std::size_t k);
 
 /// The scratch buffers that the check takes, and frees.
 constexpr std::size_t update_check_scratch_used = 6;

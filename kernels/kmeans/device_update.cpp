@@ -1,11 +1,17 @@
-#include "kernels/kmeans/update_check.hpp"
+#include "kernels/kmeans/device_update.hpp"
+
+#include <utility>
 
 #include "kernels/common/float_mode.hpp"
-#include "kernels/kmeans/device_lloyd.hpp"
+#include "kernels/kmeans/assign.cl.hpp"
 #include "kernels/scorers/gpu/scratch.hpp"
 
 namespace coexec {
 namespace {
+
+/// As in update.cl.
+constexpr std::size_t report_head = 2;
+int movement_unit(bool doubles) { return doubles ? -1088 : -384; }
 
 constexpr int check_bits = 40;
 constexpr std::size_t check_limbs = 3;
@@ -87,6 +93,20 @@ bool check_update(const KernelLauncher& launcher, std::size_t dims, const Tuning
 }
 
 }  // namespace
+
+std::size_t UpdateReport::words(bool doubles) { return report_head + (doubles ? 68 : 22); }
+
+UpdateReport::UpdateReport(std::span<const Word> words, bool doubles)
+    : left_to_host(words[0] != 0), any_moved(words[1] != 0) {
+  for (int unit = movement_unit(doubles); const Word word : words.subspan(report_head))
+    movement.add_scaled(word, std::exchange(unit, unit + 32));
+}
+
+// A word is below 2^62, and each square adds under 2^32 to one of the movement's.
+bool device_can_update(const SumLayout& layout, std::size_t k) {
+  const std::size_t limbs = std::max(layout.limbs, layout.weight_limbs);
+  return (limbs - 1) * layout.bits + 63 <= 253 && k * layout.dims < std::size_t{1} << 31;
+}
 
 bool updates_exactly(const KernelLauncher& launcher, const ProgramShape& shape,
                      const Tuning& tuning, std::size_t first_scratch) {
