@@ -22,13 +22,14 @@ struct ProgramShape {
   std::size_t base_rows = 0;  ///< The most in a launch.
   Kernel kernel = Kernel::automatic;
   bool best_two = false;  ///< Whether that is all that the job keeps of a row's scores.
+  std::string overrides = tile_overrides();  ///< Read on the caller's thread.
   /// The job's own build options, given the bytes of local memory that the scorer leaves it.
   std::function<std::string(const DeviceInfo&, std::size_t spare_bytes)> job_options;
 
   /// `device` is from trusted().
   Tuning tuning(const DeviceInfo& device, ScorerKind kind) const;
   Tiles tiles(const DeviceInfo& device) const {
-    return tiles_for(device, dims, base_rows, best_two);
+    return tiles_for(device, dims, base_rows, best_two, overrides);
   }
 };
 

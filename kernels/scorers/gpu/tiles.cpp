@@ -40,7 +40,7 @@ constexpr std::array<std::pair<std::string_view, std::size_t Tiles::*>, 11> sett
      {"ptx", &Tiles::ptx},
      {"dots", &Tiles::dots}}};
 
-void apply_overrides(Tiles& tiles, const char* overrides) {
+void apply_overrides(Tiles& tiles, const std::string& overrides) {
   std::istringstream text(overrides);
   for (std::string name; std::getline(text, name, '='); text.ignore(1)) {
     const auto* found = std::ranges::find(settings, name, [](auto each) { return each.first; });
@@ -66,7 +66,13 @@ std::string Tiles::options() const {
          (ptx != 0 ? " -cl-nv-maxrregcount=" + std::to_string(registers) : "");
 }
 
-Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_rows, bool best_two) {
+std::string tile_overrides() {
+  const char* text = std::getenv("COEXEC_TILES");  // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? text : "";
+}
+
+Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_rows, bool best_two,
+                const std::string& overrides) {
   const Entry& entry = *std::ranges::lower_bound(tensor_core_tiles, dims, {}, &Entry::widest);
   Tiles tiles = !has_tensor_cores(device) ? portable_tiles
                 : best_two                ? entry.best_two
@@ -74,7 +80,7 @@ Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_row
   tiles.bytes = entry.best_two.bytes;
   tiles.ptx = has_tensor_cores(device) ? 1 : 0;
   tiles.dots = device.nvidia_generation >= 7 ? 2 : device.integer_dots ? 1 : 0;
-  if (const char* overrides = std::getenv("COEXEC_TILES")) apply_overrides(tiles, overrides);
+  apply_overrides(tiles, overrides);
 
   // Few base rows would leave a wide block mostly padding.
   tiles.span = std::clamp<std::size_t>(std::bit_floor(base_rows / 8), 4, tiles.span);

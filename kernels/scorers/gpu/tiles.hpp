@@ -28,8 +28,12 @@ struct Tiles {
 /// Rows at least this wide are scored in 8 bits, and the others in float16.
 constexpr std::size_t narrowest_for_bytes = 128;
 
-/// For a sweep, COEXEC_TILES overrides any of them but `steps`, as in `span=16,hold=0`.
-Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_rows, bool best_two);
+/// COEXEC_TILES, which a sweep sets.
+std::string tile_overrides();
+
+/// `overrides` may set any of them but `steps`, as in `span=16,hold=0`.
+Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_rows, bool best_two,
+                const std::string& overrides);
 
 /// Otherwise the tensor scorer runs the instruction's twins.
 inline bool has_tensor_cores(const DeviceInfo& device) { return device.nvidia_generation >= 8; }

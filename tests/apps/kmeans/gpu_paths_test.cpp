@@ -147,11 +147,9 @@ TEST(Bytes, StayOnTheDeviceOnlyWithinItsMemory) {
 TEST(Bytes, ASweepCanOverrideTheTiles) {
   const DeviceInfo gpu{.nvidia_generation = 9};
   const auto options_under = [&](const char* overrides) {
-    setenv("COEXEC_TILES", overrides, 1);
     std::string options;
     const std::string error =
-        error_of([&] { options = tiles_for(gpu, wide, 1024, true).options(); });
-    unsetenv("COEXEC_TILES");
+        error_of([&] { options = tiles_for(gpu, wide, 1024, true, overrides).options(); });
     return options + error;
   };
   EXPECT_THAT(options_under("span=16,hold=0"), HasSubstr("-DSTEPS=6 -DSPAN=16 "));
