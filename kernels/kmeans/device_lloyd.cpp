@@ -151,7 +151,7 @@ class DeviceLloyd {
         launcher->read(parcel_, std::as_writable_bytes(std::span(landing, 1 + count * record)));
       };
       const std::size_t most = std::min(parcel_room_, changed);
-      const std::size_t guess = most * record_bytes() <= small_bytes ? most : 0;
+      const std::size_t guess = k_ * record_bytes() <= small_bytes ? most : 0;
       read(guess);
       changed = static_cast<std::size_t>(*landing);
       const std::size_t taken = std::min(changed, most);

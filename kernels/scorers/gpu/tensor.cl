@@ -16,6 +16,7 @@
 typedef struct {
   uint4 parts[STAGES ? STAGES * DEPTH * STRIP : 1];
   float4 terms[STAGES ? GROUP : 1];  // Tiles that are staged have no registers to spare.
+  uint exchange[PTX == 2 ? 6 * GROUP : 1];
 } Stage;
 
 typedef struct {
@@ -58,7 +59,7 @@ INLINE void stage_part(local Stage* stage, const Operands* in, uint turn) {
   local uint4* to = stage->parts + turn % STAGES * DEPTH * STRIP;
   global const uint4* from = in->panel + (size_t)turn * DEPTH * STRIP;
   UNROLL for (uint at = 0; at < DEPTH * STRIP; at += GROUP) {
-    if (turn < padded(in->base_count) / BLOCK * PARTS &&
+    if (turn < (in->base_count + BLOCK - 1) / BLOCK * PARTS &&
         (DEPTH * STRIP % GROUP == 0 || at + ME < DEPTH * STRIP))
       copy_async(to + at + ME, from + at + ME);
   }
@@ -95,8 +96,8 @@ INLINE void multiply_step(local Stage* stage, Tile* tile, const Operands* in, ui
   UNROLL for (uint i = 0; i < SPAN; i += 4) {
     const uint4 b = strip[8 * i];
     UNROLL for (uint r = 0; r < 4; r += 2) {
-      mma(fragments[r / 2], b.xy, sums[r] + i, sums[r + 1] + i);
-      mma(fragments[r / 2], b.zw, sums[r] + i + 2, sums[r + 1] + i + 2);
+      mma(stage->exchange, fragments[r / 2], b.xy, sums[r] + i, sums[r + 1] + i);
+      mma(stage->exchange, fragments[r / 2], b.zw, sums[r] + i + 2, sums[r + 1] + i + 2);
     }
   }
 }

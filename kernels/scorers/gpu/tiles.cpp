@@ -63,7 +63,7 @@ std::string Tiles::options() const {
          define("COLUMNS", columns) + define("HOLD", hold) + define("STAGES", stages) +
          define("DEPTH", depth) + define("PTX", ptx) + define("DOTS", dots) +
          (bytes != 0 && ptx == 0 && dots == 1 ? " -cl-std=CL3.0" : "") +
-         (ptx != 0 ? " -cl-nv-maxrregcount=" + std::to_string(registers) : "");
+         (ptx == 1 ? " -cl-nv-maxrregcount=" + std::to_string(registers) : "");
 }
 
 std::string tile_overrides() {

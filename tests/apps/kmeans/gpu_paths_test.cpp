@@ -144,6 +144,23 @@ TEST(Bytes, StayOnTheDeviceOnlyWithinItsMemory) {
   }
 }
 
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs meanwhile.
+TEST(Gpu, TensorCoresFragmentsAreRightInEveryKindOfTile) {
+  const PretendGpu gpu;
+  for (const auto& [dims, tiles] : {std::pair<std::size_t, const char*>{35, "ptx=2,span=4"},
+                                    {wide, "ptx=2,span=4,columns=1,group=64,stages=3,depth=1"},
+                                    {wide, "ptx=2,span=8,hold=0,stages=2,depth=2"}}) {
+    SCOPED_TRACE(tiles);
+    setenv("COEXEC_TILES", tiles, 1);
+    const Case<float> job(Hazard::lattice, 150, dims,
+                          {.k = 70, .init = Init::first, .iterations = 2, .kernel = Kernel::tensor},
+                          false);
+    expect_path(job, every_policy()[0], dims == wide ? "8-bit tensor cores" : nullptr);
+  }
+  unsetenv("COEXEC_TILES");
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
 TEST(Bytes, ASweepCanOverrideTheTiles) {
   const DeviceInfo gpu{.nvidia_generation = 9};
   const auto options_under = [&](const char* overrides) {

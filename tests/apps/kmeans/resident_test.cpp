@@ -170,8 +170,9 @@ TEST(Resident, ADeviceThatSharesSendsOnlyTheSumsThatChanged) {
   // So little that the first pass's sums come back in several parcels.
   options.device_memory = 2 << 20;
   const std::vector<Traffic> passes = traffic_of(job, options, "assign", 0);
-  EXPECT_GT(passes.front().read, k * dims * sizeof(std::int64_t));
-  EXPECT_LT(passes.back().read, passes.front().read / 2);
+  constexpr std::size_t one_limb = k * dims * sizeof(std::int64_t);
+  EXPECT_GT(passes.front().read, one_limb);
+  EXPECT_LT(passes.back().read, one_limb / 10);
 }
 
 TEST(Resident, AStepOfSeedingSendsNothingOfTheRowsLength) {
