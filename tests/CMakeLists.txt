@@ -61,7 +61,7 @@ add_test(NAME Kernels.UnderOclgrind COMMAND
   ${COEXEC_OCLGRIND} --data-races --check-api $<TARGET_FILE:jobs_test> --gtest_filter=Kernels.*)
 set_tests_properties(Kernels.UnderOclgrind PROPERTIES
   ENVIRONMENT COEXEC_TEST_DEVICE=0
-  FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);divergence;Oclgrind - ;OCLGRIND")
+  FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);exceeds;divergence;Oclgrind - ;OCLGRIND")
 
 if(COEXEC_COMMAND)
   add_subdirectory(fuzz)

@@ -275,6 +275,8 @@ TEST(Kernels, OfNeighbours) {
   run(Kernel::automatic);
   const PretendGpu gpu;
   run(Kernel::automatic);
+  KnnCase<float>(Hazard::lattice, 20, 3, 128, 2)
+      .expect_on(Runtime(every_policy()[0]), Kernel::tensor);
 }
 
 Rows<float> column(const std::vector<float>& values) { return {values.data(), values.size(), 1}; }

@@ -55,7 +55,7 @@ INLINE void hadamard(local float* values, uint salt) {
 INLINE void rotate_row(local float* values) {
   hadamard(values, 1);
   if (WIDTH & (WIDTH - 1)) {
-    hadamard(values + WIDTH - ROTATED, WIDTH);
+    hadamard(values + (WIDTH - ROTATED), WIDTH);
     for (uint j = ME; j < WIDTH / 2; j += PACKERS) {
       const float a = values[j], b = values[j + WIDTH / 2];
       values[j] = (a + b) * M_SQRT1_2_F, values[j + WIDTH / 2] = (a - b) * M_SQRT1_2_F;

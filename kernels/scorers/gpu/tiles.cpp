@@ -16,11 +16,13 @@ struct Entry {
   Tiles listing;   ///< For neighbours, whose limits and counts take more registers.
 };
 
-// Each is: bytes, group, span, columns, hold, stages, depth, groups, registers.
+// Each is the nearest to a shape that was timed on an H200 that stays in its registers, by
+// scripts/ptx. It is: bytes, group, span, columns, hold, stages, depth, groups, registers.
 constexpr std::array tensor_core_tiles{
     Entry{64, {0, 128, 8, 4, 1, 0, 1, 12, 128}, {0, 128, 8, 4, 1, 0, 1, 4, 128}},
     Entry{
         narrowest_for_bytes - 1, {0, 128, 8, 4, 1, 0, 1, 12, 168}, {0, 128, 8, 4, 1, 0, 1, 3, 168}},
+    Entry{128, {1, 128, 4, 4, 1, 0, 1, 12, 128}, {1, 128, 4, 4, 1, 0, 1, 3, 168}},
     Entry{256, {1, 128, 4, 4, 1, 0, 1, 12, 168}, {1, 128, 4, 4, 1, 0, 1, 3, 168}},
     Entry{512, {1, 128, 8, 1, 1, 3, 8, 12, 255}, {1, 128, 8, 1, 1, 3, 8, 4, 255}},
     Entry{768, {1, 256, 4, 1, 1, 3, 12, 12, 255}, {1, 128, 16, 1, 0, 3, 2, 4, 255}},

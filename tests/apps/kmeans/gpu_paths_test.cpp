@@ -284,7 +284,10 @@ TEST(Kernels, OfBytes) {
   const PretendGpu gpu;
   const Case<float> job(Hazard::lattice, 40, wide, {.k = 16, .init = Init::first, .iterations = 1},
                         false);
-  expect_path(job, every_policy()[0], byte_scorer());
+  Options shared = every_policy()[1];
+  shared.split = Split::fixed(50);
+  shared.chunk = 32;
+  expect_path(job, shared, byte_scorer());
 }
 
 }  // namespace
