@@ -64,7 +64,7 @@ std::string Tiles::options() const {
   return define("BYTES", bytes) + define("STEPS", steps) + define("SPAN", span) +
          define("COLUMNS", columns) + define("HOLD", hold) + define("STAGES", stages) +
          define("DEPTH", depth) + define("PTX", ptx) + define("DOTS", dots) +
-         (bytes != 0 && ptx == 0 && dots == 1 ? " -cl-std=CL3.0" : "") +
+         (bytes != 0 && dots == 1 ? " -cl-std=CL3.0" : "") +
          (ptx == 1 ? " -cl-nv-maxrregcount=" + std::to_string(registers) : "");
 }
 
