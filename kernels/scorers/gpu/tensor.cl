@@ -71,7 +71,7 @@ INLINE void begin_sweep(local Stage* stage, Tile* tile, const Operands* in, uint
   await_copies(0);
   SYNC;
   UNROLL for (uint r = 0; r < 4; ++r) {
-    if (r == PART) stage->terms[ME] = tile->terms[r];
+    if (PART == 0) stage->terms[QUAD + r] = tile->terms[r];
   }
   SYNC;
   tile->turn = first / BLOCK * PARTS;
