@@ -90,7 +90,8 @@ Tiles tiles_for(const DeviceInfo& device, std::size_t dims, std::size_t base_row
   if (tiles.ptx == 0) tiles.stages = 0;
   const std::size_t columns_a_step = tiles.bytes != 0 ? 32 : 16;
   tiles.steps = (dims + columns_a_step - 1) / columns_a_step;
-  if (tiles.hold == 0) tiles.steps += tiles.steps % 2;
+  // Rows are read two steps at a time, and a prime number of steps would be staged one by one.
+  if (tiles.hold == 0 || tiles.stages > 0) tiles.steps += tiles.steps % 2;
   while (tiles.steps % tiles.depth != 0) --tiles.depth;
   return tiles;
 }
