@@ -16,7 +16,7 @@ struct Entry {
   Tiles listing;   ///< For neighbours, whose limits and counts take more registers.
 };
 
-// Each is the nearest to a shape that was timed on an H200 that stays in its registers, by
+// No GPU has timed these. Each is near a shape that was fast on an H200, and spills little, by
 // scripts/ptx. It is: bytes, group, span, columns, hold, stages, depth, groups, registers.
 constexpr std::array tensor_core_tiles{
     Entry{64, {0, 128, 8, 4, 1, 0, 1, 12, 128}, {0, 128, 8, 4, 1, 0, 1, 4, 128}},
