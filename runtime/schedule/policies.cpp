@@ -8,8 +8,18 @@
 namespace coexec::detail {
 namespace {
 
+/// Each side runs its planned share, and a device runs that in one claim.
+class KeptPlan : public Policy {
+ public:
+  std::size_t claim_size(std::size_t side, Ranges left, double /*now*/) override {
+    return side == cpu_side ? 1 : left[side].size();
+  }
+
+  Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
+};
+
 /// Gives the devices exactly their share, in equal parts.
-class FixedPolicy final : public Policy {
+class FixedPolicy final : public KeptPlan {
  public:
   explicit FixedPolicy(double percent) : percent_(percent) {}
 
@@ -32,12 +42,6 @@ class FixedPolicy final : public Policy {
     return plan;
   }
 
-  std::size_t claim_size(std::size_t side, Ranges left, double /*now*/) override {
-    return side == cpu_side ? 1 : left[side].size();
-  }
-
-  Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
-
   std::size_t favourite(const Outlook& outlook, double /*seconds*/) const override {
     const std::span devices = outlook.sides.subspan(1);
     if (percent_ < 100 || std::ranges::count(devices, true, &Offer::ready) != 1) return cpu_side;
@@ -49,7 +53,7 @@ class FixedPolicy final : public Policy {
 };
 
 /// Gives everything to one device, or else to the CPU.
-class PinnedPolicy final : public Policy {
+class PinnedPolicy final : public KeptPlan {
  public:
   explicit PinnedPolicy(std::size_t side) : side_(side) {}
 
@@ -61,12 +65,6 @@ class PinnedPolicy final : public Policy {
     plan.invited[side] = true;
     return plan;
   }
-
-  std::size_t claim_size(std::size_t side, Ranges left, double /*now*/) override {
-    return side == cpu_side ? 1 : left[side].size();
-  }
-
-  Steal steal(std::size_t /*side*/, Ranges /*left*/, double /*now*/) override { return {}; }
 
  private:
   std::size_t side_;

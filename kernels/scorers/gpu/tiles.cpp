@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdlib>
-#include <numeric>
 #include <sstream>
 
 #include "kernels/common/parameters.hpp"
