@@ -15,5 +15,11 @@ add_executable(bench_paced paced.cpp)
 coexec_defaults(bench_paced)
 target_link_libraries(bench_paced PRIVATE coexec_runtime_core fmt::fmt)
 
+add_executable(bench_share share.cpp)
+coexec_defaults(bench_share)
+target_compile_definitions(bench_share PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
+target_link_libraries(bench_share PRIVATE coexec::runtime OpenCL::OpenCL)
+
 add_custom_target(bench_programs DEPENDS
-  bench_machine bench_loops bench_paced nbody_before nbody_after mandelbrot heat)
+  bench_machine bench_loops bench_paced bench_share nbody_before nbody_after mandelbrot heat
+  tiled_stencil stencil_3d reduction wavefront frontier)

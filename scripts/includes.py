@@ -21,6 +21,7 @@ LAYERS = """
     runtime/arrays
     runtime/device
     runtime/loop
+    runtime/share
     runtime/c
     kernels/include
     kernels/common

@@ -1,34 +1,17 @@
-// The C API: the one boundary at which exceptions become status codes.
+// The C API, for loops of two bodies.
 #include <coexec/coexec.h>
 
 #include <map>
 #include <sstream>
 
+#include "runtime/c/boundary.hpp"
 #include "runtime/loop/loop_state.hpp"
 
 using namespace coexec;
-
-struct coexec_runtime {
-  std::shared_ptr<std::function<void(const char*)>> log;
-  Runtime runtime;
-};
-struct coexec_array : Array {};
-struct coexec_mirror : detail::MirrorBase {
-  std::shared_ptr<detail::MirrorState> state;
-};
-struct coexec_body : DeviceBody {};
-struct coexec_loop {
-  void (*begin)(void*, int) = nullptr;
-  PassStats last;
-  std::optional<Array> unnamed;  ///< From unnamed_caches(), if it names no arrays.
-  std::size_t changes_seen = 0;
-  std::function<std::shared_ptr<detail::LoopState>(std::vector<Array>)> make;
-  std::shared_ptr<detail::LoopState> loop;
-};
+using namespace coexec::boundary;
 
 namespace {
 
-thread_local std::string last_error;
 /// While a device body's callback runs.
 thread_local const Launch* current_launch = nullptr;
 
@@ -63,46 +46,6 @@ Array unnamed_caches(std::size_t items) {
                                   0));
 }
 
-struct Failure : Error {
-  Failure(coexec_status status, const std::string& message) : Error(message), status(status) {}
-  coexec_status status;
-};
-
-template <class Action>
-coexec_status guarded(Action action) noexcept {
-  try {
-    try {
-      action();
-      return COEXEC_OK;
-    } catch (const std::exception& error) {
-      last_error = error.what();
-      throw;
-    }
-  } catch (const Failure& failure) {
-    return failure.status;
-  } catch (const Cancelled&) {
-    return COEXEC_CANCELLED;
-  } catch (const std::bad_alloc&) {
-    return COEXEC_NO_MEMORY;
-  } catch (...) {
-    return COEXEC_ERROR;
-  }
-}
-
-template <class T>
-T* given(T* pointer) {
-  if (pointer == nullptr) throw Error("a pointer that is required is null");
-  return pointer;
-}
-
-template <class Handle, class Make>
-coexec_status make(Handle** out, Make maker) noexcept {
-  return guarded([&] {
-    *given(out) = nullptr;
-    *out = new Handle{maker()};  // NOLINT(bugprone-unhandled-exception-at-new): guarded() catches.
-  });
-}
-
 Options parse_options(const char* text) {
   Options options;
   std::istringstream words(text != nullptr ? text : "");
@@ -124,6 +67,7 @@ Options parse_options(const char* text) {
     } else if (double share = 0; key == "split" && read(share)) {
       options.split = Split::fixed(share);
     } else if (!((key == "device" && read(options.device)) ||
+                 (key == "cpu_driver" && read(options.cpu_driver)) ||
                  (key == "threads" && read(options.threads)) ||
                  (key == "chunk" && read(options.chunk)) ||
                  (key == "device_memory" && read(options.device_memory)) ||
@@ -163,7 +107,7 @@ DeviceBody with_arguments(DeviceBody body, coexec_array* const* arguments, std::
 }
 
 /// For a pass that is about to start.
-detail::LoopState& up_to_date(coexec_loop* loop) {
+detail::LoopBase& up_to_date(coexec_loop* loop) {
   const std::size_t changes = cache_changes;
   if (std::exchange(given(loop)->changes_seen, changes) != changes && loop->unnamed)
     loop->unnamed->changed();
@@ -343,7 +287,7 @@ coexec_status coexec_loop_create(const coexec_runtime* runtime, size_t items, si
     auto made = std::make_unique<coexec_loop>();
     coexec_loop* self = made.get();
     const auto run = [self, cpu = given(cpu), user](const Chunk& chunk) {
-      const BodyCall call(*self->loop);
+      const BodyCall call(static_cast<detail::LoopState&>(*self->loop));
       const int status = cpu(user, chunk.begin, chunk.end, chunk.worker, chunk.cold ? 1 : 0);
       if (status != 0)
         throw Failure(COEXEC_BODY_FAILED, "the CPU body returned " + std::to_string(status));
@@ -366,7 +310,8 @@ coexec_status coexec_loop_create(const coexec_runtime* runtime, size_t items, si
 
 coexec_status coexec_loop_use(coexec_loop* loop, coexec_array* const* arrays, size_t count) {
   return guarded([&] {
-    given(loop)->loop->wait();
+    if (!given(loop)->make) throw Error("a shared kernel has no CPU body to use arrays");
+    loop->loop->wait();
     loop->loop = loop->make(with_arguments({}, arrays, count).arguments);
     loop->unnamed.reset();
   });

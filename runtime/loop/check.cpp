@@ -1,9 +1,9 @@
 // Compares a loop's two bodies on sample chunks.
-#include <cmath>
-#include <sstream>
 #include <utility>
 
+#include "runtime/loop/comparison.hpp"
 #include "runtime/loop/loop_state.hpp"
+#include "runtime/loop/stray_writes.hpp"
 
 namespace coexec::detail {
 namespace {
@@ -32,46 +32,6 @@ std::string why_out(const Binding& binding) {
   const Device& device = *binding.device;
   return device.info().name + " " +
          (device.lost() ? device.reason() : "sits out: " + binding.unfit_because);
-}
-
-double real_in(std::string_view bytes) {
-  float narrow = 0;
-  double wide = 0;
-  bytes.copy(bytes.size() == sizeof narrow ? reinterpret_cast<char*>(&narrow)
-                                           : reinterpret_cast<char*>(&wide),
-             bytes.size());
-  return bytes.size() == sizeof narrow ? narrow : wide;
-}
-
-std::string show(const ArrayState& array, std::string_view bytes) {
-  std::ostringstream text;
-  text.precision(bytes.size() == 4 ? 9 : 17);
-  if (array.real()) return (text << real_in(bytes), text.str());
-  text << "0x" << std::hex;
-  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte)
-    text << (*byte >> 4 & 15) << (*byte & 15);
-  return text.str();
-}
-
-/// The offset of the first element that differs.
-std::optional<std::size_t> compare(const ArrayState& array, std::string_view cpu,
-                                   std::string_view device, double tolerance) {
-  const std::size_t step = array.element_bytes();
-  double largest = 0;
-  for (std::size_t at = 0; array.real() && at < cpu.size(); at += step) {
-    if (const double size = std::abs(real_in(cpu.substr(at, step))); std::isfinite(size))
-      largest = std::max(largest, size);
-  }
-  for (std::size_t at = 0; at < cpu.size(); at += step) {
-    if (cpu.substr(at, step) == device.substr(at, step)) continue;
-    if (!array.real() || tolerance == 0) return at;
-    const auto [ours, theirs] =
-        std::pair(real_in(cpu.substr(at, step)), real_in(device.substr(at, step)));
-    if (!(std::abs(ours - theirs) <= tolerance * largest) &&
-        !(std::isnan(ours) && std::isnan(theirs)))
-      return at;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -139,22 +99,30 @@ std::vector<Mismatch> LoopState::check_bodies(double tolerance, std::size_t samp
     // The first and the last are among them: edges are where bodies differ most.
     const std::size_t chunk = sample * (chunks - 1) / std::max<std::size_t>(1, samples - 1);
     const Range items{chunk * chunk_, std::min(items_, (chunk + 1) * chunk_)};
-    const std::vector<std::string> cpu = trial(cpu_side, items);
+    std::vector<std::string> cpu;
+    std::ranges::move(strays_of_cpu(*body_, items, [&] { cpu = trial(cpu_side, items); }),
+                      std::back_inserter(found));
     for (std::size_t side = 1; side <= bindings_.size(); ++side) {
+      const std::vector<Mismatch> strays = strays_of_device(bindings_[side - 1], items, *runtime_);
+      found.insert(found.end(), strays.begin(), strays.end());
+      if (!bindings_[side - 1]->ready()) throw Error(why_out(*bindings_[side - 1]));
+      // They would reach the caller's own buffers.
+      if (!strays.empty()) continue;
       const std::vector<std::string> theirs = trial(side, items);
       for (std::size_t i = 0; i < cpu.size(); ++i) {
         const ArrayState& array = *body_->arguments[i].state();
-        const std::optional<std::size_t> at = compare(array, cpu[i], theirs[i], tolerance);
+        const ElementType type{array.element_bytes(), array.real()};
+        const std::optional<std::size_t> at = first_difference(type, cpu[i], theirs[i], tolerance);
         if (!at) continue;
         const std::size_t width = array.per_item() ? array.item_bytes() : array.bytes();
         Mismatch& mismatch = found.emplace_back(Mismatch{bindings_[side - 1]->device->info().name,
                                                          i, items.begin + *at / width,
                                                          *at % width / array.element_bytes()});
-        mismatch.message =
-            "argument " + std::to_string(i) + ", item " + std::to_string(mismatch.item) +
-            ", element " + std::to_string(mismatch.element) + ": the CPU gives " +
-            show(array, cpu[i].substr(*at, array.element_bytes())) + ", but " + mismatch.device +
-            " gives " + show(array, theirs[i].substr(*at, array.element_bytes()));
+        mismatch.message = "argument " + std::to_string(i) + ", item " +
+                           std::to_string(mismatch.item) + ", element " +
+                           std::to_string(mismatch.element) + ": the CPU gives " +
+                           show_element(type, cpu[i], *at) + ", but " + mismatch.device +
+                           " gives " + show_element(type, theirs[i], *at);
       }
     }
   }

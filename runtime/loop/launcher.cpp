@@ -205,4 +205,27 @@ void blame_loop(Binding& binding) {
   binding.status = Binding::Status::unfit;
 }
 
+bool visit_binding(const std::shared_ptr<Binding>& binding, RuntimeState& runtime,
+                   std::function<void(const std::shared_ptr<Binding>&, Session&)> task) {
+  const auto done = std::make_shared<EventCount>();
+  binding->device->feed(
+      [weak = std::weak_ptr(binding), task = std::move(task)](Session& session) {
+        const auto alive = weak.lock();
+        if (!alive || !alive->ready()) return;
+        try {
+          task(alive, session);
+        } catch (...) {
+          blame_loop(*alive);
+        }
+        session.wait();
+      },
+      [done] { done->notify(); });
+  while (done->epoch() == 0 && !binding->device->check_lost()) {
+    runtime.throw_if_cancelled();
+    done->wait(0, watch_seconds);
+  }
+  runtime.deliver_log();
+  return binding->ready();
+}
+
 }  // namespace coexec::detail

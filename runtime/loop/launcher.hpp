@@ -4,6 +4,7 @@
 #include "runtime/device/session.hpp"
 #include "runtime/loop/binding.hpp"
 #include "runtime/loop/pass.hpp"
+#include "runtime/loop/runtime_state.hpp"
 
 namespace coexec::detail {
 
@@ -57,5 +58,10 @@ class Launcher final : public Launch {
 /// To be called in a handler. Rethrows a device's failure and a cancellation. Anything else is the
 /// loop's own mistake, for which the device sits it out.
 void blame_loop(Binding& binding);
+
+/// Between passes, runs `task` on the device's thread and waits for all that it enqueues. It must
+/// capture by value. False if the device has failed, or sits out.
+bool visit_binding(const std::shared_ptr<Binding>& binding, RuntimeState& runtime,
+                   std::function<void(const std::shared_ptr<Binding>&, Session&)> task);
 
 }  // namespace coexec::detail

@@ -1,7 +1,6 @@
 #include "runtime/loop/loop_state.hpp"
 
 #include <bit>
-#include <cmath>
 #include <utility>
 
 #include "runtime/loop/feeder.hpp"
@@ -43,6 +42,12 @@ LoopState::LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, C
       has_device_body_(has_body(*body_)),
       policy_(make_policy(runtime_->options.split)) {
   if (!cpu_) throw Error(options_.name + " has no CPU body");
+}
+
+LoopState::~LoopState() {
+  if (in_forked_child()) return;
+  enqueued_.finish();
+  if (!bindings_.empty()) runtime_->devices->remember();
 }
 
 Arrays LoopState::with_role(Role role) const {
@@ -149,17 +154,27 @@ void LoopState::invite(const std::shared_ptr<Pass>& pass, std::size_t side, bool
       });
 }
 
+void LoopState::await_callers_queue() const {
+  if ((body_->built == nullptr && !mirrors_.any_on_device()) || in_forked_child()) return;
+  check(clFinish(runtime_->devices->adopted()->adopted()), "waiting for the caller's queue");
+}
+
+cl_event LoopState::enqueue(std::span<const cl_event> after) {
+  if (!runtime_->devices->adopted() || in_forked_child())
+    throw Error(options_.name + ": only a runtime that has adopted a queue can enqueue a pass");
+  return enqueued_.post(*runtime_, after, [this, use = std::make_shared<Mirrors::Use>(mirrors_)] {
+    return run_now({0, items_});
+  });
+}
+
 PassStats LoopState::run(Range items) {
-  if (pending_ > 0) throw Error(options_.name + " has enqueued passes. Call Loop::wait() first.");
+  enqueued_.refuse_if_pending(options_.name);
   await_callers_queue();
   return run_now(items);
 }
 
 PassStats LoopState::run_now(Range items) {
-  if (items.begin > items.end || items.end > items_ || items.begin % options_.grain != 0) {
-    throw Error(options_.name + ": a pass must lie within the loop's " + std::to_string(items_) +
-                " items and start at a multiple of its grain");
-  }
+  check_part(options_.name, items, items_, options_.grain);
   if (running_.test_and_set()) throw Error(options_.name + " is already running");
   PassStats stats{.loop = options_.name, .items = items.size()};
   try {
@@ -364,23 +379,11 @@ void LoopState::describe(Pass& pass, const Plan& plan, std::span<const std::size
   stats.device_share = 100 * static_cast<double>(on_devices) / static_cast<double>(stats.items);
 }
 
-/// At a verbosity of 1, only the first split and those that differ plainly from the last one told.
 void LoopState::log_split(const PassStats& stats) {
-  constexpr double plain_change = 10;
-  const bool news = !logged_share_ || std::abs(stats.device_share - *logged_share_) >= plain_change;
-  if (news) logged_share_ = stats.device_share;
-  Log& log = *runtime_->log;
-  log.log(news ? spdlog::level::info : spdlog::level::debug,
-          "{}: {} items in {:.3f} ms, {:.0f}% on devices, planned {:.0f}%", stats.loop, stats.items,
-          1e3 * stats.seconds, stats.device_share, stats.planned_share);
+  if (!runtime_->log_pass(stats, logged_share_)) return;
   for (const auto& binding : bindings_) {
-    if (news && binding->status == Binding::Status::preparing)
-      log.info("  {} is still opening or building", binding->device->info().name);
-  }
-  for (const SideStats& side : stats.sides) {
-    log.debug("  {}: {} items in {} launches, busy {:.3f} ms, {} bytes up, {} down", side.name,
-              side.items, side.launches, 1e3 * side.busy_seconds, side.bytes_to_device,
-              side.bytes_to_host);
+    if (binding->status == Binding::Status::preparing)
+      runtime_->log->info("  {} is still opening or building", binding->device->info().name);
   }
 }
 

@@ -5,6 +5,8 @@
 #include <coexec/runtime.hpp>
 
 #include "runtime/loop/binding.hpp"
+#include "runtime/loop/enqueued_passes.hpp"
+#include "runtime/loop/loop_base.hpp"
 #include "runtime/loop/mirrors.hpp"
 #include "runtime/loop/offer.hpp"
 #include "runtime/loop/pass.hpp"
@@ -12,31 +14,30 @@
 
 namespace coexec::detail {
 
-struct LoopState {
+class LoopState final : public LoopBase {
  public:
   LoopState(std::shared_ptr<RuntimeState> runtime, std::size_t items, CpuBody cpu,
             DeviceBody device, LoopOptions options);
 
   LoopState(const LoopState&) = delete;
   LoopState& operator=(const LoopState&) = delete;
-  ~LoopState();
+  ~LoopState() override;
 
-  std::size_t items() const { return items_; }
-  PassStats run(Range items);
-  void expect(std::size_t passes) { expected_passes_ = passes; }
+  std::size_t items() const override { return items_; }
+  PassStats run(Range items) override;
+  void expect(std::size_t passes) override { expected_passes_ = passes; }
 
   /// For a CPU body: makes a partial one of the loop's from this pass on, before its first use.
   void adopt(const std::shared_ptr<ArrayState>& partial);
 
-  // In enqueue.cpp.
-  cl_event enqueue(std::span<const cl_event> after);
-  PassStats wait();
+  cl_event enqueue(std::span<const cl_event> after) override;
+  PassStats wait() override { return enqueued_.wait(); }
   // In pin.cpp.
-  bool pin(double seconds);
-  void unpin() { pinned_ = cpu_side; }
-  bool visit(std::function<void(const Launch&)> task);
+  bool pin(double seconds) override;
+  void unpin() override { pinned_ = cpu_side; }
+  bool visit(const std::function<void(const Launch&)>& task) override;
   // In check.cpp.
-  std::vector<Mismatch> check_bodies(double tolerance, std::size_t samples);
+  std::vector<Mismatch> check_bodies(double tolerance, std::size_t samples) override;
 
  private:
   void await_callers_queue() const;
@@ -103,13 +104,7 @@ struct LoopState {
 
   std::optional<double> logged_share_;
   std::atomic_flag running_;
-
-  /// Enqueued passes. The next two are theirs until it is 0.
-  std::atomic<std::size_t> pending_ = 0;
-  PassStats last_stats_;
-  std::exception_ptr failure_;
-  EventCount passed_;
-  std::unique_ptr<TaskThread> runner_;
+  EnqueuedPasses enqueued_;
 };
 
 }  // namespace coexec::detail

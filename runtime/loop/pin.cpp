@@ -18,28 +18,12 @@ bool LoopState::pin(double seconds) {
   return true;
 }
 
-bool LoopState::visit(std::function<void(const Launch&)> task) {
+bool LoopState::visit(const std::function<void(const Launch&)>& task) {
   if (pinned_ == cpu_side || in_forked_child()) return false;
-  const std::shared_ptr<Binding> binding = bindings_[pinned_ - 1];
-  const auto done = std::make_shared<EventCount>();
-  binding->device->feed(
-      [weak = std::weak_ptr(binding), task = std::move(task)](Session& session) {
-        const auto alive = weak.lock();
-        if (!alive || !alive->ready()) return;
-        try {
-          task(Launcher(alive, session, {}, {}, {}));
-        } catch (...) {
-          blame_loop(*alive);
-        }
-        session.wait();
-      },
-      [done] { done->notify(); });
-  while (done->epoch() == 0 && !binding->device->check_lost()) {
-    runtime_->throw_if_cancelled();
-    done->wait(0, watch_seconds);
-  }
-  runtime_->deliver_log();
-  return binding->ready();
+  return visit_binding(bindings_[pinned_ - 1], *runtime_,
+                       [task](const std::shared_ptr<Binding>& binding, Session& session) {
+                         task(Launcher(binding, session, {}, {}, {}));
+                       });
 }
 
 }  // namespace coexec::detail

@@ -1,6 +1,7 @@
 #include "runtime/loop/prepare.hpp"
 
 #include "runtime/loop/launcher.hpp"
+#include "runtime/opencl/bans.hpp"
 
 namespace coexec::detail {
 namespace {
@@ -30,6 +31,38 @@ void warm_up(const std::shared_ptr<Binding>& binding, Session& session) {
   }
   Launcher(binding, session, {}, buffers, scalars).launch();
   session.commands().confirm();
+}
+
+/// A whole-array kernel is launched in parts, and these calls would describe only the part.
+void refuse_group_calls(const Binding& binding, cl_kernel kernel, Session& session) {
+  const DeviceBody& body = *binding.body;
+  if (binding.tuning.enqueue) return;
+  const Tuning& tuning = binding.tuning;
+  const KernelSource source(
+      body.built != nullptr ? ProgramText::of(kernel, session.device().id)
+                            : ProgramText{tuning.source != nullptr ? tuning.source : body.source,
+                                          tuning.build_options},
+      query_text(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME));
+  // The dimensions that every launch has whole.
+  const Words uncut = body.width == 0     ? Words{"1", "2"}
+                      : body.group[0] > 0 ? Words{"0", "2"}
+                                          : Words{"2"};
+  const auto harmless = [&](const std::string& name) {
+    const Words& words = source.reached();
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      if (words[at] != name) continue;
+      if (at + 3 >= words.size() || std::ranges::count(uncut, words[at + 2]) == 0 ||
+          words[at + 3] != ")")
+        return false;
+    }
+    return !source.hides_names();
+  };
+  Names names{"get_group_id", "get_num_groups", "get_global_size", "get_global_linear_id"};
+  std::erase_if(names, harmless);
+  if (const std::optional<std::string> name = find_use(source, names, session.programs())) {
+    throw Unfit("the kernel " + source.kernel() + " calls " + *name +
+                ", which whole_kernel cannot answer for. Give it to Runtime::share");
+  }
 }
 
 /// The most that a launch of `items` items can need of a slot.
@@ -93,7 +126,10 @@ void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
     if (body.whole_arrays) {
       for (const auto& storage : binding->mirrored) session.replica(storage);
       binding->mirrored.clear();
-      if (!body.enqueue) Launcher(binding, session, {}, {}, {}).existing_kernel();
+      if (!body.enqueue) {
+        const Launcher launcher(binding, session, {}, {}, {});
+        refuse_group_calls(*binding, launcher.existing_kernel().kernel.get(), session);
+      }
     } else {
       session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));
       if (!body.enqueue) warm_up(binding, session);

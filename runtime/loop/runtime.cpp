@@ -94,6 +94,9 @@ std::vector<Mismatch> Loop::check(double tolerance, std::size_t samples) {
 void Loop::expect(std::size_t passes) { state_->expect(passes); }
 bool Loop::pin(double seconds) { return state_->pin(seconds); }
 void Loop::unpin() { state_->unpin(); }
-bool Loop::visit(std::function<void(const Launch&)> task) { return state_->visit(std::move(task)); }
+bool Loop::visit(const std::function<void(const Launch&)>& task) { return state_->visit(task); }
+void Loop::set_argument(std::size_t index, const KernelArgument& argument) {
+  state_->set_argument(index, argument);
+}
 
 }  // namespace coexec

@@ -1,5 +1,7 @@
 #include "runtime/loop/runtime_state.hpp"
 
+#include <cmath>
+
 namespace coexec::detail {
 namespace {
 
@@ -37,6 +39,21 @@ RuntimeState::~RuntimeState() {
 
 void RuntimeState::throw_if_cancelled() {
   if (cancelled.load() && cancelled.exchange(false)) throw Cancelled();
+}
+
+bool RuntimeState::log_pass(const PassStats& stats, std::optional<double>& logged_share) const {
+  constexpr double plain_change = 10;
+  const bool news = !logged_share || std::abs(stats.device_share - *logged_share) >= plain_change;
+  if (news) logged_share = stats.device_share;
+  log->log(news ? spdlog::level::info : spdlog::level::debug,
+           "{}: {} items in {:.3f} ms, {:.0f}% on devices, planned {:.0f}%", stats.loop,
+           stats.items, 1e3 * stats.seconds, stats.device_share, stats.planned_share);
+  for (const SideStats& side : stats.sides) {
+    log->debug("  {}: {} items in {} launches, busy {:.3f} ms, {} bytes up, {} down", side.name,
+               side.items, side.launches, 1e3 * side.busy_seconds, side.bytes_to_device,
+               side.bytes_to_host);
+  }
+  return news;
 }
 
 void RuntimeState::execute(unsigned count, std::size_t chunks,

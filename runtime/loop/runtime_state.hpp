@@ -8,6 +8,8 @@
 
 namespace coexec::detail {
 
+class SharedKernels;
+
 /// What a Runtime and its loops share.
 struct RuntimeState {
   RuntimeState(Options given, cl_command_queue adopted);
@@ -21,6 +23,9 @@ struct RuntimeState {
   /// Throws Cancelled, once for each request.
   void throw_if_cancelled();
   void deliver_log() const { log->deliver(options); }
+  /// At a verbosity of 1 it tells only of a split that differs plainly from `logged_share`, and
+  /// then returns true.
+  bool log_pass(const PassStats& stats, std::optional<double>& logged_share) const;
   /// Runs `work` on so many workers, which share so many chunks.
   void execute(unsigned count, std::size_t chunks, const std::function<void(unsigned)>& work);
   /// Runs `body` on the CPU over each of `ranges`, in chunks.
@@ -39,6 +44,8 @@ struct RuntimeState {
   std::atomic<double> serial_on_cpu = 0;
   const std::shared_ptr<Log> log;
   std::unique_ptr<DeviceSet> devices;
+  std::mutex sharing;  ///< For the next, which the first Runtime::share makes.
+  std::shared_ptr<SharedKernels> shared_kernels;
 };
 
 }  // namespace coexec::detail

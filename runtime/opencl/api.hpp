@@ -70,6 +70,7 @@ class Commands {
   void add(Event event, Buffer part = {}) {
     pending_.emplace_back(std::move(event), std::move(part));
   }
+  bool empty() const { return pending_.empty(); }
   /// A handle to the last one, or null.
   Event last() const { return pending_.empty() ? Event() : share(pending_.back().first); }
   /// Waits for them all, and throws DriverError if any has failed.

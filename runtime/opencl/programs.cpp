@@ -38,7 +38,7 @@ void Programs::remember(const std::string& question, const std::string& answer) 
 }
 
 cl_program Programs::get(const std::string& source, const std::string& options,
-                         const std::string& kernel) {
+                         const std::string& kernel, Stored stored) {
   const DeviceInfo& info = device_.info;
   const std::string key = key_for(options + '\n' + source);
   auto found = built_.find(key);
@@ -46,9 +46,11 @@ cl_program Programs::get(const std::string& source, const std::string& options,
     if (!can_allocate(room_to_build))
       throw Unfit("the process's limit on memory leaves too little to build a program");
     const Clock::time_point began = Clock::now();
-    Built built{from_cache(key, options), {}};
+    Built built{stored == Stored::yes ? from_cache(key, options) : Program(), {}};
     const bool cached = built.program != nullptr;
-    if (!cached) {
+    if (stored == Stored::no) {
+      built = from_source(source, options);
+    } else if (!cached) {
       // Ever more rarely, in case it never ends.
       building_again_ = std::has_single_bit(cache_.begin_build(key));
       built = from_source(source, options);

@@ -12,12 +12,17 @@ namespace coexec::detail {
 
 class Programs {
  public:
+  /// On disk. A caller's own program is not: the files that it includes may change, and a binary
+  /// need not describe its kernels' parameters.
+  enum class Stored { yes, no };
+
   Programs(cl_context context, Found device, ProgramCache cache, Log& log)
       : context_(context), device_(std::move(device)), cache_(std::move(cache)), log_(log) {}
 
   /// Throws Unfit, with the compiler's log, if the source does not build. `kernel` is the one
   /// that it is wanted for.
-  cl_program get(const std::string& source, const std::string& options, const std::string& kernel);
+  cl_program get(const std::string& source, const std::string& options, const std::string& kernel,
+                 Stored stored = Stored::yes);
   /// As Launch::recall and Launch::remember.
   std::optional<std::string> recall(const std::string& question);
   void remember(const std::string& question, const std::string& answer);

@@ -20,6 +20,13 @@ std::string against_using(cl_device_id id) {
   return (type & CL_DEVICE_TYPE_GPU) == 0 ? "an accelerator must be named" : "";
 }
 
+std::string portable_options(const std::string& options) {
+  std::string kept = ' ' + options + ' ';
+  for (std::size_t at = 0; (at = kept.find(" -cl-nv-")) != std::string::npos;)
+    kept.erase(at, kept.find(' ', at + 1) - at);
+  return kept;
+}
+
 std::optional<PciAddress> pci_address(cl_device_id id, std::string_view extensions) {
   const auto ask = [&](const char* extension, cl_device_info what, auto& answer) {
     return extensions.find(extension) != std::string_view::npos &&

@@ -17,6 +17,16 @@ constexpr std::string_view driver_advice =
 /// Why a device should not be used unless it is named, or nothing.
 std::string against_using(cl_device_id id);
 
+/// Whether a caller's own kernels may be given to it unasked. Mesa's llvmpipe ends a loop after
+/// 65,535 turns, and says nothing.
+inline bool is_sound_cpu_driver(const DeviceInfo& device) {
+  return device.type == DeviceInfo::Type::cpu &&
+         (device.platform == "Portable Computing Language" || device.platform.starts_with("Intel"));
+}
+
+/// Without those that only NVIDIA's compiler takes.
+std::string portable_options(const std::string& options);
+
 /// The bus, and the device on it. Not every driver tells the domain.
 using PciAddress = std::array<unsigned, 2>;
 std::optional<PciAddress> pci_address(cl_device_id id, std::string_view extensions);

@@ -47,8 +47,8 @@ enum { COEXEC_FLOAT = -4, COEXEC_DOUBLE = -8 };
 const char* coexec_last_error(void);
 
 /* Both `queue` and `options` may be null. Options are words such as "split=auto device=0": split,
- * device, threads, chunk, memory, device_memory, host_memory, patience, wait_for_devices and
- * verbosity. */
+ * device, cpu_driver, threads, chunk, memory, device_memory, host_memory, patience,
+ * wait_for_devices and verbosity. */
 coexec_status coexec_runtime_create(struct _cl_command_queue* queue, const char* options,
                                     coexec_runtime** runtime);
 /* Warnings go to `log`. Without one the library is silent. */
@@ -58,6 +58,30 @@ unsigned coexec_runtime_workers(const coexec_runtime* runtime);
 /* Safe in a signal handler. */
 void coexec_runtime_cancel(const coexec_runtime* runtime);
 void coexec_runtime_release(coexec_runtime* runtime);
+
+/* One of a shared kernel's arguments. Make it with one of the macros that follow. */
+typedef struct {
+  int kind;
+  const void* pointer;
+  size_t bytes;
+} coexec_argument;
+/* clang-format off */
+#define COEXEC_VALUE(variable) {0, &(variable), sizeof(variable)}
+#define COEXEC_BUFFER(buffer) {1, (buffer), 0}
+/* With 0 bytes, the driver is asked for the allocation's size. */
+#define COEXEC_SVM(pointer, bytes) {2, (pointer), (bytes)}
+#define COEXEC_LOCAL(bytes) {3, NULL, (bytes)}
+/* A scalar, or a role of a mirror. */
+#define COEXEC_ARRAY(array) {4, (array), 0}
+/* clang-format on */
+
+/* Runtime::share. The sizes are as for clEnqueueNDRangeKernel, and `local` may be null. If `loop`
+ * is null, it runs one pass at once. */
+coexec_status coexec_share(const coexec_runtime* runtime, struct _cl_kernel* kernel,
+                           unsigned dimensions, const size_t* global, const size_t* local,
+                           const coexec_argument* arguments, size_t count, coexec_loop** loop);
+coexec_status coexec_loop_set_argument(coexec_loop* loop, size_t index,
+                                       const coexec_argument* argument);
 
 /* Over `count` elements of host memory. For a cache, `data` is null. */
 coexec_status coexec_array_create(coexec_role role, const void* data, size_t count, int type,

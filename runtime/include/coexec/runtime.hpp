@@ -14,6 +14,7 @@
 #include <coexec/array.hpp>
 #include <coexec/device_body.hpp>
 #include <coexec/mirror.hpp>
+#include <coexec/share.hpp>
 #include <coexec/types.hpp>
 
 #pragma GCC visibility push(default)
@@ -60,7 +61,7 @@ struct WorkerTime {
 /// Learns from each pass how to share the next. One thread at a time may use a loop.
 class Loop {
  public:
-  explicit Loop(std::shared_ptr<detail::LoopState> state) : state_(std::move(state)) {}
+  explicit Loop(std::shared_ptr<detail::LoopBase> state) : state_(std::move(state)) {}
 
   /// Runs every item once. Rethrows what a CPU body throws.
   PassStats run();
@@ -69,6 +70,8 @@ class Loop {
   /// Says how many passes over this data are likely, with the next and those of later loops. That
   /// decides whether it is worth moving to a device, and whether one is worth opening.
   void expect(std::size_t passes);
+  /// For a loop from Runtime::share, as clSetKernelArg. Passes that are enqueued keep the old one.
+  void set_argument(std::size_t index, const KernelArgument& argument);
 
   /// For a job that saves `seconds` a pass if one device has all the items. Gives the passes from
   /// now on to one device, if the split allows it and would lose nothing, and says whether it has.
@@ -78,7 +81,7 @@ class Loop {
   void unpin();
   /// Between passes, runs `task` on the pinned device with the loop's scratch buffers and no
   /// arrays. It must capture by value. False if the device has failed.
-  bool visit(std::function<void(const Launch&)> task);
+  bool visit(const std::function<void(const Launch&)>& task);
 
   /// For a runtime that has adopted a queue: starts a pass and returns at once. The pass follows
   /// the `after` events and the loop's earlier passes, and in an in-order queue it takes its place
@@ -89,12 +92,13 @@ class Loop {
   PassStats wait();
 
   /// Runs about `samples` chunks on the CPU and on each device, and returns the first difference in
-  /// each chunk and array. Floats may differ by `tolerance` times the largest in the chunk. Leaves
-  /// the arrays as they were, apart from caches and partials.
+  /// each chunk and array, and any write outside a chunk's slice. Floats may differ by `tolerance`
+  /// times the largest in the chunk. Leaves the arrays as they were, apart from caches and
+  /// partials. A shared kernel is compared with a plain launch instead, a whole buffer at a time.
   std::vector<Mismatch> check(double tolerance = 0, std::size_t samples = 8);
 
  private:
-  std::shared_ptr<detail::LoopState> state_;
+  std::shared_ptr<detail::LoopBase> state_;
 };
 
 class Runtime {
@@ -200,7 +204,7 @@ class Runtime {
     return {.source = source, .name = name, .arguments = {argument(arguments)...}};
   }
   /// An existing kernel, indexed by get_global_id: it gets whole arrays, a global offset and an
-  /// exact range. It must not rely on get_group_id or get_global_size.
+  /// exact range. The device refuses one that asks for its group or the range's size: share() it.
   template <class... Arguments>
   static DeviceBody whole_kernel(std::string source, std::string name,
                                  const Arguments&... arguments) {
@@ -220,6 +224,23 @@ class Runtime {
                              std::function<_cl_event*(const Launch&)> enqueue) {
     return {.enqueue = std::move(enqueue), .arguments = std::move(arrays)};
   }
+
+  /// Shares a launch of a kernel of the adopted context, as it is, with a driver for the CPU. A
+  /// pass leaves the buffers as clEnqueueNDRangeKernel would. What is learnt stays with the
+  /// runtime, so this is cheap enough to call for every launch. The loop retains the kernel and its
+  /// buffers.
+  template <class... Arguments>
+  Loop share(_cl_kernel* kernel, NdRange global, NdRange local,
+             const Arguments&... arguments) const {
+    static_assert((!std::is_same_v<Arguments, Keep> && ...),
+                  "The CPU's side needs every argument. Give local memory as local_bytes(size)");
+    std::vector<KernelArgument> all;
+    all.reserve(sizeof...(arguments));
+    (all.emplace_back(arguments), ...);
+    return share(kernel, global, local, std::move(all));
+  }
+  Loop share(_cl_kernel* kernel, NdRange global, NdRange local,
+             std::vector<KernelArgument> arguments) const;
 
   /// If the work repays it, devices open and build in the background from now on. Returns at once.
   void expect(Work work) const;

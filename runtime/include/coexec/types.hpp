@@ -19,7 +19,7 @@ struct _cl_mem;
 
 namespace coexec::detail {
 struct ArrayState;
-struct LoopState;
+class LoopBase;
 struct MirrorState;
 struct RuntimeState;
 }  // namespace coexec::detail
@@ -183,6 +183,8 @@ struct Options {
   /// At 1, `log` also hears why a device is or is not opened, each build, the kernel chosen and the
   /// split. At 2, it hears of every pass.
   unsigned verbosity = 0;
+  /// Runs the CPU's side of Runtime::share: "auto", "none", or a number or a name as for `device`.
+  std::string cpu_driver = "auto";
 };
 
 /// Every OpenCL device: GPUs, then accelerators, then CPUs. Empty where there is no driver.

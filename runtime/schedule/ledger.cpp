@@ -1,0 +1,96 @@
+#include "runtime/schedule/ledger.hpp"
+
+#include <utility>
+
+namespace coexec::detail {
+namespace {
+
+constexpr double part_saved = 0.01;
+constexpr double part_of_gain_saved = 0.25;
+constexpr double part_to_win = 0.97;
+/// Waking the CPU's driver, a few more launches, and mapping.
+constexpr double least_split_seconds = 250e-6;
+/// As for opening a device. The builds take about a second, and the program's exit waits for them.
+constexpr double seconds_worth_building = 0.25;
+/// A first launch may include compiling, but not for this long.
+constexpr double unmistakable_seconds = 2;
+
+}  // namespace
+
+void Ledger::save(double seconds) {
+  elapsed_ += seconds;
+  savings_ += part_saved * seconds;
+}
+
+// Timing an enqueued pass drains the caller's queue, which costs about 0.1 ms.
+bool Ledger::excuses(double work, double now) {
+  constexpr double shortest_rest = 4e-3;
+  constexpr double longest_rest = 0.25;
+  if (!resting_) return false;
+  if (now < rest_until_) return save(alone_seconds(work)), true;
+  rest_ = std::clamp(4 * rest_, shortest_rest, longest_rest);
+  rest_until_ = now + rest_;
+  return false;
+}
+
+bool Ledger::wants_to_split(double work, std::size_t passes) const {
+  const double alone = alone_seconds(work);
+  if ((timings_ < 2 && alone < unmistakable_seconds) || alone < 2 * least_split_seconds)
+    return false;
+  if (!tried_ && elapsed_ + alone * static_cast<double>(passes) < seconds_worth_building)
+    return false;
+  return (wins_ == 0 || wins_ < wins_between_timings_) && (stake_ == 0 || savings_ >= stake_);
+}
+
+bool Ledger::repays(double work, double copying) {
+  constexpr double most_copying = 0.6;
+  const bool winning = tried_ && losses_ == 0;
+  if (winning || least_split_seconds + copying < most_copying * alone_seconds(work)) return true;
+  put_off(work);
+  return false;
+}
+
+void Ledger::put_off(double work) {
+  stake_ = std::max(0.0, savings_) + alone_seconds(work);
+  resting_ = true;
+}
+
+void Ledger::ran_alone(double work, double seconds) {
+  alone_.add(seconds / work);
+  ++timings_;
+  wins_ = 0;
+  save(seconds);
+  resting_ = timings_ >= 2 && !wants_to_split(work, 0);
+}
+
+void Ledger::ran_split(double work, const SplitPass& pass) {
+  const double alone = std::min(alone_seconds(work), pass.alone_at_most);
+  const double loss = pass.seconds - part_to_win * alone;
+  const double loss_before = std::exchange(last_loss_, loss);
+  tried_ = true;
+  resting_ = false;
+  save(pass.seconds);
+  if (loss < 0) {
+    constexpr double passes_saved = 3;
+    savings_ = std::min(savings_ - part_of_gain_saved * loss, passes_saved * alone);
+    stake_ = 0;
+    losses_ = 0;
+    // The device may have been timed while the machine was busy, so it is soon timed again.
+    const double affordable = std::max(16.0, -loss / (part_saved * pass.seconds));
+    if (wins_++ > 0) return;
+    wins_between_timings_ = static_cast<unsigned>(wins_between_timings_ > 0     ? affordable
+                                                  : pass.seconds > 0.75 * alone ? 4
+                                                                                : 16);
+    return;
+  }
+
+  // A driver that compiles can spoil a pass or two, so a loss is believed only as it is repeated.
+  constexpr double least_stake = 0.1;
+  const double believable = std::ldexp(alone / 8, static_cast<int>(std::min(losses_, 16U)));
+  const double charge = std::max({std::min({loss, loss_before, believable}),
+                                  std::min(loss, pass.copying), least_stake * alone});
+  stake_ = losses_++ == 0 && savings_ >= 0 ? 0 : charge;
+  savings_ -= charge;
+}
+
+}  // namespace coexec::detail

@@ -1,0 +1,190 @@
+#include "runtime/share/shared_loop.hpp"
+
+#include <utility>
+
+#include "runtime/loop/enqueued_passes.hpp"
+#include "runtime/share/plain_check.hpp"
+
+namespace coexec::detail {
+namespace {
+
+void refuse_forked() {
+  if (in_forked_child()) throw Error("a forked child cannot use its parent's OpenCL kernels");
+}
+
+class SharedLoop final : public LoopBase {
+ public:
+  SharedLoop(std::shared_ptr<RuntimeState> runtime, std::shared_ptr<SharedKernel> shared,
+             cl_kernel kernel, Call call)
+      : runtime_(std::move(runtime)),
+        shared_(std::move(shared)),
+        sides_(shared_->sides()),
+        call_(std::move(call)) {
+    check(clRetainKernel(kernel), "retaining a kernel");
+    kernel_.reset(kernel);
+  }
+
+  std::size_t items() const override { return call_.grid().items(); }
+  void expect(std::size_t passes) override { expected_passes_ = passes; }
+  void set_argument(std::size_t index, const KernelArgument& argument) override {
+    call_.set(index, argument);
+  }
+
+  PassStats run(Range part) override {
+    return named([&] {
+      enqueued_.refuse_if_pending(shared_->name());
+      const std::size_t grain = call_.grid().grain();
+      check_part(shared_->name(), part, items(), grain);
+      if (part.end % grain != 0 && part.end != items())
+        throw Error("a pass must end with a whole work-group");
+      if (part.empty() && items() > 0) return PassStats{.loop = shared_->name()};
+      if (part.size() == items() && sides_.in_order && goes_straight()) {
+        const double start = runtime_->now();
+        wait_for(launch({}));
+        return shared_->whole_stats(call_.grid(), start);
+      }
+      check(clFinish(sides_.callers_queue), "waiting for the caller's queue");
+      const Mirrors::Use use(call_.mirrors());
+      return run_now(call_, part, kernel_.get(), sides_.callers_queue, count_pass());
+    });
+  }
+
+  cl_event enqueue(std::span<const cl_event> after) override {
+    return named([&] {
+      std::vector<cl_event> with_last;
+      if (!sides_.in_order && last_) {
+        with_last.assign(after.begin(), after.end());
+        with_last.push_back(last_.get());
+        after = with_last;
+      }
+      const bool straight = shared_->needs_callers_kernel() || goes_straight();
+      last_straight_ = straight ? std::optional(runtime_->now()) : std::nullopt;
+      last_ = straight ? launch(after) : defer(after);
+      return share(last_).release();
+    });
+  }
+
+  PassStats wait() override {
+    return named([&] {
+      const Event last = std::move(last_);
+      PassStats stats = enqueued_.wait();
+      if (last && last_straight_) {
+        wait_for(last);
+        straight_stats_ = shared_->whole_stats(call_.grid(), *last_straight_);
+      }
+      return last_straight_ ? straight_stats_ : stats;
+    });
+  }
+
+  std::vector<Mismatch> check_bodies(double tolerance, std::size_t /*samples*/) override {
+    wait();
+    return named([&] {
+      check(clFinish(sides_.callers_queue), "waiting for the caller's queue");
+      std::vector<Mismatch> found = compare_with_plain(*shared_, call_, kernel_.get(), tolerance);
+      runtime_->deliver_log();
+      return found;
+    });
+  }
+
+ private:
+  /// A driver's errors do not say whose they are.
+  template <class Action>
+  std::invoke_result_t<Action> named(Action action) const {
+    refuse_forked();
+    const auto rename = [this](const Error& error) {
+      runtime_->deliver_log();
+      return Error("the kernel " + shared_->name() + " " + error.what());
+    };
+    try {
+      return action();
+    } catch (const Unfit& error) {
+      throw rename(error);
+    } catch (const DriverError& error) {
+      throw rename(error);
+    }
+  }
+
+  /// Whether the next pass is nothing but a plain launch on the caller's queue.
+  bool goes_straight() {
+    const Options& options = runtime_->options;
+    const bool observed = options.on_pass || options.trace || options.verbosity > 1;
+    return !observed && !runtime_->cancelled && !call_.holds_mirrors() &&
+           shared_->excuses(call_.grid(), enqueued_.pending());
+  }
+
+  std::size_t count_pass() {
+    return std::exchange(expected_passes_, expected_passes_ - (expected_passes_ > 0 ? 1 : 0));
+  }
+
+  Event launch(std::span<const cl_event> after) {
+    count_pass();
+    call_.give_to(kernel_.get());
+    return call_.grid().launch_whole(sides_.callers_queue, kernel_.get(), after);
+  }
+
+  /// The caller may set its own kernel's arguments meanwhile, so the pass uses another.
+  Event defer(std::span<const cl_event> after) {
+    if (!clone_) clone_ = shared_->clone();
+    return Event(enqueued_.post(
+        *runtime_, after,
+        [this, call = std::make_shared<Call>(call_.snapshot()),
+         use = std::make_shared<Mirrors::Use>(call_.mirrors()), passes = count_pass()] {
+          return run_now(*call, {0, call->grid().items()}, clone_.get(), sides_.queue.get(),
+                         passes);
+        }));
+  }
+
+  PassStats run_now(const Call& call, Range part, cl_kernel whole, cl_command_queue queue,
+                    std::size_t passes) const {
+    runtime_->throw_if_cancelled();
+    call.take_mirrors();
+    PassStats stats = shared_->run(call, part, whole, queue, passes);
+    shared_->report(stats);
+    return stats;
+  }
+
+  std::shared_ptr<RuntimeState> runtime_;
+  std::shared_ptr<SharedKernel> shared_;
+  Sides& sides_;
+  Kernel kernel_;
+  Kernel clone_;
+  Call call_;
+  std::size_t expected_passes_ = 0;
+  Event last_;                           ///< Of the passes that were enqueued.
+  std::optional<double> last_straight_;  ///< When that was, if it went straight to the queue.
+  PassStats straight_stats_;
+  EnqueuedPasses enqueued_;  ///< Last, so that they end first.
+};
+
+/// In a forked child, releasing anything of OpenCL's may hang.
+template <class T>
+std::shared_ptr<T> owned_by_this_process(T* made) {
+  return {made, [](T* ended) {
+            if (!in_forked_child()) delete ended;
+          }};
+}
+
+}  // namespace
+
+std::shared_ptr<LoopBase> share_kernel(const std::shared_ptr<RuntimeState>& runtime,
+                                       cl_kernel kernel, NdRange global, NdRange local,
+                                       std::vector<KernelArgument> arguments) {
+  refuse_forked();
+  if (kernel == nullptr) throw Error("the kernel is null");
+  std::unique_lock lock(runtime->sharing);
+  if (!runtime->shared_kernels)
+    runtime->shared_kernels = owned_by_this_process(new SharedKernels(*runtime));
+  const auto [shared, fresh] = runtime->shared_kernels->find(kernel);
+  lock.unlock();
+  if (fresh) runtime->deliver_log();
+  const Grid grid = shared->grid_for(global, local, arguments);
+  Call call(*runtime, grid, std::move(arguments));
+  return owned_by_this_process(new SharedLoop(runtime, shared, kernel, std::move(call)));
+}
+
+}  // namespace coexec::detail
+
+coexec::Loop coexec::Runtime::share(_cl_kernel* kernel, NdRange global, NdRange local,
+                                    std::vector<KernelArgument> arguments) const {
+  return Loop(detail::share_kernel(state_, kernel, global, local, std::move(arguments)));
+}
