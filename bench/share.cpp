@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
   const std::string kernel = argc > 1 ? argv[1] : "";
   if (kernel == "forces") return time_kernel<float>(argc, argv, "forces", 4096, 4, 6);
   if (kernel == "triangle") return time_kernel<cl_uint>(argc, argv, "triangle", 16384, 1, 6);
-  if (kernel == "axpy") return time_kernel<cl_uint>(argc, argv, "axpy", 1 << 22, 1, 30);
-  if (kernel == "tiny") return time_kernel<cl_uint>(argc, argv, "axpy", 1024, 1, 2000);
+  if (kernel == "axpy") return time_kernel<cl_uint>(argc, argv, "axpy", 1 << 22, 1, 10);
+  if (kernel == "tiny") return time_kernel<cl_uint>(argc, argv, "axpy", 1024, 1, 200);
   return 2;
 }

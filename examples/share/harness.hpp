@@ -3,8 +3,8 @@
 //
 //   device=N     of `coexec devices`. Without it, each in turn
 //   cores=N      only so many of that device's, if it is a CPU
-//   rounds=N     times N runs of each kind, in turn, and reports the medians of the later half
-//   split=N, threads=N, cpu_driver=NAME    as in coexec::Options
+//   rounds=N     times N runs of each kind, in turn, and reports the means of the later half
+//   split=N, threads=N, verbosity=N, cpu_driver=NAME    as in coexec::Options
 #pragma once
 
 #include <CL/cl.h>
@@ -14,6 +14,7 @@
 #include <cmath>
 #include <cstdio>
 #include <map>
+#include <numeric>
 
 #include <coexec/runtime.hpp>
 
@@ -161,24 +162,27 @@ bool agree(const std::vector<T>& a, const std::vector<T>& b) {
   });
 }
 
-inline double later_median(std::vector<double> times) {
-  std::ranges::sort(times.begin() + std::ssize(times) / 2, times.end());
-  return times[(times.size() / 2 + times.size()) / 2];
+inline double later_mean(const std::vector<double>& times) {
+  const std::span later = std::span(times).subspan(times.size() / 2);
+  return std::reduce(later.begin(), later.end()) / static_cast<double>(later.size());
 }
 
 /// `solve` is given a Program, and either a Plain or a coexec::Runtime. It returns a vector.
 template <class Solve>
 int compare(int argc, char** argv, const char* source, Solve solve) {
-  std::map<std::string, std::string> given{
-      {"split", "auto"}, {"threads", "0"}, {"cpu_driver", "auto"}, {"cores", "0"}, {"rounds", "1"}};
+  std::map<std::string, std::string> given{{"split", "auto"},      {"threads", "0"},
+                                           {"cpu_driver", "auto"}, {"cores", "0"},
+                                           {"rounds", "1"},        {"verbosity", "0"}};
   for (const std::string word : std::span(argv, argc).subspan(1))
     given[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
   coexec::Options options{.threads = static_cast<unsigned>(std::stoi(given["threads"])),
                           .wait_for_devices = true,
+                          .verbosity = static_cast<unsigned>(std::stoi(given["verbosity"])),
                           .cpu_driver = given["cpu_driver"]};
   if (given["split"] != "auto") options.split = coexec::Split::fixed(std::stod(given["split"]));
-  options.log = [](coexec::Severity /*severity*/, std::string_view text) {
-    std::fprintf(stderr, "warning: %s\n", std::string(text).c_str());
+  options.log = [](coexec::Severity severity, std::string_view text) {
+    std::fprintf(stderr, "%s%s\n", severity == coexec::Severity::warning ? "warning: " : "",
+                 std::string(text).c_str());
   };
 
   std::vector<cl_device_id> devices = all_devices();
@@ -196,7 +200,7 @@ int compare(int argc, char** argv, const char* source, Solve solve) {
       shared.push_back(program.seconds());
       program.clear();
     }
-    std::printf("{\"seconds\": %g, \"plain\": %g}\n", later_median(shared), later_median(plain));
+    std::printf("{\"seconds\": %g, \"plain\": %g}\n", later_mean(shared), later_mean(plain));
   }
   return devices.empty() ? 1 : 0;
 }

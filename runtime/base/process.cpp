@@ -1,10 +1,12 @@
 #include "runtime/base/process.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cmath>
 #include <ctime>
 #include <fstream>
@@ -46,8 +48,11 @@ T tighter(T a, T b) {
 
 bool in_forked_child() {
   // The runtime's only process-wide state: a child must know even in a runtime of its own making.
-  static const pid_t first_user = getpid();
-  return getpid() != first_user;
+  // Asking for the process's number would add a system call to every launch.
+  static std::atomic<bool> forked = false;
+  [[maybe_unused]] static const int watching =
+      pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  return forked;
 }
 
 unsigned cpu_quota(const std::filesystem::path& root, const std::filesystem::path& membership) {

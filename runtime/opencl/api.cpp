@@ -66,6 +66,10 @@ void wait_for(const Event& event) {
   if (status != CL_SUCCESS) throw DriverError(failure_while("running", status));
 }
 
+void confirm(const Event& event) {
+  if (status_of(event) != CL_COMPLETE) wait_for(event);
+}
+
 Event share(const Event& event) {
   check(clRetainEvent(event.get()), "retaining an event");
   return Event(event.get());
@@ -78,9 +82,7 @@ Buffer share(cl_mem buffer) {
 
 // The last first: the others are then done, and the thread sleeps only once.
 void Commands::confirm() {
-  for (; !pending_.empty(); pending_.pop_back()) {
-    if (status_of(pending_.back().first) != CL_COMPLETE) wait_for(pending_.back().first);
-  }
+  for (; !pending_.empty(); pending_.pop_back()) detail::confirm(pending_.back().first);
 }
 
 }  // namespace coexec::detail

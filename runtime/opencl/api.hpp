@@ -58,6 +58,12 @@ template <class Function, class... Arguments>
 
 /// Errors often arrive here, long after the call that caused them.
 void wait_for(const Event& event);
+/// The same, for one that has probably ended.
+void confirm(const Event& event);
+
+/// Waits for all of a queue, as a program of its own would. On part of a CPU, Intel's driver spins
+/// in a wait for an event, and not in this. It does not tell of every failure.
+inline void drain(cl_command_queue queue) { check(clFinish(queue), "running"); }
 
 /// Another handle to it.
 Event share(const Event& event);

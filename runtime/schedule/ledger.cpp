@@ -8,6 +8,7 @@ namespace {
 constexpr double part_saved = 0.01;
 constexpr double part_of_gain_saved = 0.25;
 constexpr double part_to_win = 0.97;
+constexpr double least_stake = 0.05;
 /// Waking the CPU's driver, a few more launches, and mapping.
 constexpr double least_split_seconds = 250e-6;
 /// As for opening a device. The builds take about a second, and the program's exit waits for them.
@@ -33,13 +34,14 @@ bool Ledger::excuses(double work, double now) {
   return false;
 }
 
-bool Ledger::wants_to_split(double work, std::size_t passes) const {
+bool Ledger::wants_to_split(double work) const {
   const double alone = alone_seconds(work);
   if ((timings_ < 2 && alone < unmistakable_seconds) || alone < 2 * least_split_seconds)
     return false;
-  if (!tried_ && elapsed_ + alone * static_cast<double>(passes) < seconds_worth_building)
-    return false;
-  return (wins_ == 0 || wins_ < wins_between_timings_) && (stake_ == 0 || savings_ >= stake_);
+  if (!tried_ && elapsed_ + alone * passes_ < seconds_worth_building) return false;
+  // A cheap trial lasts a few passes, since the system may take that long to spread the threads.
+  const double price = std::max(stake_, in_trial_ ? 0 : 3 * least_stake * alone);
+  return (wins_ == 0 || wins_ < wins_between_timings_) && (stake_ == 0 || savings_ >= price);
 }
 
 bool Ledger::repays(double work, double copying) {
@@ -59,15 +61,16 @@ void Ledger::ran_alone(double work, double seconds) {
   alone_.add(seconds / work);
   ++timings_;
   wins_ = 0;
+  in_trial_ = false;
   save(seconds);
-  resting_ = timings_ >= 2 && !wants_to_split(work, 0);
+  resting_ = timings_ >= 2 && !wants_to_split(work);
 }
 
 void Ledger::ran_split(double work, const SplitPass& pass) {
   const double alone = std::min(alone_seconds(work), pass.alone_at_most);
   const double loss = pass.seconds - part_to_win * alone;
   const double loss_before = std::exchange(last_loss_, loss);
-  tried_ = true;
+  tried_ = in_trial_ = true;
   resting_ = false;
   save(pass.seconds);
   if (loss < 0) {
@@ -85,7 +88,6 @@ void Ledger::ran_split(double work, const SplitPass& pass) {
   }
 
   // A driver that compiles can spoil a pass or two, so a loss is believed only as it is repeated.
-  constexpr double least_stake = 0.1;
   const double believable = std::ldexp(alone / 8, static_cast<int>(std::min(losses_, 16U)));
   const double charge = std::max({std::min({loss, loss_before, believable}),
                                   std::min(loss, pass.copying), least_stake * alone});

@@ -23,8 +23,9 @@ class Ledger {
 
   /// Whether a pass may go to the device untimed. `now` is on any clock.
   bool excuses(double work, double now);
-  /// `passes` are those that the caller expects.
-  bool wants_to_split(double work, std::size_t passes) const;
+  /// The passes to come. They count towards repaying the builds.
+  void expect(double passes) { passes_ = passes; }
+  bool wants_to_split(double work) const;
   /// For a pass that wants to: whether a trial could repay copies that take this long. If not, it
   /// is put off.
   bool repays(double work, double copying);
@@ -44,12 +45,14 @@ class Ledger {
   Recent alone_;  ///< For a work-item.
   std::size_t timings_ = 0;
   double elapsed_ = 0;
+  double passes_ = 0;
   double savings_ = 0;
   double stake_ = 0;  ///< What the next split pass is expected to lose.
   double last_loss_ = 0;
   unsigned losses_ = 0;  ///< In a row.
   bool tried_ = false;
-  unsigned wins_ = 0;  ///< Since the device was last timed alone.
+  bool in_trial_ = false;  ///< The last pass was split.
+  unsigned wins_ = 0;      ///< Since the device was last timed alone.
   unsigned wins_between_timings_ = 0;
   bool resting_ = false;
   double rest_ = 0;

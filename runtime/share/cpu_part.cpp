@@ -98,6 +98,7 @@ double run_items(Pass& pass, std::size_t side, const Grid& grid, cl_command_queu
   Commands commands;
   try {
     grid.launch_part(queue, kernel, items, commands);
+    drain(queue);
     commands.confirm();
   } catch (const Error&) {
     clFinish(queue);

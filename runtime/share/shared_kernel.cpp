@@ -141,7 +141,9 @@ std::optional<SplitJob> SharedKernel::choose(const Call& call, std::size_t passe
   std::unique_lock lock(mutex_);
   Ledger& ledger = record_of(call.grid()).ledger;
   const bool first = std::exchange(first_pass_, false);
-  const bool wanted = ledger.wants_to_split(work, passes);
+  const bool built = options.wait_for_devices || !builds_.empty();
+  ledger.expect(built ? HUGE_VAL : static_cast<double>(passes));
+  const bool wanted = ledger.wants_to_split(work);
   lock.unlock();
   // The first is examined even if it is too short, so that the log says what stands in the way.
   if (!first && !wanted) return std::nullopt;
@@ -217,7 +219,9 @@ PassStats SharedKernel::run(const Call& call, Range items, cl_kernel whole, cl_c
   // A build takes the CPU from a device that is one.
   const bool building = sides_.builds->under_way > 0;
   call.give_to(whole);
-  wait_for(grid.launch_whole(queue, whole, {}));
+  const Event launched = grid.launch_whole(queue, whole, {});
+  drain(queue);
+  confirm(launched);
   PassStats stats = whole_stats(grid, start);
   stats.startup_seconds = start - called;
   if (grid.work_items() == 0) return stats;

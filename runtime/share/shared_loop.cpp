@@ -40,10 +40,15 @@ class SharedLoop final : public LoopBase {
       if (part.empty() && items() > 0) return PassStats{.loop = shared_->name()};
       if (part.size() == items() && sides_.in_order && goes_straight()) {
         const double start = runtime_->now();
-        wait_for(launch({}));
-        return shared_->whole_stats(call_.grid(), start);
+        const Event launched = launch({});
+        // While the kernel runs.
+        PassStats stats = shared_->whole_stats(call_.grid(), start);
+        drain(sides_.callers_queue);
+        confirm(launched);
+        stats.seconds = stats.sides[1].busy_seconds = runtime_->now() - start;
+        return stats;
       }
-      check(clFinish(sides_.callers_queue), "waiting for the caller's queue");
+      drain(sides_.callers_queue);
       const Mirrors::Use use(call_.mirrors());
       return run_now(call_, part, kernel_.get(), sides_.callers_queue, count_pass());
     });
@@ -79,7 +84,7 @@ class SharedLoop final : public LoopBase {
   std::vector<Mismatch> check_bodies(double tolerance, std::size_t /*samples*/) override {
     wait();
     return named([&] {
-      check(clFinish(sides_.callers_queue), "waiting for the caller's queue");
+      drain(sides_.callers_queue);
       std::vector<Mismatch> found = compare_with_plain(*shared_, call_, kernel_.get(), tolerance);
       runtime_->deliver_log();
       return found;
