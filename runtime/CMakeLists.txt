@@ -23,6 +23,7 @@ set(loops
   schedule/stealing.cpp)
 set(shared_kernels
   c/share.cpp
+  share/agreement.cpp share/dry_run.cpp share/rehearsal.cpp
   share/call.cpp share/cpu_part.cpp share/exchange.cpp share/grid.cpp share/hazards.cpp
   share/host_copy.cpp share/operands.cpp share/plain_check.cpp
   share/shared_kernel.cpp share/shared_loop.cpp share/sides.cpp share/split_kernel.cpp

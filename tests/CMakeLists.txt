@@ -21,11 +21,15 @@ coexec_test(runtime_test
   runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/cache_test.cpp runtime/drivers_test.cpp
   runtime/embedding_test.cpp runtime/faults_test.cpp runtime/log_test.cpp runtime/loop_test.cpp
   runtime/mistakes_test.cpp runtime/parts_test.cpp runtime/sharing_test.cpp)
+coexec_test(share_test
+  runtime/share/calls_test.cpp runtime/share/hazards_test.cpp runtime/share/policy_test.cpp
+  runtime/share/results_test.cpp runtime/share/source_test.cpp runtime/share/whole_kernel_test.cpp)
+target_link_libraries(share_test PRIVATE GTest::gmock)
 find_package(TBB REQUIRED)
 target_link_libraries(runtime_test PRIVATE GTest::gmock TBB::tbb)
 
 # Each must fail to compile, and say what to do.
-foreach(case SPAN VECTOR SCALAR LAUNCH)
+foreach(case SPAN VECTOR SCALAR LAUNCH SHARE)
   add_test(NAME Misuse.${case} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${case}
            -I${PROJECT_SOURCE_DIR}/runtime/include ${CMAKE_CURRENT_SOURCE_DIR}/runtime/misuse.cpp)
   set_tests_properties(Misuse.${case} PROPERTIES PASS_REGULAR_EXPRESSION "assertion failed[^\n]* span "

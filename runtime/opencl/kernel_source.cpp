@@ -120,7 +120,10 @@ KernelSource::Tokens KernelSource::read_directives() {
     hides_names_ |= what == "include" || std::ranges::count(line, "##") > 0;
     Tokens tokens;
     for (const std::string_view word : line) tokens.push_back({word, conditions > 0});
-    if (!directive) code.insert(code.end(), tokens.begin(), tokens.end());
+    // A loop's pragma must go when the loop is pruned.
+    const bool of_loop =
+        what == "pragma" && line.size() > 2 && (line[2].ends_with("unroll") || line[2] == "clang");
+    if (!directive || of_loop) code.insert(code.end(), tokens.begin(), tokens.end());
     if (what != "define" || line.size() < 3) continue;
     named_.emplace(line[2], definitions_.size());
     definitions_.push_back({Definition::Kind::macro, {tokens.begin() + 2, tokens.end()}});
@@ -247,9 +250,12 @@ std::vector<Words> KernelSource::parameters() const {
 
 Words KernelSource::spelt_out(const Words& type) const {
   const auto of_types = [](const Definition& definition) {
-    return definition.kind == Definition::Kind::type || definition.kind == Definition::Kind::macro
-               ? words_in(definition)
-               : Words();
+    const bool macro = definition.kind == Definition::Kind::macro;
+    Words words =
+        macro || definition.kind == Definition::Kind::type ? words_in(definition) : Words();
+    // There, it is likelier to be a product.
+    if (macro && !has_keyword(words, "global")) std::erase(words, "*");
+    return words;
   };
   Words words = type;
   for (const std::size_t index : closure(type, of_types))

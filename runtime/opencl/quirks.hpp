@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <csignal>
 #include <optional>
 
 #include "runtime/opencl/api.hpp"
@@ -23,6 +24,19 @@ inline bool is_sound_cpu_driver(const DeviceInfo& device) {
   return device.type == DeviceInfo::Type::cpu &&
          (device.platform == "Portable Computing Language" || device.platform.starts_with("Intel"));
 }
+
+/// PoCL lets a kernel divide by zero, as OpenCL does, through a handler of SIGFPE. Intel's driver
+/// replaces that when it makes its first context. This puts back the one that it found.
+class KeptDivisionHandler {
+ public:
+  KeptDivisionHandler() { sigaction(SIGFPE, nullptr, &found_); }
+  KeptDivisionHandler(const KeptDivisionHandler&) = delete;
+  KeptDivisionHandler& operator=(const KeptDivisionHandler&) = delete;
+  ~KeptDivisionHandler() { sigaction(SIGFPE, &found_, nullptr); }
+
+ private:
+  struct sigaction found_ {};
+};
 
 /// Without those that only NVIDIA's compiler takes.
 std::string portable_options(const std::string& options);

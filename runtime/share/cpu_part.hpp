@@ -27,7 +27,7 @@ struct CpuPart {
   std::shared_ptr<std::vector<HostCopy>> copies;
   std::vector<std::vector<std::size_t>> given_as;  ///< The arguments of each copy.
   bool one_launch = false;                         ///< Nobody will take from its range.
-  bool may_compile = false;                        ///< Its first launch.
+  bool may_compile = false;  ///< PoCL does, at the first launch with a local size.
 
   // To be read once it has `ended`.
   Range done;  ///< Empty unless the copies have all of its results.

@@ -113,9 +113,11 @@ bool holds_pointers(const KernelSource& source, const Words& type) {
   for (const std::string_view word : source.spelt_out(type)) {
     braces += word == "{" ? 1 : word == "}" ? -1 : 0;
     brackets += word == "[" || word == "(" ? 1 : word == "]" || word == ")" ? -1 : 0;
-    if (word == "*" && brackets == 0) stars += braces > 0 ? 2 : 1;
+    if (word == "*" && brackets == 0 && (braces > 0 || ++stars > 1)) return true;
+    // A macro may stand for several parameters.
+    if (word == ",") stars = 0;
   }
-  return stars > 1;
+  return false;
 }
 
 bool takes_nested_pointers(const KernelSource& source) {

@@ -110,6 +110,7 @@ std::optional<SplitJob> SharedKernel::prepare(const Call& call, Operands operand
       --all->under_way;
       all->ended.notify();
     };
+    sides_.open_cpu();
     sides_.builds->under_way += 2;
     builds.on_cpu = SplitKernel::build(*sides_.cpu, source_, grid, ended);
     builds.on_device = SplitKernel::build(*sides_.device, source_, grid, ended);
@@ -127,7 +128,7 @@ std::optional<SplitJob> SharedKernel::prepare(const Call& call, Operands operand
   }
   lock.lock();
   return SplitJob{call, std::move(operands), builds.on_device, builds.on_cpu,
-                  builds.groups_launched.insert(grid.group()).second};
+                  &builds.rehearsals[grid.group()]};
 }
 
 std::optional<SplitJob> SharedKernel::choose(const Call& call, std::size_t passes) {
@@ -167,6 +168,14 @@ void SharedKernel::heed(const SplitResult& result) {
   always_whole_ = true;
 }
 
+void SharedKernel::rehearse(const SplitJob& job) {
+  const std::lock_guard splitting(sides_.splitting);
+  const std::string hazard = job.rehearsals->before_pass(sides_, job, *source_);
+  if (hazard.empty()) return;
+  heed({.hazard = hazard});
+  throw Unfit(hazard);
+}
+
 PassStats SharedKernel::run_split_pass(const SplitJob& job, Range items) {
   const Split split = runtime_.options.split;
   const bool automatic = split.policy == Split::Policy::automatic;
@@ -185,8 +194,7 @@ PassStats SharedKernel::run_split_pass(const SplitJob& job, Range items) {
   lock.lock();
   if (!result.refusal.empty()) {
     record.ledger.put_off(grid.work_items());
-  } else if (result.times && !job.may_compile && items.size() == grid.items() &&
-             record.ledger.timed()) {
+  } else if (result.times && items.size() == grid.items() && record.ledger.timed()) {
     record.ledger.ran_split(grid.work_items(), *result.times);
   }
   return std::move(result.stats);
@@ -202,6 +210,7 @@ PassStats SharedKernel::run(const Call& call, Range items, cl_kernel whole, cl_c
   try {
     const std::optional<SplitJob> job =
         partial ? prepare(call, examine(call), true) : choose(call, passes);
+    if (job) rehearse(*job);
     start = runtime_.now();
     if (job) {
       PassStats stats = run_split_pass(*job, items);

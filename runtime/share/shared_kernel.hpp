@@ -2,10 +2,8 @@
 // split, its builds for that, and what splitting has gained.
 #pragma once
 
-#include <set>
-
 #include "runtime/schedule/meeting_policy.hpp"
-#include "runtime/share/split_pass.hpp"
+#include "runtime/share/rehearsal.hpp"
 
 namespace coexec::detail {
 
@@ -48,7 +46,7 @@ class SharedKernel {
   struct Builds {
     std::shared_ptr<SplitKernel> on_device;
     std::shared_ptr<SplitKernel> on_cpu;
-    std::set<Sizes> groups_launched;
+    std::map<Sizes, Rehearsals> rehearsals;
   };
   /// For passes within a factor of two in size.
   struct Record {
@@ -60,6 +58,7 @@ class SharedKernel {
   /// By the runtime's policy. Throws Unfit if it would split the call, and cannot.
   std::optional<SplitJob> choose(const Call& call, std::size_t passes);
   PassStats run_split_pass(const SplitJob& job, Range items);
+  void rehearse(const SplitJob& job);
   void name_sides(PassStats& stats, Range items, double start) const;
 
   Sides& sides_;

@@ -68,6 +68,13 @@ Sides::~Sides() {
   if (cpu) cpu->close();
 }
 
+void Sides::open_cpu() {
+  std::call_once(opened, [this] {
+    const KeptDivisionHandler kept;
+    cpu->fetch([](Session& /*session*/) {}, [] { return false; });
+  });
+}
+
 std::string Sides::why_alone() const {
   if (runtime.options.cpu_driver == "none") return "the driver for the CPU is \"none\"";
   if (!cpu) {

@@ -13,6 +13,8 @@ struct Sides {
   Sides& operator=(const Sides&) = delete;
   ~Sides();
 
+  /// While none of the caller's kernels is running.
+  void open_cpu();
   /// Why no kernel can be split, or nothing.
   std::string why_alone() const;
 
@@ -26,6 +28,8 @@ struct Sides {
   const Queue queue;
   Handle<cl_device_id, clReleaseDevice> cpu_cores;
   std::shared_ptr<Device> cpu;  ///< Null if there is none.
+
+  std::once_flag opened;
 
   /// Of split kernels. Their threads may be left behind.
   struct Builds {

@@ -25,6 +25,9 @@ void check_arguments(const SplitJob& job, const Device& cpu) {
       throw Unfit(fmt::format("argument {} may have pointers in it", index));
     if (argument.kind == Kind::local) local_bytes += argument.bytes;
   }
+  const auto [x, y, z] = job.call.grid().group();
+  if (x * y * z > cpu.info().largest_group)
+    throw Unfit("its work-groups are too large for " + cpu.info().name);
   if (local_bytes > cpu.info().local_memory)
     throw Unfit("it needs more local memory than " + cpu.info().name + " has");
 }
@@ -59,7 +62,7 @@ class SplitRun {
                            .grid = grid_,
                            .copies = exchange_.copies(),
                            .one_launch = fixed,
-                           .may_compile = job.may_compile});
+                           .may_compile = wary});
     for (const KernelArgument& argument : job.call.arguments())
       cpu_->arguments.push_back(is_memory(argument) ? KernelArgument(nullptr) : frozen(argument));
     for (const Operand& operand : job.operands) cpu_->given_as.push_back(operand.arguments);

@@ -16,13 +16,15 @@
 
 namespace coexec::detail {
 
+class Rehearsals;
+
 /// A call that is ready to be split.
 struct SplitJob {
   const Call& call;
   Operands operands;
   std::shared_ptr<SplitKernel> on_device;
   std::shared_ptr<SplitKernel> on_cpu;
-  bool may_compile = false;  ///< PoCL does, at the first launch with a local size.
+  Rehearsals* rehearsals = nullptr;
 };
 
 struct SplitResult {

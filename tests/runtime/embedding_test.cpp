@@ -10,7 +10,7 @@
 #include <coexec/coexec.h>
 
 #include "runtime/base/intervals.hpp"
-#include "runtime/opencl/discovery.hpp"
+#include "tests/support/caller.hpp"
 #include "tests/support/chooser.hpp"
 #include "tests/support/opencl_shim.hpp"
 #include "tests/support/overlap_watch.hpp"
@@ -20,7 +20,6 @@ namespace {
 
 using namespace detail;
 using namespace std::chrono_literals;
-using Values = std::vector<unsigned>;
 
 constexpr std::size_t width = 70;
 constexpr std::size_t height = 61;
@@ -43,36 +42,9 @@ void smear(Range rows, const unsigned* in, unsigned* out) {
   }
 }
 
-Values counting(std::size_t count, unsigned times = 1, unsigned plus = 0) {
-  Values values(count);
-  for (unsigned i = 0; i < count; ++i) values[i] = times * i + plus;
-  return values;
-}
-
-class Embedding : public testing::Test {
+class Embedding : public Caller {
  protected:
-  void SetUp() override {
-    const char* text = source;
-    program_ = create<Program>("", clCreateProgramWithSource, context_.get(), 1, &text, nullptr);
-    check(clBuildProgram(program_.get(), 1, &found_.id, "", nullptr, nullptr), "building");
-  }
-
-  Queue make_queue(cl_command_queue_properties order = 0) {
-    return create<Queue>("", clCreateCommandQueue, context_.get(), found_.id, order);
-  }
-  detail::Kernel kernel(const char* name) {
-    return create<detail::Kernel>("", clCreateKernel, program_.get(), name);
-  }
-  Buffer buffer(Values values) {
-    return create<Buffer>("", clCreateBuffer, context_.get(), CL_MEM_COPY_HOST_PTR,
-                          4 * values.size(), values.data());
-  }
-  Values read(const Buffer& from, cl_event after = nullptr) {
-    Values values(query<std::size_t>(clGetMemObjectInfo, from.get(), CL_MEM_SIZE) / 4);
-    wait_for(enqueue("", after, clEnqueueReadBuffer, queue_.get(), from.get(), CL_TRUE, 0,
-                     4 * values.size(), values.data()));
-    return values;
-  }
+  void SetUp() override { build(source); }
 
   /// Adds 1 on the device, and `plus` on the CPU.
   Loop tripler(const Runtime& runtime, const Mirror<unsigned>& x, std::size_t count,
@@ -82,11 +54,6 @@ class Embedding : public testing::Test {
     };
     return runtime.loop(count, cpu, Runtime::whole_kernel(kernel("triple").get(), x.inout(), 1U));
   }
-
-  Found found_ = discover().at(std::stoul(device()));
-  Context context_ = create<Context>("", clCreateContext, nullptr, 1, &found_.id, nullptr, nullptr);
-  Queue queue_ = make_queue();
-  Program program_;
 };
 
 TEST_F(Embedding, TheCallersBufferAtAnyOffsetUnderEveryPolicy) {

@@ -13,5 +13,7 @@ void give_arguments(std::vector<float>& values, const coexec::Launch& launch) {
   const coexec::Scalar scalar(std::span<const float, 1>(values.data(), 1));
 #elif defined(LAUNCH)
   launch.run("", {}, 1, {std::span(values)});
+#elif defined(SHARE)
+  coexec::Runtime().share(nullptr, {1}, {}, values);
 #endif
 }

@@ -242,6 +242,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t* offset, const size_t* all, const size_t* group,
                               EVENTS) {
   ++state.launches;
+  run_hook(Hook::Before::launch);
   const watched::Command command{"clEnqueueNDRangeKernel", queue, {waits, n}, {}, {}, kernel};
   return submit(command, event, [&](cl_event* own) {
     return take_turns(queue, [&] {

@@ -13,7 +13,7 @@ namespace coexec::test {
 /// While it lives, `action` comes before each such call, on the thread that makes it.
 class Hook {
  public:
-  enum class Before { large_upload, build };
+  enum class Before { large_upload, build, launch };
 
   Hook(Before call, std::function<void()> action);
   Hook(const Hook&) = delete;
