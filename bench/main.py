@@ -14,6 +14,7 @@ from gpu import gpu, gpu_jobs
 from harness import Settings
 from paced import paced
 from reading import reading
+from shared_kernels import kernels
 from sharing import embedding, sharing
 from wide import seeding, wide
 
@@ -32,6 +33,7 @@ SUITES = {
         sharing,
         paced,
         embedding,
+        kernels,
         reading,
         jobs.knn,
         jobs.outliers,

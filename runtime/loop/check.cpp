@@ -36,7 +36,8 @@ std::string why_out(const Binding& binding) {
 
 }  // namespace
 
-std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
+std::vector<std::string> LoopState::trial(std::size_t side, Range items,
+                                          std::vector<Mismatch>& strays) {
   const auto snapshot = [&](bool with_partials) {
     std::vector<std::string> all;
     for (const Array& argument : body_->arguments) {
@@ -56,6 +57,11 @@ std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
   mirrors_.begin_pass();
   const std::vector<std::string> before = snapshot(false);
   std::unique_ptr<Policy> usual = std::exchange(policy_, std::make_unique<OneSide>(side));
+  CpuBody unwatched = std::move(cpu_);
+  cpu_ = [&](const Chunk& chunk) {
+    std::ranges::move(strays_of_cpu(*body_, chunk, [&] { unwatched(chunk); }),
+                      std::back_inserter(strays));
+  };
   std::vector<std::string> after;
   std::exception_ptr failure;
   try {
@@ -66,6 +72,7 @@ std::vector<std::string> LoopState::trial(std::size_t side, Range items) {
     failure = std::current_exception();
   }
   policy_ = std::move(usual);
+  cpu_ = std::move(unwatched);
   drop_caches();
   for (std::size_t i = 0; i < before.size(); ++i) {
     if (before[i].empty()) continue;
@@ -99,16 +106,14 @@ std::vector<Mismatch> LoopState::check_bodies(double tolerance, std::size_t samp
     // The first and the last are among them: edges are where bodies differ most.
     const std::size_t chunk = sample * (chunks - 1) / std::max<std::size_t>(1, samples - 1);
     const Range items{chunk * chunk_, std::min(items_, (chunk + 1) * chunk_)};
-    std::vector<std::string> cpu;
-    std::ranges::move(strays_of_cpu(*body_, items, [&] { cpu = trial(cpu_side, items); }),
-                      std::back_inserter(found));
+    const std::vector<std::string> cpu = trial(cpu_side, items, found);
     for (std::size_t side = 1; side <= bindings_.size(); ++side) {
       const std::vector<Mismatch> strays = strays_of_device(bindings_[side - 1], items, *runtime_);
       found.insert(found.end(), strays.begin(), strays.end());
       if (!bindings_[side - 1]->ready()) throw Error(why_out(*bindings_[side - 1]));
       // They would reach the caller's own buffers.
       if (!strays.empty()) continue;
-      const std::vector<std::string> theirs = trial(side, items);
+      const std::vector<std::string> theirs = trial(side, items, found);
       for (std::size_t i = 0; i < cpu.size(); ++i) {
         const ArrayState& array = *body_->arguments[i].state();
         const ElementType type{array.element_bytes(), array.real()};

@@ -3,6 +3,19 @@
 #include <utility>
 
 namespace coexec::detail {
+namespace {
+
+constexpr const char* enqueuing = "enqueuing a pass";
+
+/// It waits for an out-of-order queue's barriers, and for none of its other commands. On Intel's
+/// driver, no marker does that.
+Event idle_command(cl_command_queue queue, cl_context context, cl_event after) {
+  const cl_uchar zero = 0;
+  const auto unread = create<Buffer>(enqueuing, clCreateBuffer, context, 0, 1, nullptr);
+  return enqueue(enqueuing, after, clEnqueueFillBuffer, queue, unread.get(), &zero, 1, 0, 1);
+}
+
+}  // namespace
 
 bool is_in_order(cl_command_queue queue) {
   return (query<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
@@ -10,17 +23,14 @@ bool is_in_order(cl_command_queue queue) {
 }
 
 EnqueuedPasses::~EnqueuedPasses() {
-  if (runner_ && in_forked_child()) std::ignore = runner_.release();
-  finish();
+  if (own_runner_ && in_forked_child()) std::ignore = own_runner_.release();
+  if (own_runner_) own_runner_->stop([] { return false; });
 }
 
-void EnqueuedPasses::finish() {
-  if (runner_) runner_->stop([] { return false; });
-}
-
-cl_event EnqueuedPasses::post(const RuntimeState& runtime, std::span<const cl_event> after,
-                              std::function<PassStats()> run) {
+Event EnqueuedPasses::post(const RuntimeState& runtime, std::span<const cl_event> after,
+                           std::function<PassStats()> run, bool as_command) {
   cl_command_queue queue = runtime.devices->adopted()->adopted();
+  auto* context = query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
   const bool in_order = is_in_order(queue);
 
   struct EnqueuedPass {
@@ -34,42 +44,48 @@ cl_event EnqueuedPasses::post(const RuntimeState& runtime, std::span<const cl_ev
     pass->before.emplace_back(event);
   }
   if (in_order)
-    pass->before.push_back(
-        enqueue("enqueuing a pass", nullptr, clEnqueueMarkerWithWaitList, queue));
-  pass->done = create<Event>("enqueuing a pass", clCreateUserEvent,
-                             query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT));
+    pass->before.push_back(enqueue(enqueuing, nullptr, clEnqueueMarkerWithWaitList, queue));
+  if (!in_order && as_command) pass->before.push_back(idle_command(queue, context, nullptr));
+  pass->done = create<Event>(enqueuing, clCreateUserEvent, context);
   pass->run = std::move(run);
-  cl_event done = pass->done.get();
-  check(clRetainEvent(done), "enqueuing a pass");
-  Event theirs(done);
-  check(clFlush(queue), "enqueuing a pass");
+  Event done = share(pass->done);
+  check(clFlush(queue), enqueuing);
 
-  if (!runner_) runner_ = std::make_unique<TaskThread>();
-  ++pending_;
-  runner_->post(executor(runtime.options.executor).in_this_arena([this, pass] {
+  if (runner_ == nullptr) runner_ = (own_runner_ = std::make_unique<TaskThread>()).get();
+  if (!progress_) progress_ = std::make_shared<Progress>();
+  ++progress_->pending;
+  runner_->post(executor(runtime.options.executor).in_this_arena([progress = progress_, pass] {
+    std::exception_ptr& failure = progress->failure;
     try {
       for (const Event& event : pass->before) wait_for(event);
       // After a failure, its results are not there for later passes to use.
-      if (!failure_) last_stats_ = pass->run();
+      if (!failure) progress->last_stats = pass->run();
     } catch (...) {
-      if (!failure_) failure_ = std::current_exception();
+      if (!failure) failure = std::current_exception();
     }
-    const cl_int status = failure_ ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_COMPLETE;
+    const cl_int status = failure ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_COMPLETE;
     // Whoever sees the event end may use the loop at once.
     pass->run = nullptr;
-    --pending_;
+    --progress->pending;
     clSetUserEventStatus(pass->done.get(), status);
-    passed_.notify();
+    progress->passed.notify();
   }));
-  if (in_order)
-    std::ignore = enqueue("enqueuing a pass", done, clEnqueueBarrierWithWaitList, queue);
-  return theirs.release();
+  if (!in_order) return as_command ? idle_command(queue, context, done.get()) : std::move(done);
+  Event command = enqueue(enqueuing, done.get(), clEnqueueBarrierWithWaitList, queue);
+  return as_command ? std::move(command) : std::move(done);
+}
+
+void EnqueuedPasses::finish() const {
+  if (!progress_) return;
+  for (unsigned seen = 0; seen = progress_->passed.epoch(), progress_->pending > 0;)
+    progress_->passed.wait(seen, 1);
 }
 
 PassStats EnqueuedPasses::wait() {
-  for (unsigned seen = 0; seen = passed_.epoch(), pending_ > 0;) passed_.wait(seen, 1);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-  return last_stats_;
+  if (!progress_) return {};
+  finish();
+  if (progress_->failure) std::rethrow_exception(std::exchange(progress_->failure, nullptr));
+  return progress_->last_stats;
 }
 
 }  // namespace coexec::detail

@@ -162,9 +162,12 @@ void LoopState::await_callers_queue() const {
 cl_event LoopState::enqueue(std::span<const cl_event> after) {
   if (!runtime_->devices->adopted() || in_forked_child())
     throw Error(options_.name + ": only a runtime that has adopted a queue can enqueue a pass");
-  return enqueued_.post(*runtime_, after, [this, use = std::make_shared<Mirrors::Use>(mirrors_)] {
-    return run_now({0, items_});
-  });
+  return enqueued_
+      .post(*runtime_, after,
+            [this, use = std::make_shared<Mirrors::Use>(mirrors_)] {
+              return run_now({0, items_});
+            })
+      .release();
 }
 
 PassStats LoopState::run(Range items) {

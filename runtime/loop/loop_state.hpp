@@ -42,8 +42,9 @@ class LoopState final : public LoopBase {
  private:
   void await_callers_queue() const;
   PassStats run_now(Range items);
-  /// Runs these items on one side, returns what each written argument got, and puts it back.
-  std::vector<std::string> trial(std::size_t side, Range items);
+  /// Runs one chunk on one side, returns what each written argument got, and puts it back. Adds
+  /// the CPU's writes outside its slices to `strays`.
+  std::vector<std::string> trial(std::size_t side, Range items, std::vector<Mismatch>& strays);
   Arrays with_role(Role role) const;
   bool waits_for_devices() const;
   void bind_new_devices(const std::shared_ptr<Pass>& running);

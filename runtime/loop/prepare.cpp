@@ -34,7 +34,8 @@ void warm_up(const std::shared_ptr<Binding>& binding, Session& session) {
 }
 
 /// A whole-array kernel is launched in parts, and these calls would describe only the part.
-void refuse_group_calls(const Binding& binding, cl_kernel kernel, Session& session) {
+void refuse_group_calls(const Binding& binding, const BuiltKernel& built, Session& session) {
+  cl_kernel kernel = built.kernel.get();
   const DeviceBody& body = *binding.body;
   if (binding.tuning.enqueue) return;
   const Tuning& tuning = binding.tuning;
@@ -43,10 +44,17 @@ void refuse_group_calls(const Binding& binding, cl_kernel kernel, Session& sessi
                             : ProgramText{tuning.source != nullptr ? tuning.source : body.source,
                                           tuning.build_options},
       query_text(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME));
-  // The dimensions that every launch has whole.
-  const Words uncut = body.width == 0     ? Words{"1", "2"}
-                      : body.group[0] > 0 ? Words{"0", "2"}
-                                          : Words{"2"};
+  if (source.text().empty()) {
+    return binding.device->log().write(
+        Severity::warning, "the kernel " + source.kernel() +
+                               " has no source to examine. It must not ask for its group, or for "
+                               "the size of its range");
+  }
+  // The dimensions that every launch has whole. Without groups, a row may take two launches.
+  Words uncut{"2"};
+  const std::size_t usual = built.group_size;
+  if (body.width == 0 || body.group[0] > 0 || body.width < usual || body.width % usual == 0)
+    uncut.emplace_back(body.width == 0 ? "1" : "0");
   const auto harmless = [&](const std::string& name) {
     const Words& words = source.reached();
     for (std::size_t at = 0; at < words.size(); ++at) {
@@ -128,7 +136,7 @@ void prepare(const std::shared_ptr<Binding>& binding, Session& session) {
       binding->mirrored.clear();
       if (!body.enqueue) {
         const Launcher launcher(binding, session, {}, {}, {});
-        refuse_group_calls(*binding, launcher.existing_kernel().kernel.get(), session);
+        refuse_group_calls(*binding, launcher.existing_kernel(), session);
       }
     } else {
       session.widen_slots(std::max<std::size_t>(1, slot_need(*binding, binding->grain)));

@@ -10,6 +10,8 @@ using Bytes = std::vector<std::byte>;
 
 /// What no body reads is filled with this, so that writing the value that was there shows too.
 constexpr std::byte untouched{0xA5};
+/// How far from a slice the host's arrays are watched, and a device's copy goes on.
+constexpr std::size_t widest_margin = std::size_t{16} << 20;
 
 /// Some of an array's bytes, as a body is given them.
 struct Watched {
@@ -58,7 +60,6 @@ void report_stray(const Watched& watched, std::span<const std::byte> after, cons
 Watched device_copy(ArrayState& array, const DeviceBody& body, Range items) {
   // A launch may have a work-group of work-items too many.
   constexpr std::size_t margin_items = 1024;
-  constexpr std::size_t widest_margin = std::size_t{16} << 20;
   Watched watched;
   if (array.role() == Role::partial) {
     watched.before.resize(array.bytes());
@@ -119,16 +120,18 @@ std::vector<Bytes> launch_on_copies(const std::shared_ptr<Binding>& binding, Ses
 
 std::vector<Mismatch> strays_of_cpu(const DeviceBody& body, Range items,
                                     const std::function<void()>& run) {
-  // It can reach other inputs only through its own pointers, as LoopOptions::begin may.
   std::map<std::size_t, std::pair<Watched, Bytes>> arrays;
   for (std::size_t i = 0; i < body.arguments.size(); ++i) {
     const ArrayState& array = *body.arguments[i].state();
-    if (array.role() != Role::output && array.role() != Role::inout && !array.mirror()) continue;
-    const std::span all = on_host(array);
-    const Range allowed = array.written() ? array.bytes_for(items) : Range();
-    Bytes original(all.begin(), all.end());
-    if (array.role() == Role::output) fill_outside(all, allowed);
-    arrays[i] = {{0, {all.begin(), all.end()}, allowed}, std::move(original)};
+    if (array.role() == Role::partial || array.role() == Role::scalar) continue;
+    const Range slice = array.per_item() ? array.bytes_for(items) : Range();
+    const std::size_t start = slice.begin - std::min(slice.begin, widest_margin);
+    const std::span near(array.item(0) + start,
+                         std::min(array.bytes(), slice.end + widest_margin) - start);
+    const Range allowed = array.written() ? Range{slice.begin - start, slice.end - start} : Range();
+    Bytes original(near.begin(), near.end());
+    if (array.role() == Role::output) fill_outside(near, allowed);
+    arrays[i] = {{start, {near.begin(), near.end()}, allowed}, std::move(original)};
   }
   std::exception_ptr failure;
   try {
@@ -137,11 +140,14 @@ std::vector<Mismatch> strays_of_cpu(const DeviceBody& body, Range items,
     failure = std::current_exception();
   }
   std::vector<Mismatch> found;
-  for (const auto& [i, array] : arrays) {
-    const auto& [watched, original] = array;
-    const std::span now(body.arguments[i].state()->item(0), original.size());
+  for (auto& [i, array] : arrays) {
+    auto& [watched, original] = array;
+    const std::span now(body.arguments[i].state()->item(0) + watched.start, original.size());
     report_stray(watched, now, body, i, "the CPU", items, found);
-    std::ranges::copy(original, now.begin());
+    const Range kept = watched.allowed;
+    std::ranges::copy(now.subspan(kept.begin, kept.size()), original.data() + kept.begin);
+    // An input may be in memory that cannot be written.
+    if (!std::ranges::equal(original, now)) std::ranges::copy(original, now.begin());
   }
   if (failure) std::rethrow_exception(failure);
   return found;
@@ -150,6 +156,10 @@ std::vector<Mismatch> strays_of_cpu(const DeviceBody& body, Range items,
 std::vector<Mismatch> strays_of_device(const std::shared_ptr<Binding>& binding, Range items,
                                        RuntimeState& runtime) {
   const DeviceBody& body = *binding->body;
+  std::size_t bytes = 0;
+  for (const Array& argument : body.arguments)
+    bytes += body.whole_arrays ? argument.state()->bytes() : 0;
+  if (3 * bytes > runtime.budget.room()) return {};
   const auto copies = std::make_shared<std::vector<Watched>>();
   for (const Array& argument : body.arguments)
     copies->push_back(device_copy(*argument.state(), body, items));

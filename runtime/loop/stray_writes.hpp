@@ -7,13 +7,13 @@
 
 namespace coexec::detail {
 
-/// Watches the host's arrays while `run` gives the items to the CPU's body, and undoes what it
+/// Watches the host's arrays while `run` gives one chunk to the CPU's body, and undoes what it
 /// finds.
 std::vector<Mismatch> strays_of_cpu(const DeviceBody& body, Range items,
                                     const std::function<void()>& run);
 
-/// Launches the items on copies of the arrays, which have margins. Finds nothing if the device has
-/// no room for those, or fails.
+/// Launches the items on copies of the arrays, which have margins. Finds nothing if there is
+/// no room for those, or the device fails.
 std::vector<Mismatch> strays_of_device(const std::shared_ptr<Binding>& binding, Range items,
                                        RuntimeState& runtime);
 

@@ -54,14 +54,16 @@ cl_program build_without(const Names& names, const KernelSource& source, const s
 
 std::optional<std::string> find_use(const KernelSource& source, const Names& names,
                                     Programs& programs) {
-  if (source.text().empty() || !may_mention(source, names)) return std::nullopt;
+  if (!may_mention(source, names)) return std::nullopt;
   if (std::optional<std::string> name = plain_call(source, names)) return name;
   try {
     build_without(names, source, "", source.options(), programs);
   } catch (const Banned& name) {
     return name.what();
   } catch (const Unfit&) {
-    // Its included files may have gone.
+    // Its included files may have gone, and then the text must decide.
+    const auto found = std::ranges::find_first_of(source.reached(), names);
+    if (found != source.reached().end()) return std::string(*found);
   }
   return std::nullopt;
 }

@@ -76,8 +76,12 @@ ProgramText ProgramText::of(cl_kernel kernel, cl_device_id device) {
   // A driver may answer for a program with no source by an error.
   if (clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, nullptr, &size) != CL_SUCCESS || size <= 1)
     return {};
+  std::size_t variables = 0;
+  clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE,
+                        sizeof variables, &variables, nullptr);
   return {query_text(clGetProgramInfo, program, CL_PROGRAM_SOURCE) + '\n',
-          query_text(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_OPTIONS)};
+          query_text(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_OPTIONS),
+          variables > 0};
 }
 
 Words KernelSource::words_of(std::string_view text) {
@@ -165,10 +169,12 @@ void KernelSource::add_declaration(Tokens tokens) {
   for (std::size_t at = 0; at + 1 < tokens.size(); depth += nesting(tokens[at++].text)) {
     const std::string_view word = tokens[at].text;
     const std::string_view next = tokens[at + 1].text;
-    const bool declared = next == ";" || next == "," || next == "=" || next == "[" ||
-                          (typedefs && next.starts_with("__attribute"));
+    const bool declared =
+        next == ";" || next == "," || next == "=" || next == "[" || next.starts_with("__attribute");
     if (depth > 0 || !is_name(word) || (!declared && next != "{")) continue;
-    if (word == "struct" || word == "union" || word == "enum") continue;
+    if (word == "kernel" || word == "__kernel" || word == "struct" || word == "union" ||
+        word == "enum")
+      continue;
     named_.emplace(word, definitions_.size());
     variable |= declared && !typedefs && (at == 0 || tokens[at - 1].text != "struct");
   }

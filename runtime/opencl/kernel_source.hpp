@@ -22,6 +22,8 @@ struct ProgramText {
 
   std::string text;
   std::string options;
+  /// Whether the driver counts any variables at program scope. Intel's counts constants too.
+  bool has_variables = false;
 };
 
 class KernelSource {
@@ -33,6 +35,7 @@ class KernelSource {
   const std::string& kernel() const { return kernel_; }
   const std::string& text() const { return program_.text; }
   const std::string& options() const { return program_.options; }
+  bool has_variables() const { return program_.has_variables; }
 
   /// Of the whole program, and of its options.
   const Words& all() const { return all_; }

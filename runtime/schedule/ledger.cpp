@@ -27,6 +27,7 @@ void Ledger::save(double seconds) {
 bool Ledger::excuses(double work, double now) {
   constexpr double shortest_rest = 4e-3;
   constexpr double longest_rest = 0.25;
+  resting_ = resting_ && !wants_to_split(work);
   if (!resting_) return false;
   if (now < rest_until_) return save(alone_seconds(work)), true;
   rest_ = std::clamp(4 * rest_, shortest_rest, longest_rest);
@@ -46,7 +47,7 @@ bool Ledger::wants_to_split(double work) const {
 
 bool Ledger::repays(double work, double copying) {
   constexpr double most_copying = 0.6;
-  const bool winning = tried_ && losses_ == 0;
+  const bool winning = tried_ && !losing_;
   if (winning || least_split_seconds + copying < most_copying * alone_seconds(work)) return true;
   put_off(work);
   return false;
@@ -69,7 +70,6 @@ void Ledger::ran_alone(double work, double seconds) {
 void Ledger::ran_split(double work, const SplitPass& pass) {
   const double alone = std::min(alone_seconds(work), pass.alone_at_most);
   const double loss = pass.seconds - part_to_win * alone;
-  const double loss_before = std::exchange(last_loss_, loss);
   tried_ = in_trial_ = true;
   resting_ = false;
   save(pass.seconds);
@@ -77,9 +77,10 @@ void Ledger::ran_split(double work, const SplitPass& pass) {
     constexpr double passes_saved = 3;
     savings_ = std::min(savings_ - part_of_gain_saved * loss, passes_saved * alone);
     stake_ = 0;
-    losses_ = 0;
+    losing_ = false;
+    strikes_ *= 0.9;
     // The device may have been timed while the machine was busy, so it is soon timed again.
-    const double affordable = std::max(16.0, -loss / (part_saved * pass.seconds));
+    const double affordable = std::max(16.0, (alone_seconds(work) / pass.seconds - 1) / part_saved);
     if (wins_++ > 0) return;
     wins_between_timings_ = static_cast<unsigned>(wins_between_timings_ > 0     ? affordable
                                                   : pass.seconds > 0.75 * alone ? 4
@@ -88,10 +89,10 @@ void Ledger::ran_split(double work, const SplitPass& pass) {
   }
 
   // A driver that compiles can spoil a pass or two, so a loss is believed only as it is repeated.
-  const double believable = std::ldexp(alone / 8, static_cast<int>(std::min(losses_, 16U)));
-  const double charge = std::max({std::min({loss, loss_before, believable}),
-                                  std::min(loss, pass.copying), least_stake * alone});
-  stake_ = losses_++ == 0 && savings_ >= 0 ? 0 : charge;
+  const double believable = alone / 8 * std::exp2(strikes_++);
+  const double charge =
+      std::max(std::min(loss, std::max(believable, pass.copying)), least_stake * alone);
+  stake_ = !std::exchange(losing_, true) && savings_ >= 0 ? 0 : charge;
   savings_ -= charge;
 }
 

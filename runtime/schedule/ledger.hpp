@@ -47,9 +47,9 @@ class Ledger {
   double elapsed_ = 0;
   double passes_ = 0;
   double savings_ = 0;
-  double stake_ = 0;  ///< What the next split pass is expected to lose.
-  double last_loss_ = 0;
-  unsigned losses_ = 0;  ///< In a row.
+  double stake_ = 0;    ///< What the next split pass is expected to lose.
+  double strikes_ = 0;  ///< Losses, which wins wear away.
+  bool losing_ = false;
   bool tried_ = false;
   bool in_trial_ = false;  ///< The last pass was split.
   unsigned wins_ = 0;      ///< Since the device was last timed alone.

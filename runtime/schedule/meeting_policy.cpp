@@ -11,7 +11,7 @@ constexpr double part_launched = 0.6;
 /// within this part of the pass, or worth only a few launches.
 constexpr double last_launch_part = 0.05;
 constexpr double last_launch_seconds = 300e-6;
-constexpr std::size_t most_growth = 4;
+constexpr double most_growth = 3;
 
 }  // namespace
 
@@ -56,8 +56,12 @@ std::size_t MeetingPolicy::next_launch(std::size_t side, std::size_t left, doubl
   // The odd chunk goes to the side that would end it first.
   auto count = static_cast<std::size_t>(std::max(0.0, due + theirs / (ours + theirs)));
 
-  const auto familiar = static_cast<std::size_t>(self.alone > 0 ? self.share * chunks_ : 0);
-  count = std::min(count, std::max({least, most_growth * self.pass.largest, familiar}));
+  // Items may cost far more ahead than behind, so it nears the last meeting place in steps, and
+  // leaves it in steps.
+  const double familiar = self.alone > 0 ? self.share * chunks_ : 0;
+  const double ahead = familiar - static_cast<double>(self.pass.done);
+  const double trusted = std::max({0.75 * ahead, 0.06 * familiar, -most_growth * ahead});
+  count = std::min(count, std::max(least, static_cast<std::size_t>(trusted)));
   // The CPU is timed in every pass, and the device never leaves work to a CPU that is not at it.
   if (side == cpu_side && self.pass.done == 0 && left > least) count = std::max(count, least);
   if (side != cpu_side && other.pass.running == 0) count = std::max<std::size_t>(count, 1);
@@ -88,7 +92,6 @@ void MeetingPolicy::ran(std::size_t side, const Claim& claim, double now) {
   constexpr double memory = 0.25;
   Tally& pass = sides_[side].pass;
   pass.done += claim.chunks.size();
-  pass.largest = std::max(pass.largest, claim.chunks.size());
   pass.chunks = memory * pass.chunks + static_cast<double>(claim.chunks.size());
   pass.seconds = memory * pass.seconds + (now - claim.started);
   pass.busy += now - claim.started;

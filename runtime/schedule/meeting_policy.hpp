@@ -29,7 +29,6 @@ class MeetingPolicy final : public Policy {
  private:
   struct Tally {
     std::size_t done = 0;
-    std::size_t largest = 0;
     double busy = 0;
     double chunks = 0;  ///< These two count a launch less as others follow it.
     double seconds = 0;

@@ -71,7 +71,7 @@ void run_part(CpuPart& part, Device& driver, Session& session) {
   if (done.empty()) return;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     const HostCopy& copy = (*part.copies)[i];
-    if (copy.use != HostCopy::Use::read && copy.use != HostCopy::Use::read_slices)
+    if (copy.use != HostCopy::Use::read_slices)
       flush_to_host(buffers[i].get(), copy.bytes, session);
   }
   session.commands().confirm();

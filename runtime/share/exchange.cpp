@@ -46,17 +46,15 @@ Exchange::~Exchange() {
 }
 
 // Drivers do not enforce CL_MEM_READ_ONLY, and programs that write such buffers abound. A cast
-// drops `const`, but that is rare.
+// drops `const` as easily.
 Use Exchange::use_of(const Operand& operand) const {
   if (operand.role) return operand.role->written() ? Use::written_slices : Use::read_slices;
-  const auto all = [&](bool Parameter::*fact, bool value) {
-    return std::ranges::all_of(
-        operand.arguments, [&](std::size_t index) { return parameters_[index].*fact == value; });
+  const auto read_only = [&](std::size_t index) {
+    const Parameter& parameter = parameters_[index];
+    return !parameter.seen_written &&
+           (parameter.qualified_const || (operand.flags & CL_MEM_READ_ONLY) != 0);
   };
-  if (!all(&Parameter::seen_written, false)) return Use::merged;
-  if (all(&Parameter::qualified_const, true))
-    return all(&Parameter::audited, true) && !wary_ ? Use::read : Use::audited;
-  return (operand.flags & CL_MEM_READ_ONLY) != 0 ? Use::audited : Use::merged;
+  return std::ranges::all_of(operand.arguments, read_only) ? Use::audited : Use::merged;
 }
 
 std::byte* Exchange::map(const Operand& operand, Range bytes, cl_map_flags flags) {
@@ -117,13 +115,9 @@ void Exchange::fetch(Range items, CopyStore& store, const Budget& budget) {
 std::optional<std::size_t> Exchange::audit() {
   std::optional<std::size_t> written;
   for (std::size_t i = 0; i < operands_.size(); ++i) {
-    if ((*copies_)[i].use != Use::audited) continue;
-    const bool changed = !(*copies_)[i].changed_span().empty();
-    for (const std::size_t argument : operands_[i].arguments) {
-      parameters_[argument].audited = true;
-      parameters_[argument].seen_written = changed;
-      if (changed) written = argument;
-    }
+    if ((*copies_)[i].use != Use::audited || (*copies_)[i].changed_span().empty()) continue;
+    written = operands_[i].arguments[0];
+    parameters_[*written].seen_written = true;
   }
   return written;
 }

@@ -10,8 +10,8 @@ namespace coexec::detail {
 
 class Exchange {
  public:
-  /// Throws Unfit if the buffers cannot be copied apart. A `wary` pass audits every read-only
-  /// buffer, and makes a slice that goes unwritten show.
+  /// Throws Unfit if the buffers cannot be copied apart. A `wary` pass makes a slice that goes
+  /// unwritten show.
   Exchange(const Operands& operands, std::span<Parameter> parameters, cl_command_queue queue,
            bool wary);
   Exchange(const Exchange&) = delete;

@@ -47,10 +47,18 @@ std::string_view last_name(WordSpan words) {
   return found != words.rend() ? *found : "";
 }
 
+/// For a declaration that starts after `at`.
+std::string_view declared_name(const Words& words, std::size_t at) {
+  return last_name(up_to(words, at, ";,=[)"));
+}
+
+/// For a call at `at`: its first argument, up to the name of the memory.
+WordSpan atomics_target(const Words& words, std::size_t at) { return up_to(words, at, ";,[+-."); }
+
 std::set<std::string_view> declared_in(const Words& words, std::string_view space) {
   std::set<std::string_view> names;
   for (std::size_t at = 0; at < words.size(); ++at) {
-    if (has_keyword({&words[at], 1}, space)) names.insert(last_name(up_to(words, at, ";,=[)")));
+    if (has_keyword({&words[at], 1}, space)) names.insert(declared_name(words, at));
   }
   return names;
 }
@@ -63,7 +71,7 @@ std::optional<std::string> plain_global_atomic(const KernelSource& source) {
   for (std::size_t at = 0; at < words.size(); ++at) {
     if (std::ranges::count(atomic_functions(), words[at]) == 0 || source.defines(words[at]))
       continue;
-    const WordSpan target = up_to(words, at, ";,[+-.");
+    const WordSpan target = atomics_target(words, at);
     const std::string_view name = last_name(target);
     if (has_keyword(target, "global") || (globals.contains(name) && !locals.contains(name)))
       return std::string(words[at]);
@@ -71,14 +79,23 @@ std::optional<std::string> plain_global_atomic(const KernelSource& source) {
   return std::nullopt;
 }
 
+/// Apart from what atomics are used on, where it is only part of their types.
 bool has_volatile(const Words& words, std::string_view space) {
+  std::set<std::string_view> targets;
+  std::set<std::string_view> declared;
   for (std::size_t at = 0; at < words.size(); ++at) {
-    if (is_name(words[at])) continue;
-    const WordSpan rest = WordSpan(words).subspan(at + 1);
-    const WordSpan type(rest.begin(), std::ranges::find_if_not(rest, is_name));
-    if (has_keyword(type, "volatile") && has_keyword(type, space)) return true;
+    if (std::ranges::count(atomic_functions(), words[at]) > 0) {
+      const WordSpan target = atomics_target(words, at);
+      targets.insert(last_name(target));
+      at += target.size();
+    } else if (!is_name(words[at])) {
+      const WordSpan rest = WordSpan(words).subspan(at + 1);
+      const WordSpan type(rest.begin(), std::ranges::find_if_not(rest, is_name));
+      if (has_keyword(type, "volatile") && has_keyword(type, space))
+        declared.insert(declared_name(words, at));
+    }
   }
-  return false;
+  return !std::ranges::includes(targets, declared);
 }
 
 /// Before OpenCL 2, each is a constant.
@@ -88,6 +105,7 @@ bool has_global_variable(const KernelSource& source) {
       options.find("-cl-std=CL1") != std::string::npos) {
     return false;
   }
+  if (source.hides_names() && source.has_variables()) return true;
   const auto is_variable = [&](WordSpan declaration) {
     const Words words = source.spelt_out({declaration.begin(), declaration.end()});
     return !has_keyword(words, "constant") && !has_keyword(words, "sampler_t");
@@ -133,11 +151,9 @@ std::optional<std::string> plain_hazard(const KernelSource& source, bool lockste
   std::erase_if(names, [](auto& name) { return std::ranges::count(atomic_functions(), name) > 0; });
   if (const auto name = plain_call(source, names)) return why_banned(*name);
   if (takes_nested_pointers(source)) return "one of its arguments has pointers in it";
-  if (has_global_variable(source)) return "it uses a variable at program scope";
+  if (has_global_variable(source)) return "it may use a variable at program scope";
 
-  // Beside atomics, `volatile` is only part of their types, and the build decides.
   const Words& words = source.reached();
-  if (std::ranges::find_first_of(words, atomic_functions()) != words.end()) return std::nullopt;
   if (has_volatile(words, "global"))
     return "it has volatile global memory, through which its work-groups may be talking";
   if (lockstep && has_volatile(words, "local"))

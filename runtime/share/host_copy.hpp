@@ -10,7 +10,6 @@ namespace coexec::detail {
 
 struct HostCopy {
   enum class Use {
-    read,
     audited,  ///< It is said to be read-only, and is compared afterwards.
     merged,
     read_slices,  ///< These two have a role, and only the CPU's items' part of them is copied.
@@ -29,7 +28,7 @@ struct HostCopy {
   void each_change(std::byte* device, CopyPool& copiers,
                    const std::function<void(const Versions&)>& visit) const;
 
-  Use use = Use::read;
+  Use use = Use::audited;
   std::size_t bytes = 0;
   std::size_t unit = 1;
   std::byte* work = nullptr;  ///< What the kernel is given.

@@ -49,17 +49,16 @@ Operand describe_operand(Buffer owned, std::size_t index) {
     throw Unfit(fmt::format("the flags of argument {} keep the host from reading it", index));
   const auto bytes = query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
   auto* parent = query<cl_mem>(clGetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT);
-  cl_mem root = parent != nullptr ? parent : buffer;
-  const bool in_host =
-      (query<cl_mem_flags>(clGetMemObjectInfo, root, CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR) != 0;
-  const std::size_t start =
-      query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_OFFSET) +
-      (in_host ? query<std::uintptr_t>(clGetMemObjectInfo, root, CL_MEM_HOST_PTR) : 0);
+  const auto offset = query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_OFFSET);
+  const auto address = query<std::uintptr_t>(clGetMemObjectInfo, buffer, CL_MEM_HOST_PTR);
+  const std::size_t start = address != 0 ? address : offset;
   return {.buffer = std::move(owned),
           .bytes = bytes,
           .arguments = {index},
           .flags = flags,
-          .within = in_host ? nullptr : root,
+          .within = address != 0        ? nullptr
+                    : parent != nullptr ? parent
+                                        : buffer,
           .extent = {start, start + bytes}};
 }
 
@@ -92,7 +91,7 @@ Operands operands_of(const Call& call, const Device& device, std::size_t largest
 }
 
 double copying_seconds(const Operands& operands) {
-  // A buffer that is only read is copied once, and one that is written is gone over four times.
+  // A buffer that is only read is gone over twice, and one that is written four times.
   constexpr double bytes_a_second = 8e9;
   double bytes = 0;
   for (const Operand& operand : operands) {

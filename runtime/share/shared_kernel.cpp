@@ -81,16 +81,22 @@ Kernel SharedKernel::clone() const {
   return create<Kernel>("making a kernel", clCreateKernel, program_.get(), name().c_str());
 }
 
-bool SharedKernel::excuses(const Grid& grid, std::size_t backlog) {
-  // A program may enqueue thousands of small passes before the first has been timed.
-  constexpr std::size_t long_backlog = 4;
-  constexpr double small_pass = 1 << 14;
+bool SharedKernel::excuses(const Grid& grid) {
   if (always_whole_) return true;
   if (runtime_.options.split.policy != Split::Policy::automatic) return false;
   const std::lock_guard lock(mutex_);
-  Ledger& ledger = record_of(grid).ledger;
-  return ledger.excuses(grid.work_items(), runtime_.now()) ||
-         (backlog >= long_backlog && !ledger.timed() && grid.work_items() <= small_pass);
+  return record_of(grid).ledger.excuses(grid.work_items(), runtime_.now());
+}
+
+void SharedKernel::await_short_backlog(const Grid& grid) {
+  constexpr std::size_t long_backlog = 8;
+  constexpr double longest_wait = 5e-3;
+  const unsigned seen = sides_.backlog_fell.epoch();
+  if (sides_.backlog < long_backlog || always_whole_) return;
+  std::unique_lock lock(mutex_);
+  const double seconds = record_of(grid).ledger.alone_seconds(grid.work_items());
+  lock.unlock();
+  if (seconds < longest_wait) sides_.backlog_fell.sleep(seen, longest_wait);
 }
 
 Operands SharedKernel::examine(const Call& call) {
@@ -200,8 +206,8 @@ PassStats SharedKernel::run_split_pass(const SplitJob& job, Range items) {
   return std::move(result.stats);
 }
 
-PassStats SharedKernel::run(const Call& call, Range items, cl_kernel whole, cl_command_queue queue,
-                            std::size_t passes) {
+PassStats SharedKernel::run_pass(const Call& call, Range items, cl_kernel whole,
+                                 cl_command_queue queue, std::size_t passes) {
   const Grid& grid = call.grid();
   const bool partial = items.size() < grid.items();
   const double called = runtime_.now();
@@ -227,7 +233,6 @@ PassStats SharedKernel::run(const Call& call, Range items, cl_kernel whole, cl_c
 
   // A build takes the CPU from a device that is one.
   const bool building = sides_.builds->under_way > 0;
-  call.give_to(whole);
   const Event launched = grid.launch_whole(queue, whole, {});
   drain(queue);
   confirm(launched);
@@ -266,11 +271,18 @@ PassStats SharedKernel::whole_stats(const Grid& grid, double start) const {
   return stats;
 }
 
-void SharedKernel::report(const PassStats& stats) {
+PassStats SharedKernel::run(const Call& call, Range items, cl_kernel whole, cl_command_queue queue,
+                            std::size_t passes) {
+  runtime_.throw_if_cancelled();
+  // First, since a wrong argument is an error, and no reason to run whole.
+  call.give_to(whole);
+  call.take_mirrors();
+  PassStats stats = run_pass(call, items, whole, queue, passes);
   if (const std::lock_guard lock(mutex_); runtime_.options.verbosity > 0)
     runtime_.log_pass(stats, logged_share_);
   runtime_.deliver_log();
   if (runtime_.options.on_pass) runtime_.options.on_pass(stats);
+  return stats;
 }
 
 }  // namespace coexec::detail

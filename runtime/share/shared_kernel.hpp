@@ -20,17 +20,17 @@ class SharedKernel {
   Kernel clone() const;
   bool needs_callers_kernel() const { return nested_pointers_; }
 
-  /// Whether a pass may go straight to the caller's queue, untimed. The caller has not waited for
-  /// the last `backlog` of its passes that could not.
-  bool excuses(const Grid& grid, std::size_t backlog);
+  /// Whether a pass may go straight to the caller's queue, untimed.
+  bool excuses(const Grid& grid);
+  /// A program could enqueue thousands of short passes before the first has been timed, and all
+  /// would take the slow way. So it is held back, for a few milliseconds at most.
+  void await_short_backlog(const Grid& grid);
   /// Runs a pass and waits for it, when nothing else is using its buffers. `whole` is a kernel of
   /// the caller's program. The caller expects so many `passes`.
   PassStats run(const Call& call, Range items, cl_kernel whole, cl_command_queue queue,
                 std::size_t passes);
   /// Of a pass that went to the device in one launch.
   PassStats whole_stats(const Grid& grid, double start) const;
-  /// Tells the log and Options::on_pass.
-  void report(const PassStats& stats);
 
   /// Starts the builds that the call needs. Returns nothing if they are not `awaited` and have not
   /// ended. Throws Unfit if it cannot be split.
@@ -57,6 +57,8 @@ class SharedKernel {
   Record& record_of(const Grid& grid) { return records_[std::ilogb(grid.work_items())]; }
   /// By the runtime's policy. Throws Unfit if it would split the call, and cannot.
   std::optional<SplitJob> choose(const Call& call, std::size_t passes);
+  PassStats run_pass(const Call& call, Range items, cl_kernel whole, cl_command_queue queue,
+                     std::size_t passes);
   PassStats run_split_pass(const SplitJob& job, Range items);
   void rehearse(const SplitJob& job);
   void name_sides(PassStats& stats, Range items, double start) const;

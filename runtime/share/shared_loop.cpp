@@ -12,6 +12,47 @@ void refuse_forked() {
   if (in_forked_child()) throw Error("a forked child cannot use its parent's OpenCL kernels");
 }
 
+/// It may outlive its loop.
+class DeferredPass {
+ public:
+  DeferredPass(std::shared_ptr<SharedKernel> shared, const Call& call,
+               std::shared_ptr<_cl_kernel> whole, std::size_t passes)
+      : shared_(std::move(shared)),
+        call_(call.snapshot()),
+        use_(call.mirrors()),
+        whole_(std::move(whole)),
+        passes_(passes) {
+    ++shared_->sides().backlog;
+  }
+  DeferredPass(const DeferredPass&) = delete;
+  DeferredPass& operator=(const DeferredPass&) = delete;
+  ~DeferredPass() {
+    --shared_->sides().backlog;
+    shared_->sides().backlog_fell.notify();
+  }
+
+  PassStats run() const {
+    Sides& sides = shared_->sides();
+    try {
+      return shared_->run(call_, {0, call_.grid().items()}, whole_.get(), sides.queue.get(),
+                          std::max(passes_, sides.backlog.load()));
+    } catch (const Error& error) {
+      // Nobody may be left to wait for it.
+      sides.runtime.log->warn("an enqueued pass of {} has failed: {}", shared_->name(),
+                              error.what());
+      sides.runtime.deliver_log();
+      throw;
+    }
+  }
+
+ private:
+  std::shared_ptr<SharedKernel> shared_;
+  Call call_;
+  Mirrors::Use use_;
+  std::shared_ptr<_cl_kernel> whole_;
+  std::size_t passes_;
+};
+
 class SharedLoop final : public LoopBase {
  public:
   SharedLoop(std::shared_ptr<RuntimeState> runtime, std::shared_ptr<SharedKernel> shared,
@@ -19,9 +60,16 @@ class SharedLoop final : public LoopBase {
       : runtime_(std::move(runtime)),
         shared_(std::move(shared)),
         sides_(shared_->sides()),
-        call_(std::move(call)) {
+        call_(std::move(call)),
+        enqueued_(sides_.in_order ? &sides_.runner : nullptr) {
     check(clRetainKernel(kernel), "retaining a kernel");
     kernel_.reset(kernel);
+  }
+  SharedLoop(const SharedLoop&) = delete;
+  SharedLoop& operator=(const SharedLoop&) = delete;
+  // A mirror keeps the runtime, which must not end on a thread of its own.
+  ~SharedLoop() override {
+    if (deferred_mirrors_) enqueued_.finish();
   }
 
   std::size_t items() const override { return call_.grid().items(); }
@@ -50,7 +98,7 @@ class SharedLoop final : public LoopBase {
       }
       drain(sides_.callers_queue);
       const Mirrors::Use use(call_.mirrors());
-      return run_now(call_, part, kernel_.get(), sides_.callers_queue, count_pass());
+      return shared_->run(call_, part, kernel_.get(), sides_.callers_queue, count_pass());
     });
   }
 
@@ -62,6 +110,9 @@ class SharedLoop final : public LoopBase {
         with_last.push_back(last_.get());
         after = with_last;
       }
+      if (shared_->needs_callers_kernel() && call_.holds_mirrors())
+        throw Unfit("has pointers in its arguments, and cannot be enqueued with a held mirror");
+      shared_->await_short_backlog(call_.grid());
       const bool straight = shared_->needs_callers_kernel() || goes_straight();
       last_straight_ = straight ? std::optional(runtime_->now()) : std::nullopt;
       last_ = straight ? launch(after) : defer(after);
@@ -114,7 +165,7 @@ class SharedLoop final : public LoopBase {
     const Options& options = runtime_->options;
     const bool observed = options.on_pass || options.trace || options.verbosity > 1;
     return !observed && !runtime_->cancelled && !call_.holds_mirrors() &&
-           shared_->excuses(call_.grid(), enqueued_.pending());
+           shared_->excuses(call_.grid());
   }
 
   std::size_t count_pass() {
@@ -129,35 +180,26 @@ class SharedLoop final : public LoopBase {
 
   /// The caller may set its own kernel's arguments meanwhile, so the pass uses another.
   Event defer(std::span<const cl_event> after) {
+    // A wrong argument is best reported now.
+    call_.give_to(kernel_.get());
     if (!clone_) clone_ = shared_->clone();
-    return Event(enqueued_.post(
-        *runtime_, after,
-        [this, call = std::make_shared<Call>(call_.snapshot()),
-         use = std::make_shared<Mirrors::Use>(call_.mirrors()), passes = count_pass()] {
-          return run_now(*call, {0, call->grid().items()}, clone_.get(), sides_.queue.get(),
-                         passes);
-        }));
-  }
-
-  PassStats run_now(const Call& call, Range part, cl_kernel whole, cl_command_queue queue,
-                    std::size_t passes) const {
-    runtime_->throw_if_cancelled();
-    call.take_mirrors();
-    PassStats stats = shared_->run(call, part, whole, queue, passes);
-    shared_->report(stats);
-    return stats;
+    deferred_mirrors_ |= std::ranges::any_of(call_.arguments(), is_role);
+    const auto pass = std::make_shared<DeferredPass>(shared_, call_, clone_, count_pass());
+    return enqueued_.post(
+        *runtime_, after, [pass] { return pass->run(); }, true);
   }
 
   std::shared_ptr<RuntimeState> runtime_;
   std::shared_ptr<SharedKernel> shared_;
   Sides& sides_;
   Kernel kernel_;
-  Kernel clone_;
+  std::shared_ptr<_cl_kernel> clone_;
   Call call_;
   std::size_t expected_passes_ = 0;
   Event last_;                           ///< Of the passes that were enqueued.
   std::optional<double> last_straight_;  ///< When that was, if it went straight to the queue.
   PassStats straight_stats_;
+  bool deferred_mirrors_ = false;
   EnqueuedPasses enqueued_;  ///< Last, so that they end first.
 };
 

@@ -65,6 +65,7 @@ Sides::Sides(RuntimeState& runtime)
 }
 
 Sides::~Sides() {
+  runner.stop([] { return false; });
   if (cpu) cpu->close();
 }
 

@@ -38,6 +38,12 @@ struct Sides {
   };
   const std::shared_ptr<Builds> builds = std::make_shared<Builds>();
 
+  /// The passes that were enqueued and must be decided when their turn comes. With an in-order
+  /// queue they all run here, so that their loops need not wait for them.
+  TaskThread runner;
+  std::atomic<std::size_t> backlog = 0;
+  EventCount backlog_fell;
+
   /// Held through a split pass, for what follows and for the split kernels.
   std::mutex splitting;
   CopyStore store;

@@ -15,11 +15,9 @@ struct Parameter {
   bool qualified_const = false;
   /// The bytes of the widest scalar in what it points to: what one write may change together.
   std::size_t unit = 1;
-  bool real = false;        ///< All of its scalars are floats of that size.
-  bool known_type = false;  ///< Its definition is in sight.
-  // What passes have shown.
-  bool audited = false;
-  bool seen_written = false;
+  bool real = false;          ///< All of its scalars are floats of that size.
+  bool known_type = false;    ///< Its definition is in sight.
+  bool seen_written = false;  ///< In a pass, whatever its qualifier.
 };
 
 struct SplitKernel {

@@ -88,8 +88,14 @@ class SplitRun {
     if (const std::exception_ptr failure = pass_->take_failure()) std::rethrow_exception(failure);
 
     const double began = pass_->now();
-    const bool kept = cpu_ended && merge();
-    exchange_.finish();
+    bool kept = false;
+    try {
+      kept = cpu_ended && merge();
+      exchange_.finish();
+    } catch (const Unfit& refusal) {
+      // It is too late to run whole.
+      throw DriverError(refusal.what());
+    }
     copying_ += record_span(*pass_, {Span::Kind::upload, device_side, 0, {}, began});
     if (kept) commit(cpu_side, cpu_->done);
     for (const Range items : pass_->committed().missing(pass_->setup().items)) run_on_device(items);

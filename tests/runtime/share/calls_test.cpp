@@ -39,6 +39,44 @@ TEST_F(Share, EnqueuedPassesKeepTheirArgumentsAndTheirPlace) {
   }
 }
 
+TEST_F(Share, AnEnqueuedPassOutlivesItsLoopAndItsEventCanBeProfiled) {
+  load(triple);
+  const Buffer in = buffer(Values(1024, 1));
+  const Buffer x = buffer(Values(1024));
+  queue_ = make_queue(CL_QUEUE_PROFILING_ENABLE);
+  const Runtime runtime = halving();
+  const auto gate = create<Event>("", clCreateUserEvent, context_.get());
+  Event last;
+  for (int pass = 0; pass < 3; ++pass) {
+    last.reset(runtime.share(kernel_.get(), {1024}, {16}, in.get(), x.get(), 0)
+                   .enqueue(std::array{gate.get()}));
+  }
+  check(clSetUserEventStatus(gate.get(), CL_COMPLETE), "");
+  EXPECT_EQ(read(x), Values(1024, 13));
+  EXPECT_GT(query<cl_ulong>(clGetEventProfilingInfo, last.get(), CL_PROFILING_COMMAND_END), 0);
+}
+
+TEST_F(Share, AnEnqueuedPassKeepsToTheBarriersOfAnOutOfOrderQueue) {
+  load(triple);
+  const Buffer in = buffer(Values(1024));
+  const Buffer x = buffer(Values(1024));
+  const Queue queue = make_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  Loop loop = Runtime(queue.get(), on_device(Split::fixed(50)))
+                  .share(kernel_.get(), {1024}, {16}, in.get(), x.get(), 0);
+  loop.run();
+  const auto gate = create<Event>("", clCreateUserEvent, context_.get());
+  const unsigned five = 5;
+  std::ignore =
+      enqueue("", gate.get(), clEnqueueFillBuffer, queue.get(), in.get(), &five, 4, 0, 4096);
+  std::ignore = enqueue("", nullptr, clEnqueueBarrierWithWaitList, queue.get());
+  const Event done(loop.enqueue());
+  // Time enough for a pass that did not wait.
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  check(clSetUserEventStatus(gate.get(), CL_COMPLETE), "");
+  drain(queue.get());
+  EXPECT_EQ(read(x), Values(1024, 5));
+}
+
 TEST_F(Share, APassThatIsTooShortIsOnePlainLaunchAndNothingIsBuilt) {
   load(triple);
   const Buffer in = buffer(Values(64));

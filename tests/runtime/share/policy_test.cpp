@@ -116,6 +116,29 @@ TEST(SharePolicy, AChangeEitherWayIsFollowed) {
   }
 }
 
+TEST(SharePolicy, WinsDoNotHideTheLossesBetweenThem) {
+  Ledger ledger;
+  double spent = 0;
+  for (int pass = 0, splits = 0; pass < 3000; ++pass) {
+    const bool split = ledger.wants_to_split(1);
+    const double seconds = !split ? 0.02 : ++splits % 2 == 0 ? 0.06 : 0.012;
+    split ? ledger.ran_split(1, {seconds, 0, 1}) : ledger.ran_alone(1, seconds);
+    spent += seconds;
+  }
+  EXPECT_LT(spent, 1.05 * 3000 * 0.02);
+}
+
+TEST(SharePolicy, PassesThatAreEnqueuedAllAtOnceCountTowardsTheBuilds) {
+  Ledger ledger;
+  ledger.ran_alone(1, 0.03);
+  ledger.ran_alone(1, 0.03);
+  EXPECT_FALSE(ledger.excuses(1, 0));
+  int excused = 0;
+  while (excused < 1000 && ledger.excuses(1, 0)) ++excused;
+  EXPECT_EQ(excused, 7);
+  EXPECT_TRUE(ledger.wants_to_split(1));
+}
+
 // As in a search of a graph: a light pass is quicker than the last heavy one, and yet a loss.
 TEST(SharePolicy, PassesThatVaryWithTheirDataDoNotLookLikeWins) {
   EXPECT_LT(regret_of([](int pass) {

@@ -111,22 +111,29 @@ kernel void k(global const uint* a, constant uint* b, global uint* c, global uin
 TEST_F(Share, ABufferThatOnlyClaimsToBeReadOnlyIsMerged) {
   cl_kernel cheat = load(R"(
 kernel void k(global const uint* a, global uint* b, uint from) {
-  ((global uint*)a)[get_global_id(0)] += 1;
-  if (from > 0) b[get_global_id(0)] += 2;
+  if (from > 0) ((global uint*)a)[get_global_id(0)] += 1;
+  if (from > 1) b[get_global_id(0)] += 2;
 })");
   const Buffer a = buffer(counting(1024));
   const Buffer b = buffer(counting(1024), CL_MEM_READ_ONLY);
   const Runtime runtime = halving();
-  for (const auto& [from, share] : {std::pair(0, 50), {0, 50}, {1, 100}, {1, 50}})
+  for (const auto& [from, share] : {std::pair(0, 50), {1, 50}, {1, 50}, {2, 100}, {2, 50}})
     EXPECT_EQ(runtime.share(cheat, {1024}, {16}, a.get(), b.get(), from).run().device_share, share);
   EXPECT_EQ(read(a), counting(1024, 1, 4));
   EXPECT_EQ(read(b), counting(1024, 1, 4));
   EXPECT_THAT(log_.warnings, IsEmpty());
 }
 
-TEST_F(Share, OneBufferMayBeTwoArgumentsAndPartsOfOneMayNotOverlap) {
+class ShareParts : public Share, public testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(Share, ShareParts, testing::Bool());
+
+TEST_P(ShareParts, OneBufferMayBeTwoArgumentsAndPartsOfOneMayNotOverlap) {
   load(triple);
-  const Buffer whole = buffer(counting(4096));
+  const SharedArray<unsigned> memory(4096);
+  std::iota(memory.begin(), memory.end(), 0);
+  const auto whole = create<Buffer>("", clCreateBuffer, context_.get(),
+                                    GetParam() ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR,
+                                    4 * 4096, memory.data());
   const Runtime runtime = halving();
   EXPECT_EQ(
       runtime.share(kernel_.get(), {4096}, {16}, whole.get(), whole.get(), 1).run().device_share,
@@ -144,8 +151,9 @@ TEST_F(Share, OneBufferMayBeTwoArgumentsAndPartsOfOneMayNotOverlap) {
   EXPECT_EQ(share_of(part(0, 1024), part(1024, 1024)), 50);
   EXPECT_THAT(log_.warnings, IsEmpty());
   EXPECT_EQ(share_of(part(0, 3072), part(2048, 1024)), 100);
-  EXPECT_THAT(log_.warnings, ElementsAre(HasSubstr("arguments 0 and 1 overlap")));
   const Values found = read(whole);
+  EXPECT_EQ(share_of(whole, part(2048, 1024)), 100);
+  EXPECT_THAT(log_.warnings, ElementsAre(HasSubstr("arguments 0 and 1 overlap")));
   EXPECT_EQ(found[2047], 3 * (4 * 2047 + 1) + 4 * 1023 + 1);
   EXPECT_EQ(found[3071], 3 * (4 * 3071 + 1) + 4 * 1023 + 1);
 }
@@ -174,6 +182,7 @@ TEST_F(Share, AnSvmPointerNeedsNoSize) {
     EXPECT_EQ(values, counting(items, 13, 4));
     clSVMFree(context_.get(), x);
   }
+  EXPECT_THAT(log_.warnings, IsEmpty());
 }
 
 constexpr const char* smear_rows = R"(

@@ -21,6 +21,8 @@ TEST(ShareSource, OnlyWhatTheKernelPlainlyUsesIsAHazard) {
       {"#define SAY(what) printf(what)\nkernel void k() { SAY(\"a\"); }", "printf"},
       {"kernel void k(global int* x) { x[0] = sub_group_reduce_add(1); }", "sub-groups"},
       {"kernel void k(volatile __local int* x) {}", "lockstep"},
+      {"kernel void k(volatile local int* x, local int* n) { atomic_inc(n); }", "lockstep"},
+      {"kernel void k(volatile local int* x) { atomic_inc((volatile local int*)x); }", ""},
       {"typedef struct { global int* to; } Link; kernel void k(global Link* x) {}", "pointers"},
       {"typedef global int* Row; kernel void k(global Row* x) {}", "pointers"},
       {"#define N 4 * 4\nstruct S { int a[2 * N]; }; kernel void k(global struct S* x) {}", ""},
@@ -33,9 +35,9 @@ TEST(ShareSource, OnlyWhatTheKernelPlainlyUsesIsAHazard) {
 }
 
 TEST(ShareSource, OpenCl2HasVariablesThatEachBuildWouldHaveItsOwnOf) {
-  for (const char* text :
-       {"global int n; kernel void k() { ++n; }", "int n[2] = {1}; kernel void k() { ++n[0]; }",
-        "kernel void k() { static global int n; ++n; }"})
+  for (const char* text : {"global int n __attribute__((aligned(16))); kernel void k() { ++n; }",
+                           "int n[2] = {1}; kernel void k() { ++n[0]; }",
+                           "kernel void k() { static global int n; ++n; }"})
     EXPECT_THAT(hazard_of(text, "-cl-std=CL2.0"), HasSubstr("program scope")) << text;
   EXPECT_EQ(
       hazard_of("static constant int n = 1; int m; struct S { int a; }; int f(void);"
@@ -49,9 +51,10 @@ TEST(ShareSource, PruningKeepsLinesAndDirectives) {
                              "int g() { return ONE; } void k() { OP(); }",
                              "-DOP=g"},
                             "k");
-  EXPECT_EQ(source.pruned(),
-            "int coexec_unused_0(void) {}  \n#define ONE 1\n  \nint g() { return ONE; } void k() { "
-            "OP(); }");
+  EXPECT_EQ(
+      source.pruned(),
+      "int coexec_unused_0(void) {}  \n#define ONE 1\n   \nint g() { return ONE; } void k() { "
+      "OP(); }");
 }
 
 TEST(ShareSource, AnyTextIsReadWithinItsBounds) {

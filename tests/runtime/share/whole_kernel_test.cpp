@@ -45,9 +45,9 @@ kernel void k(global uint* x) {
   const size_t i = get_global_id(1) * get_global_size(0) + 8 * get_group_id(0) + get_local_id(0);
   x[i] = i;
 })";
-  const DeviceBody body =
-      Runtime::whole_kernel(source, "k", runtime.output(values, 32)).by_rows(32).in_groups(8);
+  DeviceBody body = Runtime::whole_kernel(source, "k", runtime.output(values, 32)).by_rows(32);
   EXPECT_EQ(runtime.loop(64, fill, body).run().device_share, 50);
+  EXPECT_EQ(runtime.loop(64, fill, std::move(body).in_groups(8)).run().device_share, 50);
   EXPECT_EQ(values, counting(32 * 64));
 }
 
@@ -67,7 +67,9 @@ kernel void k(global uint* x, uint stray) {
       if (on_cpu) x.data()[999] = 1;
     };
     const DeviceBody body = Runtime::whole_kernel(kernel_.get(), x.output(), on_device);
-    return runtime.loop(1000, cpu, body, {.chunk = 100}).check(0, 2);
+    return runtime
+        .loop(1000, cpu, body, {.chunk = 100, .begin = [&](bool /*cold*/) { x.data()[500] = 1; }})
+        .check(0, 2);
   };
   EXPECT_THAT(strays(false, 0), IsEmpty());
   for (const bool on_cpu : {true, false}) {

@@ -1,0 +1,4 @@
+include(../Example.cmake)
+foreach(shape tiled_stencil stencil_3d reduction wavefront frontier)
+  example(${shape}.cpp)
+endforeach()
