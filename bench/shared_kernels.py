@@ -20,10 +20,10 @@ ROUNDS = {
     "reduction": 24,
     "tiled_stencil": 16,
     "stencil_3d": 12,
-    "axpy": 80,
-    "frontier": 80,
-    "wavefront": 300,
-    "tiny": 1000,
+    "axpy": 60,
+    "frontier": 40,
+    "wavefront": 200,
+    "tiny": 600,
 }
 
 
@@ -52,7 +52,7 @@ def rows(settings: Settings) -> Iterator[Sequence[object]]:
                 1e3 * plain,
                 statistics.median(times),
                 max(times),
-                statistics.median(rates),
+                statistics.median(rates) if statistics.median(times) < 0.95 else "",
             ]
 
 

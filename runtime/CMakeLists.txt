@@ -23,11 +23,10 @@ set(loops
   schedule/stealing.cpp)
 set(shared_kernels
   c/share.cpp
-  share/agreement.cpp share/dry_run.cpp share/rehearsal.cpp
-  share/call.cpp share/cpu_part.cpp share/exchange.cpp share/grid.cpp share/hazards.cpp
-  share/host_copy.cpp share/operands.cpp share/plain_check.cpp
-  share/shared_kernel.cpp share/shared_loop.cpp share/sides.cpp share/split_kernel.cpp
-  share/split_pass.cpp)
+  share/agreement.cpp share/call.cpp share/cpu_part.cpp share/dry_run.cpp share/exchange.cpp
+  share/grid.cpp share/hazards.cpp share/host_copy.cpp share/operands.cpp share/plain_check.cpp
+  share/rehearsal.cpp share/shared_kernel.cpp share/shared_loop.cpp share/sides.cpp
+  share/split_kernel.cpp share/split_pass.cpp)
 add_library(coexec_runtime_core STATIC ${loops} ${shared_kernels} share/merge.cpp)
 coexec_defaults(coexec_runtime_core)
 set_target_properties(coexec_runtime_core PROPERTIES UNITY_BUILD_MODE GROUP)

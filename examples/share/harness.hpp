@@ -36,7 +36,8 @@ class Program {
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program() {
-    clear();
+    for (cl_kernel kernel : kernels_) clReleaseKernel(kernel);
+    for (cl_mem buffer : buffers_) clReleaseMemObject(buffer);
     clReleaseProgram(program_);
     clReleaseCommandQueue(queue_);
     clReleaseContext(context_);
@@ -46,13 +47,17 @@ class Program {
   cl_kernel kernel(const char* name) {
     return kernels_.emplace_back(clCreateKernel(program_, name, nullptr));
   }
-  /// The clock starts after the last of these,
+  /// Every run gets the same buffers, since their place in memory changes a kernel's time by a
+  /// tenth. The clock starts after the last of these,
   template <class T>
-  cl_mem buffer(std::vector<T> values) {
-    buffers_.push_back(clCreateBuffer(context_, CL_MEM_COPY_HOST_PTR, values.size() * sizeof(T),
-                                      values.data(), nullptr));
+  cl_mem buffer(const std::vector<T>& values) {
+    const std::size_t bytes = values.size() * sizeof(T);
+    if (taken_ == buffers_.size())
+      buffers_.push_back(clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, nullptr));
+    check(clEnqueueWriteBuffer(queue_, buffers_[taken_], CL_TRUE, 0, bytes, values.data(), 0,
+                               nullptr, nullptr));
     started_ = std::chrono::steady_clock::now();
-    return buffers_.back();
+    return buffers_[taken_++];
   }
   /// and stops before the last of these.
   template <class T>
@@ -65,12 +70,7 @@ class Program {
     return values;
   }
   double seconds() const { return seconds_.count(); }
-  void clear() {
-    for (cl_kernel kernel : kernels_) clReleaseKernel(kernel);
-    for (cl_mem buffer : buffers_) clReleaseMemObject(buffer);
-    kernels_.clear();
-    buffers_.clear();
-  }
+  void start_again() { taken_ = 0; }
 
  private:
   cl_context context_;
@@ -78,6 +78,7 @@ class Program {
   cl_program program_;
   std::vector<cl_kernel> kernels_;
   std::vector<cl_mem> buffers_;
+  std::size_t taken_ = 0;
   std::chrono::steady_clock::time_point started_;
   std::chrono::duration<double> seconds_{};
 };
@@ -192,13 +193,16 @@ int compare(int argc, char** argv, const char* source, Solve solve) {
     const coexec::Runtime runtime(program.queue(), options);
     std::vector<double> plain;
     std::vector<double> shared;
-    for (int round = std::max(1, std::stoi(given["rounds"])); round > 0; --round) {
-      const auto expected = solve(program, Plain{program.queue()});
-      plain.push_back(program.seconds());
-      program.clear();
-      if (!agree(expected, solve(program, runtime))) return std::puts("The results differ."), 1;
-      shared.push_back(program.seconds());
-      program.clear();
+    const auto expected = solve(program, Plain{program.queue()});
+    const auto run = [&](const auto& launcher, std::vector<double>& times) {
+      program.start_again();
+      const bool right = agree(expected, solve(program, launcher));
+      times.push_back(program.seconds());
+      return right;
+    };
+    for (int round = 0; round < std::max(1, std::stoi(given["rounds"])); ++round) {
+      if (!run(Plain{program.queue()}, plain) || !run(runtime, shared))
+        return std::puts("The results differ."), 1;
     }
     std::printf("{\"seconds\": %g, \"plain\": %g}\n", later_mean(shared), later_mean(plain));
   }

@@ -50,8 +50,14 @@ Operand describe_operand(Buffer owned, std::size_t index) {
   const auto bytes = query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
   auto* parent = query<cl_mem>(clGetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT);
   const auto offset = query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_OFFSET);
-  const auto address = query<std::uintptr_t>(clGetMemObjectInfo, buffer, CL_MEM_HOST_PTR);
-  const std::size_t start = address != 0 ? address : offset;
+  // Intel's driver leaves the offset out of a sub-buffer's address, and for SVM names a parent that
+  // it will not answer for.
+  std::uintptr_t address = 0;
+  const bool from_parent =
+      parent != nullptr &&
+      clGetMemObjectInfo(parent, CL_MEM_HOST_PTR, sizeof address, &address, nullptr) == CL_SUCCESS;
+  if (!from_parent) address = query<std::uintptr_t>(clGetMemObjectInfo, buffer, CL_MEM_HOST_PTR);
+  const std::size_t start = address + (from_parent ? offset : 0);
   return {.buffer = std::move(owned),
           .bytes = bytes,
           .arguments = {index},
