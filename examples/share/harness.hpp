@@ -13,6 +13,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <deque>
 #include <map>
 #include <numeric>
 
@@ -77,7 +78,7 @@ class Program {
   cl_command_queue queue_;
   cl_program program_;
   std::vector<cl_kernel> kernels_;
-  std::vector<cl_mem> buffers_;
+  std::deque<cl_mem> buffers_;
   std::size_t taken_ = 0;
   std::chrono::steady_clock::time_point started_;
   std::chrono::duration<double> seconds_{};

@@ -131,7 +131,7 @@ std::vector<Mismatch> strays_of_cpu(const DeviceBody& body, Range items,
     const Range allowed = array.written() ? Range{slice.begin - start, slice.end - start} : Range();
     Bytes original(near.begin(), near.end());
     if (array.role() == Role::output) fill_outside(near, allowed);
-    arrays[i] = {{start, {near.begin(), near.end()}, allowed}, std::move(original)};
+    arrays[i] = std::pair(Watched{start, {near.begin(), near.end()}, allowed}, std::move(original));
   }
   std::exception_ptr failure;
   try {

@@ -41,7 +41,8 @@ std::size_t word_length(std::string_view text) {
 std::vector<Words> lines_of(std::string_view text) {
   std::vector<Words> lines(1);
   for (std::size_t length = 0; !text.empty(); text.remove_prefix(length)) {
-    if ((length = ignored_length(text)) > 0) continue;
+    length = ignored_length(text);
+    if (length > 0) continue;
     length = word_length(text);
     if (text[0] == '\n') {
       lines.emplace_back();
@@ -147,7 +148,8 @@ bool KernelSource::read_definitions(const Tokens& code) {
     if (depth == 0 && token.text == "{")
       in_function = list > 0 && before == ")" && tokens[0].text != "typedef";
     tokens.push_back(token);
-    if ((depth += nesting(token.text)) < 0) return false;
+    depth += nesting(token.text);
+    if (depth < 0) return false;
     if (depth > 0 || (!in_function && token.text != ";")) continue;
     if (in_function) {
       named_.emplace(tokens[list - 1].text, definitions_.size());

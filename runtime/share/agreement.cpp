@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 namespace coexec::detail {
 namespace {
@@ -19,18 +20,21 @@ T value_at(std::string_view bytes, std::size_t at) {
   return value;
 }
 
-/// The mean size of what has changed. A sum that cancels errs by a part of that, not of itself.
+/// The median size of what either has changed. A sum that cancels errs by a part of that, not of
+/// itself.
 template <class Real>
-double typical_size(std::string_view before, std::string_view after) {
-  double sum = 0;
-  double count = 0;
-  for (std::size_t at = 0; at < after.size(); at += sizeof(Real)) {
-    const auto value = value_at<Real>(after, at);
-    if (value == value_at<Real>(before, at) || !std::isfinite(value)) continue;
-    sum += std::abs(value);
-    ++count;
+double typical_size(std::string_view before, std::string_view a, std::string_view b) {
+  std::vector<Real> sizes;
+  for (std::size_t at = 0; at < a.size(); at += sizeof(Real)) {
+    const auto old = value_at<Real>(before, at);
+    const auto value = value_at<Real>(a, at);
+    if (std::isfinite(value) && (value != old || value_at<Real>(b, at) != old))
+      sizes.push_back(std::abs(value));
   }
-  return count > 0 ? sum / count : 0;
+  if (sizes.empty()) return 0;
+  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, middle);
+  return *middle;
 }
 
 class NearWords {
@@ -38,15 +42,14 @@ class NearWords {
   NearWords(std::string_view before, std::string_view a, std::string_view b, Arithmetic arithmetic)
       : a_(a), b_(b), arithmetic_(arithmetic) {
     if (arithmetic.real)
-      typical_ =
-          arithmetic.unit == 8 ? typical_size<double>(before, a) : typical_size<float>(before, a);
+      typical_ = arithmetic.unit == 8 ? typical_size<double>(before, a, b)
+                                      : typical_size<float>(before, a, b);
   }
 
   bool near(std::size_t at) const {
     if (equal(at, word_bytes)) return true;
-    if (!arithmetic_.floats) return false;
     if (arithmetic_.real && arithmetic_.unit == 8) return near_as<double>(at);
-    if (!arithmetic_.real && arithmetic_.doubles && near_as<double>(at)) return true;
+    if (arithmetic_.doubles && arithmetic_.unit != 4 && near_as<double>(at)) return true;
     return near_half(at) && near_half(at + 4);
   }
 
@@ -90,18 +93,22 @@ class NearWords {
 
 }  // namespace
 
-Agreement compare_loosely(std::string_view before, std::string_view a, std::string_view b,
-                          const Arithmetic& arithmetic) {
-  if (a == b) return {.changed = a == before ? 0U : 1U};
+bool agree_loosely(std::string_view before, std::string_view a, std::string_view b,
+                   const Arithmetic& arithmetic, double part) {
+  if (a == b || !arithmetic.floats) return a == b;
   const NearWords words(before, a, b, arithmetic);
-  Agreement agreement;
+  double changed = 0;
+  double apart = 0;
   for (std::size_t at = 0; at < a.size(); at += word_bytes) {
     const std::string_view old = before.substr(at, word_bytes);
     if (a.substr(at, word_bytes) == old && b.substr(at, word_bytes) == old) continue;
-    ++agreement.changed;
-    agreement.apart += words.near(at) ? 0 : 1;
+    ++changed;
+    apart += words.near(at) ? 0 : 1;
   }
-  return agreement;
+  // A few may be far apart, since a comparison can go either way. The buffer may have held most of
+  // the results already, and then few that were written have changed.
+  const double likely_written = part * static_cast<double>(a.size()) / word_bytes;
+  return apart <= std::max(0.05 * changed, 0.02 * likely_written);
 }
 
 }  // namespace coexec::detail

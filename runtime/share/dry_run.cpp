@@ -9,7 +9,7 @@ DryRun::Contents DryRun::room() const {
   try {
     for (const Operand& operand : job_.operands)
       contents.emplace_back(sides_.runtime.budget.allocate(operand.bytes, 1), operand.bytes);
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception&) {
     throw Unfit("the host has no room for copies of its buffers");
   }
   return contents;

@@ -17,8 +17,8 @@ Range slices_of(const Operand& operand, Range items) {
 }  // namespace
 
 Exchange::Exchange(const Operands& operands, std::span<Parameter> parameters,
-                   cl_command_queue queue, bool wary)
-    : operands_(operands), parameters_(parameters), queue_(queue), wary_(wary) {
+                   cl_command_queue queue)
+    : operands_(operands), parameters_(parameters), queue_(queue) {
   for (const Operand& operand : operands) {
     HostCopy copy{.use = use_of(operand), .bytes = operand.bytes};
     for (const std::size_t argument : operand.arguments)
@@ -101,8 +101,8 @@ void Exchange::fetch(Range items, CopyStore& store, const Budget& budget) {
       // OpenCL lets a kernel read a buffer that is mapped for reading.
       copy.before = map(operand, {0, copy.bytes}, CL_MAP_READ);
     } else {
-      if (wary_) std::memset(copy.work, 0xA5, copy.bytes);
-      if (operand.role->role() == Role::inout) read(operand, slices_of(operand, items), copy.work);
+      // An output too: many a kernel leaves its borders alone.
+      read(operand, slices_of(operand, items), copy.work);
     }
   }
   commands_.confirm();

@@ -10,10 +10,8 @@ namespace coexec::detail {
 
 class Exchange {
  public:
-  /// Throws Unfit if the buffers cannot be copied apart. A `wary` pass makes a slice that goes
-  /// unwritten show.
-  Exchange(const Operands& operands, std::span<Parameter> parameters, cl_command_queue queue,
-           bool wary);
+  /// Throws Unfit if the buffers cannot be copied apart.
+  Exchange(const Operands& operands, std::span<Parameter> parameters, cl_command_queue queue);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
@@ -43,7 +41,6 @@ class Exchange {
   const Operands& operands_;
   std::span<Parameter> parameters_;
   cl_command_queue queue_;
-  bool wary_;
   std::shared_ptr<std::vector<HostCopy>> copies_ = std::make_shared<std::vector<HostCopy>>();
   Commands commands_;
   std::vector<std::pair<cl_mem, void*>> mapped_;

@@ -22,7 +22,8 @@ bool is_compilers_atomic(std::string_view name) {
 
 /// OpenCL 1.2's, which prelude.cl allows on local memory.
 const Names& atomic_functions() {
-  static const Names names = [] {
+  // Never destroyed: a static Runtime's builds may go on after the program's statics have gone.
+  static const Names& names = *new Names([] {
     Names all;
     for (const std::string family : {"atomic_", "atom_"}) {
       for (const char* operation :
@@ -30,7 +31,7 @@ const Names& atomic_functions() {
         all.push_back(family + operation);
     }
     return all;
-  }();
+  }());
   return names;
 }
 
@@ -185,8 +186,9 @@ Names banned_names(const KernelSource& source) {
 }
 
 const Names& group_names() {
-  static const Names names{"get_group_id",        "get_num_groups", "get_local_id",
-                           "get_local_linear_id", "get_local_size", "get_enqueued_local_size"};
+  static const Names& names =
+      *new Names{"get_group_id",        "get_num_groups", "get_local_id",
+                 "get_local_linear_id", "get_local_size", "get_enqueued_local_size"};
   return names;
 }
 

@@ -12,11 +12,13 @@ std::vector<Mismatch> compare_splits(SharedKernel& shared, const SplitJob& job, 
   const std::lock_guard splitting(sides.splitting);
   const DryRun dry(sides, job);
   DryRun::Contents plain;
+  bool ran_on_cpu = false;
   std::map<std::size_t, Mismatch> found;
   for (const double percent : {50, 0}) {
     SplitResult result;
     const DryRun::Contents split = dry.split({0, job.call.grid().items()}, percent, result);
     shared.heed(result);
+    ran_on_cpu = result.stats.sides[cpu_side].items > 0;
     if (plain.empty()) plain = dry.plain(kernel);
     for (std::size_t i = 0; i < split.size(); ++i) {
       const std::size_t argument = job.operands[i].arguments[0];
@@ -34,7 +36,8 @@ std::vector<Mismatch> compare_splits(SharedKernel& shared, const SplitJob& job, 
       found.try_emplace(argument, Mismatch{cpu, argument, 0, *at / type.bytes, message});
     }
   }
-  if (found.empty()) job.rehearsals->waive();
+  const bool telling = !std::ranges::equal(plain, dry.before(), {}, text_of, text_of);
+  if (found.empty() && telling && ran_on_cpu) job.rehearsals->waive();
   std::vector<Mismatch> mismatches;
   for (auto& [argument, mismatch] : found) mismatches.push_back(std::move(mismatch));
   return mismatches;

@@ -18,10 +18,12 @@ Range sample_of(const Grid& grid, std::size_t sixteenth) {
           std::min(grid.items(), (first + divide_up(grains, 16)) * grid.grain())};
 }
 
-bool may_use(const KernelSource& source, std::string_view type) {
-  return source.hides_names() || std::ranges::any_of(source.reached(), [type](auto word) {
-           return word.find(type) != std::string_view::npos;
-         });
+bool names_type(const KernelSource& source, std::string_view type) {
+  return std::ranges::any_of(source.reached(), [type](std::string_view word) {
+    if (word.starts_with("convert_") || word.starts_with("as_"))
+      word.remove_prefix(word.find('_') + 1);
+    return word.substr(0, word.find_first_of("0123456789")) == type;
+  });
 }
 
 }  // namespace
@@ -48,16 +50,18 @@ std::string Rehearsals::rehearse(Sides& sides, const SplitJob& job, const Kernel
     throw Unfit(result.refusal.empty() ? "its sample did not run on the CPU" : result.refusal);
   const DryRun::Contents device = dry.split(sample, 100, result);
 
-  const bool doubles = may_use(source, "double");
-  const bool floats = doubles || may_use(source, "float") || may_use(source, "half");
+  const bool doubles = names_type(source, "double");
+  const bool floats =
+      doubles || names_type(source, "float") || names_type(source, "half") || source.hides_names();
+  const double part =
+      static_cast<double>(sample.size()) / static_cast<double>(job.call.grid().items());
   for (std::size_t i = 0; i < cpu.size(); ++i) {
     const std::size_t argument = job.operands[i].arguments[0];
     const Parameter& parameter = job.on_cpu->parameters[argument];
-    const Arithmetic arithmetic{parameter.unit, parameter.real, floats, doubles};
-    const Agreement agreement =
-        compare_loosely(text_of(dry.before()[i]), text_of(device[i]), text_of(cpu[i]), arithmetic);
-    convinced_ |= agreement.changed > 0;
-    if (agreement.holds(arithmetic)) continue;
+    const Arithmetic arithmetic{parameter.unit, parameter.real, floats || parameter.real, doubles};
+    const std::string_view before = text_of(dry.before()[i]);
+    convinced_ |= text_of(device[i]) != before;
+    if (agree_loosely(before, text_of(device[i]), text_of(cpu[i]), arithmetic, part)) continue;
     return fmt::format("on a sample of its work-groups, {} gives argument {} other values",
                        sides.cpu->info().platform, argument);
   }

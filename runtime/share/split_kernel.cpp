@@ -10,11 +10,23 @@ namespace {
 
 /// Of a scalar's or a vector's name, or 0.
 std::size_t scalar_bytes(std::string_view type) {
-  static const std::map<std::string_view, std::size_t> sizes{
-      {"char", 1}, {"uchar", 1}, {"bool", 1},   {"short", 2}, {"ushort", 2},
-      {"half", 2}, {"int", 4},   {"uint", 4},   {"float", 4}, {"enum", 4},
-      {"long", 8}, {"ulong", 8}, {"double", 8}, {"size_t", 8}};
-  const auto found = sizes.find(type.substr(0, type.find_last_not_of("0123456789") + 1));
+  using Size = std::pair<std::string_view, std::size_t>;
+  static constexpr std::array<Size, 14> sizes{{{"char", 1},
+                                               {"uchar", 1},
+                                               {"bool", 1},
+                                               {"short", 2},
+                                               {"ushort", 2},
+                                               {"half", 2},
+                                               {"int", 4},
+                                               {"uint", 4},
+                                               {"float", 4},
+                                               {"enum", 4},
+                                               {"long", 8},
+                                               {"ulong", 8},
+                                               {"double", 8},
+                                               {"size_t", 8}}};
+  const auto* found = std::ranges::find(
+      sizes, type.substr(0, type.find_last_not_of("0123456789") + 1), &Size::first);
   return found != sizes.end() ? found->second : 0;
 }
 

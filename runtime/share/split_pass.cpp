@@ -34,13 +34,14 @@ void check_arguments(const SplitJob& job, const Device& cpu) {
 
 class SplitRun {
  public:
-  SplitRun(Sides& sides, const SplitJob& job, Range items, Policy& policy, bool fixed, bool wary)
+  SplitRun(Sides& sides, const SplitJob& job, Range items, Policy& policy, bool fixed,
+           bool may_compile)
       : sides_(sides),
         runtime_(sides.runtime),
         job_(job),
         grid_(job.call.grid()),
         policy_(policy),
-        exchange_(job.operands, job.on_cpu->parameters, sides.queue.get(), wary) {
+        exchange_(job.operands, job.on_cpu->parameters, sides.queue.get()) {
     // Enough chunks to balance with. A launch has as many of them as the policy likes.
     constexpr std::size_t usual_chunks = 256;
     const std::size_t asked = std::min(runtime_.options.chunk, grid_.items());
@@ -62,7 +63,7 @@ class SplitRun {
                            .grid = grid_,
                            .copies = exchange_.copies(),
                            .one_launch = fixed,
-                           .may_compile = wary});
+                           .may_compile = may_compile});
     for (const KernelArgument& argument : job.call.arguments())
       cpu_->arguments.push_back(is_memory(argument) ? KernelArgument(nullptr) : frozen(argument));
     for (const Operand& operand : job.operands) cpu_->given_as.push_back(operand.arguments);
@@ -107,9 +108,9 @@ class SplitRun {
   void fetch(Range items) {
     try {
       exchange_.fetch(items, sides_.store, runtime_.budget);
-    } catch (const DriverError& failure) {
+    } catch (const Error& failure) {
       // A driver may be unable to map a large buffer, and be sound all the same.
-      throw Unfit(sides_.device->info().name + " " + failure.what());
+      throw Unfit(std::string("its buffers could not be copied: ") + failure.what());
     } catch (const std::bad_alloc&) {
       throw Unfit("the host has no room for copies of its buffers");
     }
@@ -199,11 +200,11 @@ class SplitRun {
 }  // namespace
 
 SplitResult run_split(Sides& sides, const SplitJob& job, Range items, Policy& policy, bool fixed,
-                      bool wary) {
+                      bool may_compile) {
   // A driver that has hung may still be using the copies' memory.
   if (const std::string why = sides.why_alone(); !why.empty()) throw Unfit(why);
   check_arguments(job, *sides.cpu);
-  return SplitRun(sides, job, items, policy, fixed, wary).run();
+  return SplitRun(sides, job, items, policy, fixed, may_compile).run();
 }
 
 }  // namespace coexec::detail

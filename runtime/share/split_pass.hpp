@@ -36,9 +36,9 @@ struct SplitResult {
 };
 
 /// The caller holds Sides::splitting. Throws Unfit, having changed nothing, if the call turns out
-/// not to suit a side. With a `fixed` policy, no side takes from the other. `wary` is as for an
-/// Exchange.
+/// not to suit a side. With a `fixed` policy, no side takes from the other. A pass that
+/// `may_compile` gets the time for that.
 SplitResult run_split(Sides& sides, const SplitJob& job, Range items, Policy& policy, bool fixed,
-                      bool wary = false);
+                      bool may_compile = false);
 
 }  // namespace coexec::detail

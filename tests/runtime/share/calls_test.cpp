@@ -93,6 +93,21 @@ TEST_F(Share, APassThatIsTooShortIsOnePlainLaunchAndNothingIsBuilt) {
   EXPECT_EQ(read(x), Values(64, 3'486'784'401));
 }
 
+TEST_F(Share, ALongKernelIsBuiltInTheBackgroundAndThenTriedUnasked) {
+  load(R"(
+kernel void k(global uint* x) {
+  uint value = x[get_global_id(0)];
+  for (uint left = 20000 + value % 8; left > 0; --left) value = (value ^ value >> 15) * 0x2c1b3c6d;
+  x[get_global_id(0)] = value;
+})");
+  Options options = on_device(Split::automatic());
+  options.wait_for_devices = false;
+  const Runtime runtime(queue_.get(), options);
+  EXPECT_EQ(as_plain(runtime, {4096}, {16}, counting(4096)), 100);
+  const Clock::time_point until = in_seconds(120);
+  while (as_plain(runtime, {4096}, {16}, counting(4096)) == 100) ASSERT_LT(Clock::now(), until);
+}
+
 TEST_F(Share, WhatIsLearntOutlivesALoopItsArgumentsAndItsKernel) {
   load(triple);
   const std::array both{buffer(counting(4096)), buffer(counting(4096))};

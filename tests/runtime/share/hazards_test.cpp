@@ -96,7 +96,8 @@ kernel void k(global uint* x, uint on) {
 })");
   const Buffer x = buffer(Values(1024));
   const Runtime runtime = halving();
-  // The first sample shows nothing, so there is a second.
+  // This shows nothing, nor does the first sample, so there is a second.
+  EXPECT_THAT(runtime.share(where, {1024}, {16}, x.get(), 0).check(), IsEmpty());
   EXPECT_EQ(runtime.share(where, {1024}, {16}, x.get(), 0).run().device_share, 50);
   EXPECT_EQ(runtime.share(where, {1024}, {16}, x.get(), 1).run().device_share, 100);
   EXPECT_EQ(read(x), Values(1024, read(x)[0]));
@@ -175,6 +176,19 @@ TEST_F(Share, AnotherDriverThanTheCallersIsPreferredAndGetsTheThreadsAskedFor) {
   EXPECT_EQ(as_plain(Runtime(queue_.get(), options), {64}, {16}, counting(64)), 50);
   EXPECT_THAT(log_.details, testing::Contains(testing::AllOf(HasSubstr("use 1 cores of"),
                                                              testing::EndsWith(expected))));
+}
+
+// PoCL needs its own, and Intel's driver installs another when the runtime opens it.
+TEST_F(Share, TheHandlerOfDivisionByZeroIsLeftAsItWas) {
+  load(doubling);
+  const auto handler = [] {
+    struct sigaction found {};
+    sigaction(SIGFPE, nullptr, &found);
+    return found.sa_sigaction;
+  };
+  const auto before = handler();
+  EXPECT_EQ(as_plain(halving(), {64}, {16}, counting(64)), 50);
+  EXPECT_EQ(handler(), before);
 }
 
 // The caller's device has the only copy, so its own failure is an error.

@@ -188,14 +188,15 @@ TEST_F(Share, AnSvmPointerNeedsNoSize) {
 constexpr const char* smear_rows = R"(
 kernel void k(global const uint* in, global uint* out, global const uint* table) {
   const size_t y = get_global_id(1), at = y * 64 + get_global_id(0);
+  if (get_global_id(0) == 63) return;
   out[at] = table[y % 7] + in[at] + (y > 0 ? 2 * in[at - 64] : 0) + (y < 127 ? in[at + 64] : 0);
 })";
 
 TEST_F(Share, RolesSaveCopiesAndAHeldMirrorIsCopiedOnce) {
   load(smear_rows);
   constexpr std::size_t cells = 64 * 128;
-  const std::array plain{buffer(counting(cells)), buffer(Values(cells))};
-  const std::array shared{buffer(counting(cells)), buffer(Values(cells))};
+  const std::array plain{buffer(counting(cells)), buffer(Values(cells, 3))};
+  const std::array shared{buffer(counting(cells)), buffer(Values(cells, 3))};
   const Buffer table = buffer(counting(7));
   const Runtime runtime = halving();
   const auto now = runtime.mirror<unsigned>(shared[0].get(), cells);
@@ -208,7 +209,7 @@ TEST_F(Share, RolesSaveCopiesAndAHeldMirrorIsCopiedOnce) {
   for (std::size_t pass = 0; pass < 4; ++pass) {
     if (pass == 2) now.hold(), next.hold();
     const SideStats device = loop.run().sides[1];
-    EXPECT_EQ(device.bytes_to_host, 4 * (65 * 64 + (pass == 0 ? 7 : 0)));
+    EXPECT_EQ(device.bytes_to_host, 4 * (65 * 64 + 64 * 64 + (pass == 0 ? 7 : 0)));
     EXPECT_EQ(device.bytes_to_device, 4 * 64 * 64);
     now.swap(next);
     launch_plainly({64, 128}, {8, 4},

@@ -107,15 +107,16 @@ TEST(ShareMerge, TakesEachSidesChangesAndFindsEveryCollision) {
 
 /// Whether a thousand of `value` agree with the same, of which the first `count` are `other`.
 template <class T>
-bool sides_agree(Arithmetic arithmetic, T value, T other, std::size_t count = 1000) {
-  const std::vector<T> before(1000);
-  const std::vector a(1000, value);
+bool sides_agree(Arithmetic arithmetic, T value, T other, std::size_t count = 1000, T old = 0) {
+  const std::vector<T> before(1000, old);
+  std::vector a(1000, value);
+  a.back() = std::numeric_limits<T>::max();
   std::vector b = a;
-  std::fill_n(b.begin(), count, other);
+  std::fill_n(b.begin(), std::min<std::size_t>(count, 999), other);
   const auto text = [](const std::vector<T>& all) {
     return std::string_view(reinterpret_cast<const char*>(all.data()), sizeof(T) * all.size());
   };
-  return compare_loosely(text(before), text(a), text(b), arithmetic).holds(arithmetic);
+  return agree_loosely(text(before), text(a), text(b), arithmetic, 1);
 }
 
 TEST(ShareAgreement, AllowsForRoundingAndNoMore) {
@@ -125,6 +126,9 @@ TEST(ShareAgreement, AllowsForRoundingAndNoMore) {
   EXPECT_TRUE(sides_agree(reals, 2.0F, 1.9999F));
   EXPECT_FALSE(sides_agree(reals, 2.0F, 2.1F));
   EXPECT_TRUE(sides_agree(reals, 2.0F, 9.0F, 20));
+  EXPECT_TRUE(sides_agree(reals, 2.0F, 9.0F, 10, 2.0F));
+  EXPECT_FALSE(sides_agree(reals, 2.0F, 9.0F, 100, 2.0F));
+  EXPECT_FALSE(sides_agree({4, false, true, true}, 1 << 22, 1 << 21));
   EXPECT_FALSE(sides_agree(reals, 2.0F, NAN, 100));
   EXPECT_TRUE(sides_agree({8, true, true, true}, 2.0, 1.9999));
   EXPECT_TRUE(sides_agree(bytes, 2.0F, 1.9999F));
