@@ -140,9 +140,18 @@ bool KernelSource::read_definitions(const Tokens& code) {
   Tokens tokens;
   std::size_t list = 0;  // Where the last one that follows a name opens.
   bool in_function = false;
+  bool in_linkage = false;
   int depth = 0;
   for (const Token& token : code) {
     const std::string_view before = tokens.empty() ? ";" : tokens.back().text;
+    // A file that C++ includes too may stand inside `extern "C" {`.
+    const bool opens_linkage = token.text == "{" && before == "\"C\"";
+    if (depth == 0 && (opens_linkage || (in_linkage && token.text == "}"))) {
+      in_linkage = opens_linkage;
+      tokens.clear();
+      list = 0;
+      continue;
+    }
     if (depth == 0 && token.text == "(" && is_name(before) && !before.starts_with("__attribute"))
       list = tokens.size();
     if (depth == 0 && token.text == "{")

@@ -29,8 +29,12 @@ TEST(ShareSource, OnlyWhatTheKernelPlainlyUsesIsAHazard) {
       {"#define MORE , global int* b\nkernel void k(global int* a MORE) {}", ""},
       {"struct S { global int* p; }; kernel void k(global int* x) { struct S s = {x}; }", ""}};
   for (const auto& [text, why] : cases) {
-    EXPECT_THAT(hazard_of(text), HasSubstr(why)) << text;
-    EXPECT_EQ(hazard_of(text).empty(), *why == '\0') << text;
+    const std::string for_both_languages =
+        "#ifdef __cplusplus\nextern \"C\" {\n#endif\n" + text + "\n#ifdef __cplusplus\n}\n#endif\n";
+    for (const std::string& each : {text, for_both_languages}) {
+      EXPECT_THAT(hazard_of(each), HasSubstr(why)) << each;
+      EXPECT_EQ(hazard_of(each).empty(), *why == '\0') << each;
+    }
   }
 }
 
@@ -58,10 +62,10 @@ TEST(ShareSource, PruningKeepsLinesAndDirectives) {
 }
 
 TEST(ShareSource, AnyTextIsReadWithinItsBounds) {
-  const std::array pieces{"k",          "(",        ")",    "{",     "}",  ";",       "\n",
-                          "#",          "define ",  "if ",  "endif", "\\", "\"",      "'",
-                          "/*",         "//",       " ",    "*",     ",",  "static ", "global ",
-                          "atomic_inc", "typedef ", "k(){", "\xFF"};
+  const std::array pieces{"k",          "(",        ")",    "{",     "}",     ";",       "\n",
+                          "#",          "define ",  "if ",  "endif", "\\",    "\"",      "'",
+                          "/*",         "//",       " ",    "*",     ",",     "static ", "global ",
+                          "atomic_inc", "typedef ", "k(){", "\xFF",  "\"C\"{"};
   Chooser chooser(1);
   std::size_t hazards = 0;
   for (int round = 0; round < 3000; ++round) {
