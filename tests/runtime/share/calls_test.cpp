@@ -87,6 +87,7 @@ TEST_F(Share, APassThatIsTooShortIsOnePlainLaunchAndNothingIsBuilt) {
     runtime.share(kernel_.get(), {64}, {16}, in.get(), x.get(), 0).run();
     clReleaseEvent(runtime.share(kernel_.get(), {64}, {16}, in.get(), x.get(), 0).enqueue());
   }
+  drain(queue_.get());
   const Traffic traffic = meter.take_traffic();
   EXPECT_EQ(traffic.launches, 20);
   EXPECT_EQ(traffic.read + traffic.written + meter.compilations(), 0);
