@@ -16,6 +16,10 @@ option(COEXEC_PYTHON "Build the Python module" OFF)
 option(COEXEC_BENCH "Build the benchmark programs and the examples" OFF)
 set(COEXEC_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
+# The Python package carries the command, and shares its code for models.
+if(COEXEC_PYTHON)
+  set(COEXEC_COMMAND ON)
+endif()
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -33,6 +37,7 @@ if(PROJECT_IS_TOP_LEVEL AND COEXEC_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAU
 endif()
 
 include(GNUInstallDirs)
+include(cmake/Arrow.cmake)
 include(cmake/Programs.cmake)
 include(cmake/Requirements.cmake)
 include(cmake/Targets.cmake)

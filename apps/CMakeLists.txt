@@ -6,8 +6,10 @@ add_library(coexec_jobs_core STATIC
   distributed/balancer.cpp distributed/migration.cpp
   kmeans/assignment.cpp kmeans/byte_filter.cpp kmeans/copies.cpp kmeans/dataset.cpp
   kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/tree_filter.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp
-  kmeans/plus_plus.cpp kmeans/residence.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
-  kmeans/totals.cpp kmeans/work.cpp knn/choice.cpp knn/index.cpp knn/knn.cpp outliers/by_tree.cpp
+  kmeans/plus_plus.cpp kmeans/proximity.cpp
+  kmeans/residence.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
+  kmeans/totals.cpp kmeans/work.cpp knn/choice.cpp knn/index.cpp knn/knn.cpp
+  knn/radius.cpp outliers/by_tree.cpp
   outliers/cells.cpp
   outliers/outliers.cpp sort/sort.cpp)
 target_include_directories(coexec_jobs_core PUBLIC include)
@@ -33,6 +35,9 @@ find_package(ZLIB REQUIRED)
 find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
+  table/annotate.cpp table/arrow_library.cpp table/cells.cpp table/columnar.cpp
+  table/columnar_columns.cpp table/columnar_source.cpp table/element.cpp table/folders.cpp
+  table/ids.cpp table/safetensors.cpp table/table_writer.cpp table/text_output.cpp
   table/binary.cpp table/binary_layout.cpp table/cell.cpp table/column_statistics.cpp
   table/column_values.cpp table/columns.cpp table/dialect.cpp table/draft.cpp table/inputs.cpp
   table/label_column.cpp table/output_file.cpp table/stream.cpp
@@ -40,28 +45,54 @@ add_library(coexec_table STATIC
   table/suspicions.cpp table/table.cpp table/text.cpp table/text_file.cpp table/write.cpp)
 coexec_defaults(coexec_table)
 target_link_libraries(coexec_table PUBLIC coexec_jobs_core PRIVATE
-  FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV})
+  FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV} ${CMAKE_DL_LIBS})
+target_compile_definitions(coexec_table PRIVATE COEXEC_ARROW_VERSION="${COEXEC_ARROW_VERSION}")
+
+# The Python package reads and writes models too.
+add_library(coexec_model STATIC cli/commands/kmeans/model.cpp cli/common/json_reader.cpp)
+coexec_defaults(coexec_model)
+target_compile_options(coexec_model PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(coexec_model PUBLIC coexec_table PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
 add_executable(coexec
   cli/commands/device_check.cpp
   cli/commands/devices.cpp cli/commands/generate.cpp cli/commands/outliers.cpp cli/commands/sort.cpp
-  cli/commands/kmeans/checkpoint.cpp cli/commands/kmeans/command.cpp cli/commands/kmeans/model.cpp
+  cli/commands/kmeans/checkpoint.cpp cli/commands/kmeans/command.cpp cli/commands/kmeans/labelling_command.cpp
   cli/commands/kmeans/predict.cpp cli/commands/kmeans/report_page.cpp
   cli/commands/kmeans/row_sample.cpp cli/commands/kmeans/summary.cpp
   cli/commands/knn/classes.cpp cli/commands/knn/command.cpp cli/commands/knn/input.cpp
+  cli/commands/knn/nearest.cpp cli/commands/knn/pairs.cpp
   cli/common/command.cpp cli/common/console.cpp cli/common/flags.cpp cli/common/input_guard.cpp
-  cli/common/job.cpp cli/common/job_options.cpp cli/common/json_reader.cpp cli/common/memory_limit.cpp
+  cli/common/job.cpp cli/common/job_options.cpp cli/common/memory_limit.cpp
   cli/common/signals.cpp cli/common/trace.cpp
   cli/report/chart.cpp cli/report/page.cpp
   cli/sweep/command.cpp cli/sweep/config.cpp cli/sweep/report_page.cpp cli/sweep/results.cpp
   cli/main.cpp distributed/world.cpp)
 coexec_defaults(coexec)
-set_target_properties(coexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(coexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  BUILD_RPATH $ORIGIN)
 target_compile_definitions(coexec PRIVATE COEXEC_VERSION="${PROJECT_VERSION}")
 # No loop here is hot, and its libraries take three times as long to build at -O3.
 target_compile_options(coexec PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(coexec PRIVATE coexec_jobs_core coexec_table
+target_link_libraries(coexec PRIVATE coexec_jobs_core coexec_model coexec_table
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
+
+if(COEXEC_ARROW_LIBRARIES)
+  add_library(coexec_arrow MODULE
+    arrow/arrays.cpp arrow/batch.cpp arrow/module.cpp arrow/readers.cpp arrow/writer.cpp)
+  coexec_defaults(coexec_arrow)
+  target_compile_options(coexec_arrow PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_include_directories(coexec_arrow PRIVATE ../kernels/include ../runtime/include)
+  target_include_directories(coexec_arrow SYSTEM PRIVATE ${COEXEC_ARROW_INCLUDE})
+  target_link_libraries(coexec_arrow PRIVATE ${COEXEC_ARROW_LIBRARIES})
+  target_link_options(coexec_arrow PRIVATE $<$<NOT:$<BOOL:${COEXEC_SANITIZE}>>:LINKER:--no-undefined>)
+  set_target_properties(coexec_arrow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(coexec coexec_arrow)
+endif()
+if(COEXEC_SANITIZE)
+  # A sanitizer calls dlopen itself, and so sees the program's path only in the older tag.
+  target_link_options(coexec PRIVATE LINKER:--disable-new-dtags)
+endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
@@ -71,6 +102,5 @@ if(MPI_CXX_FOUND)
   target_include_directories(coexec_mpi PRIVATE ../kernels/include ../runtime/include)
   target_link_libraries(coexec_mpi PRIVATE MPI::MPI_CXX)
   set_target_properties(coexec_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_target_properties(coexec PROPERTIES BUILD_RPATH $ORIGIN)
   add_dependencies(coexec coexec_mpi)
 endif()

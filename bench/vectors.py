@@ -3,6 +3,7 @@
 - `tokens`: the token vectors of distilgpt2 (Hugging Face, Apache 2.0), 50,257 x 768.
 - `sentences`: all-MiniLM-L6-v2 (Sentence Transformers, Apache 2.0) on lines of the comments and
   docstrings of Python's library and of the peers, 80,000 x 384.
+- `corpus`: the same on 200,000 lines. They may be shorter, so that many are near-duplicates.
 """
 
 import re
@@ -15,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
-SENTENCES = 80_000
 PROSE = re.compile(r"^[ #]*([A-Za-z]+(?:[,.]? [A-Za-z']+){5,}\.?)$", re.MULTILINE)
+WORDS = re.compile(r"^[ #]*([A-Za-z]\S*(?: \S+){3,15})$", re.MULTILINE)
 
 
 def tokens() -> Vectors:
@@ -27,15 +28,15 @@ def tokens() -> Vectors:
         return np.asarray(weights.get_tensor("transformer.wte.weight"), np.float32)
 
 
-def lines_of_prose() -> list[str]:
+def lines_like(pattern: re.Pattern[str], count: int) -> list[str]:
     folders = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
     files = [file for folder in folders for file in folder.rglob("*.py")]
-    lines = {line for file in files for line in PROSE.findall(file.read_text(errors="ignore"))}
+    lines = {line for file in files for line in pattern.findall(file.read_text(errors="ignore"))}
     ordered = sorted(lines)
-    return [ordered[i] for i in np.random.default_rng(0).permutation(len(ordered))[:SENTENCES]]
+    return [ordered[i] for i in np.random.default_rng(0).permutation(len(ordered))[:count]]
 
 
-def sentences() -> Vectors:
+def embed(lines: list[str]) -> Vectors:
     from huggingface_hub import hf_hub_download
     from onnxruntime import InferenceSession
     from tokenizers import Tokenizer
@@ -45,7 +46,7 @@ def sentences() -> Vectors:
     tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
     tokenizer.padding = None
     encoder = tokenizer.compile()
-    ids = [encoder.encode(line).ids for line in lines_of_prose()]
+    ids = [encoder.encode(line).ids for line in lines]
     lengths = np.array([len(line) for line in ids])
     vectors = np.empty((len(ids), 384), np.float32)
     # Lines of one length need no padding.
@@ -59,7 +60,11 @@ def sentences() -> Vectors:
     return vectors
 
 
-MAKERS: dict[str, Callable[[], Vectors]] = {"tokens": tokens, "sentences": sentences}
+MAKERS: dict[str, Callable[[], Vectors]] = {
+    "tokens": tokens,
+    "sentences": lambda: embed(lines_like(PROSE, 80_000)),
+    "corpus": lambda: embed(lines_like(WORDS, 200_000)),
+}
 
 
 def real_vectors(name: str) -> Path:

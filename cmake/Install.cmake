@@ -13,8 +13,12 @@ install(FILES LICENSE TYPE DOC)
 
 if(TARGET coexec)
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(coexec PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+  set_target_properties(coexec PROPERTIES
+    INSTALL_RPATH "$ORIGIN/${to_libraries};$ORIGIN/${to_libraries}/coexec")
   install(TARGETS coexec)
+endif()
+if(TARGET coexec_arrow)
+  coexec_install_arrow(${CMAKE_INSTALL_LIBDIR}/coexec)
 endif()
 if(TARGET coexec_mpi)
   install(TARGETS coexec_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})

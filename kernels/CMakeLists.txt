@@ -9,7 +9,8 @@ endforeach()
 
 # Each of these includes itself once for every instruction set.
 set(vector_sources
-  common/extent.cpp common/product.cpp distance/distance.cpp distance/kd_tree.cpp
+  common/extent.cpp common/product.cpp common/stored_rows.cpp
+  distance/distance.cpp distance/kd_tree.cpp
   exact/moves.cpp kmeans/open_slots.cpp
   kmeans/yinyang.cpp neighbours/scan.cpp scorers/cpu/byte_rounding.cpp scorers/cpu/byte_scorer.cpp
   scorers/cpu/quantiser.cpp sort/keys.cpp)
@@ -23,7 +24,8 @@ add_library(coexec_kernels STATIC ${vector_sources}
   kmeans/byte_centroids.cpp kmeans/device.cpp kmeans/elkan.cpp
   kmeans/device_lloyd.cpp kmeans/device_seeding.cpp kmeans/device_update.cpp
   kmeans/groups.cpp kmeans/hamerly.cpp kmeans/panel.cpp kmeans/recheck.cpp
-  neighbours/byte_search.cpp neighbours/device.cpp neighbours/points.cpp neighbours/search.cpp
+  neighbours/byte_search.cpp neighbours/device.cpp neighbours/points.cpp neighbours/radius.cpp
+  neighbours/search.cpp
   scorers/cpu/bulk.cpp scorers/cpu/byte_panel.cpp scorers/cpu/byte_quantiser.cpp
   scorers/gpu/arithmetic_check.cpp scorers/gpu/clblast.cpp scorers/gpu/filter_check.cpp
   scorers/gpu/narrow_copy.cpp scorers/gpu/scorer.cpp scorers/gpu/selector.cpp

@@ -14,7 +14,10 @@
 #include <coexec/sort.hpp>
 
 #include "apps/common/points.hpp"
+#include "apps/kmeans/context.hpp"
 #include "apps/kmeans/unit_centroids.hpp"
+#include "apps/knn/radius.hpp"
+#include "python/model.hpp"
 
 namespace coexec {
 namespace {
@@ -27,6 +30,13 @@ using In = nb::ndarray<const T, nb::ndim<dims>, nb::c_contig, nb::device::cpu>;
 template <class T>
 Rows<T> rows_of(const In<T, 2>& array) {
   return {array.data(), array.shape(0), array.shape(1)};
+}
+
+/// NumPy's float16 comes as its bits.
+template <Real T, class Stored>
+StoredRows<T> stored_rows_of(const In<Stored, 2>& array) {
+  return {array.data(), array.shape(0), array.shape(1),
+          Real<Stored> ? Storage::native : Storage::float16};
 }
 
 template <class T>
@@ -82,8 +92,8 @@ double work_of(std::size_t values, std::size_t times) {
   return static_cast<double>(values) * static_cast<double>(times);
 }
 
-template <Real T>
-nb::tuple fit(Engine& engine, In<T, 2> rows, In<T, 1> weights, In<T, 2> start, std::size_t k,
+template <Real T, class Stored>
+nb::tuple fit(Engine& engine, In<Stored, 2> rows, In<T, 1> weights, In<T, 2> start, std::size_t k,
               kmeans::Init init, std::uint64_t seed, std::size_t starts, std::size_t max_iterations,
               double tolerance, Metric metric) {
   std::vector<double> movements;
@@ -97,22 +107,26 @@ nb::tuple fit(Engine& engine, In<T, 2> rows, In<T, 1> weights, In<T, 2> start, s
                                 .on_iteration = [&](const kmeans::Progress& progress) {
                                   movements.push_back(progress.movement);
                                 }};
-  const kmeans::Problem<T> problem{rows_of(rows), values_of(weights), rows_of(start)};
-  auto result =
-      engine.run(work_of(rows.size() * k, starts * max_iterations),
-                 [&](const Runtime& runtime) { return kmeans::fit(runtime, problem, options); });
+  const kmeans::StoredProblem<T> problem{stored_rows_of<T>(rows), values_of(weights),
+                                         rows_of(start)};
+  kmeans::Result<T> result;
+  engine.run(work_of(rows.size() * k, starts * max_iterations), [&](const Runtime& runtime) {
+    const auto take = [&](kmeans::Result<T> only) { result = std::move(only); };
+    kmeans::fit_each<T>(runtime, problem, options, {&k, 1}, take, {});
+  });
   return nb::make_tuple(to_numpy(std::move(result.centroids), {k, rows.shape(1)}),
                         to_numpy(result.labels, {rows.shape(0)}), result.inertia, result.iterations,
                         movements);
 }
 
-template <Real T>
-nb::tuple predict(Engine& engine, In<T, 2> rows, In<T, 1> weights, In<T, 2> centroids,
+template <Real T, class Stored>
+nb::tuple predict(Engine& engine, In<Stored, 2> rows, In<T, 1> weights, In<T, 2> centroids,
                   Metric metric) {
-  const kmeans::Problem<T> problem{rows_of(rows), values_of(weights), rows_of(centroids)};
+  const kmeans::StoredProblem<T> problem{stored_rows_of<T>(rows), values_of(weights),
+                                         rows_of(centroids)};
   const auto result =
       engine.run(work_of(rows.size(), centroids.shape(0)), [&](const Runtime& runtime) {
-        return kmeans::predict(runtime, problem, {.metric = metric});
+        return kmeans::predict(runtime, problem, {.metric = metric}, alone());
       });
   return nb::make_tuple(to_numpy(result.labels, {rows.shape(0)}), result.inertia);
 }
@@ -138,6 +152,31 @@ nb::tuple neighbours(Engine& engine, In<T, 2> base, In<T, 2> queries, bool self,
       });
   return nb::make_tuple(to_numpy(found.indices, {queries.shape(0), k}),
                         to_numpy(found.distances, {queries.shape(0), k}));
+}
+
+/// How many matches each query has, and then all their rows and distances.
+template <Real T>
+nb::tuple within(Engine& engine, In<T, 2> base, In<T, 2> queries, bool self, double radius,
+                 Metric metric) {
+  std::vector<std::int64_t> counts(queries.shape(0));
+  std::vector<std::int64_t> rows;
+  std::vector<T> distances;
+  const auto take = [&](std::size_t query, std::span<const Neighbour<T>> matches) {
+    counts[query] = std::ssize(matches);
+    for (const Neighbour<T> match : matches) {
+      rows.push_back(match.row);
+      distances.push_back(std::sqrt(match.distance));
+    }
+  };
+  engine.run(work_of(base.size(), queries.shape(0)), [&](const Runtime& runtime) {
+    knn::search_radius<T>(runtime, rows_of(base),
+                          self ? std::nullopt : std::optional(rows_of(queries)), {radius, metric},
+                          take);
+  });
+  const std::size_t pairs = rows.size();
+  return nb::make_tuple(to_numpy(std::move(counts), {queries.shape(0)}),
+                        to_numpy(std::move(rows), {pairs}),
+                        to_numpy(std::move(distances), {pairs}));
 }
 
 template <Real T>
@@ -175,8 +214,10 @@ template <class T>
 void add_jobs(nb::class_<Engine>& engine) {
   engine.def("sort", sorted<T, false>).def("argsort", sorted<T, true>);
   if constexpr (Real<T>) {
-    engine.def("fit", fit<T>)
-        .def("predict", predict<T>)
+    engine.def("fit", fit<T, T>)
+        .def("predict", predict<T, T>)
+        .def("predict", predict<T, std::uint16_t>)
+        .def("within", within<T>)
         .def("transform", transform<T>)
         .def("knn", neighbours<T>)
         .def("outliers", find_outliers<T>);
@@ -237,6 +278,8 @@ NB_MODULE(_core, module) {
       .def("take_passes", take_passes);
   [&]<class... T>(T... /*types*/) { (add_jobs<T>(engine), ...); }(
       0.0F, 0.0, std::int32_t{}, std::uint32_t{}, std::int64_t{}, std::uint64_t{});
+  engine.def("fit", fit<float, std::uint16_t>);
+  bind_models(module);
   module.def("devices", list_devices);
   module.attr("version") = COEXEC_VERSION;
 }

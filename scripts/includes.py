@@ -31,8 +31,10 @@ LAYERS = """
     apps/include
     apps/distributed
     apps/common
-    apps/kmeans apps/knn
+    apps/knn
+    apps/kmeans
     apps/outliers apps/sort apps/table
+    apps/arrow
     apps/cli/common apps/cli/report
     apps/cli/commands
     apps/cli/commands/kmeans apps/cli/commands/knn

@@ -4,6 +4,7 @@
 
 #include <coexec/runtime.hpp>
 
+#include "kernels/common/stored_rows.hpp"
 #include "kernels/scorers/cpu/byte_quantiser.hpp"
 
 namespace coexec {
@@ -18,7 +19,7 @@ class ByteCopy {
   }
 
   /// Unless `keep`, rows are packed again each time.
-  ByteCopy(const Runtime& runtime, Rows<T> rows, ByteQuantiser<T> quantiser, bool keep)
+  ByteCopy(const Runtime& runtime, StoredRows<T> rows, ByteQuantiser<T> quantiser, bool keep)
       : rows_(rows), quantiser_(std::move(quantiser)), packed_(keep ? rows.count / block + 1 : 0) {
     if (!keep) return;
     const ByteFormat& format = quantiser_.format();
@@ -31,19 +32,26 @@ class ByteCopy {
 
   /// Those of `rows`, which start a block that no other thread is packing.
   ByteRows get(Range rows, ByteBuffer& scratch) {
-    if (!kept()) return (scratch = {quantiser_, rows_.slice(rows)}).rows();
+    if (!kept()) {
+      scratch = {quantiser_.format(), rows.size()};
+      pack(rows, scratch.rows());
+      return scratch.rows();
+    }
     for (std::size_t first = rows.begin, end = 0; first < rows.end; first = end + block) {
       for (end = first; end < rows.end && packed_[end / block] == 0; end += block)
         packed_[end / block] = 1;
-      if (end > first)
-        quantiser_.pack(rows_.slice({first, std::min(rows_.count, end)}),
-                        buffer_.rows().from(first));
+      if (end > first) pack({first, std::min(rows_.count, end)}, buffer_.rows().from(first));
     }
     return buffer_.rows().from(rows.begin);
   }
 
  private:
-  Rows<T> rows_;
+  void pack(Range rows, ByteRows out) const {
+    rows_.slice(rows).for_blocks(
+        [&](Rows<T> some, std::size_t first) { quantiser_.pack(some, out.from(first)); });
+  }
+
+  StoredRows<T> rows_;
   ByteQuantiser<T> quantiser_;
   ByteBuffer buffer_;
   std::vector<std::uint8_t> packed_;

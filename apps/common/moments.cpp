@@ -1,6 +1,7 @@
 #include "apps/common/moments.hpp"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 
 #include "apps/common/paging.hpp"
@@ -10,8 +11,8 @@ namespace coexec {
 namespace {
 
 template <Real T, class Term>
-std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, const Collective& ranks,
-                                  Term term) {
+std::vector<ExactSum> sum_columns(const Runtime& runtime, StoredRows<T> rows,
+                                  const Collective& ranks, Term term) {
   // A strip of columns at a time keeps their sums in the cache, however wide the rows.
   constexpr std::size_t strip = 16;
   constexpr std::size_t band = 8192;
@@ -26,8 +27,11 @@ std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, const Co
                               step_of(rows.dims * sizeof(T)), [&](Range some) {
                                 for (std::size_t row = top + some.begin; row < top + some.end;
                                      ++row) {
+                                  const std::size_t first = row * rows.dims + left;
+                                  std::array<T, strip> values;
+                                  rows.copy_values({first, first + sums.size()}, values.data());
                                   for (std::size_t j = 0; j < sums.size(); ++j)
-                                    sums[j].add(term(rows[row][left + j], left + j));
+                                    sums[j].add(term(values[j], left + j));
                                 }
                               });
                      const std::lock_guard lock(mutex);
@@ -40,7 +44,7 @@ std::vector<ExactSum> sum_columns(const Runtime& runtime, Rows<T> rows, const Co
 }  // namespace
 
 template <Real T>
-Moments moments(const Runtime& runtime, Rows<T> rows, const Collective& ranks) {
+Moments moments(const Runtime& runtime, StoredRows<T> rows, const Collective& ranks) {
   const StandardFloatMode mode;
   Moments result;
   const ExactSum count(static_cast<double>(ranks.place(rows.count).all));
@@ -55,7 +59,7 @@ Moments moments(const Runtime& runtime, Rows<T> rows, const Collective& ranks) {
   return result;
 }
 
-template Moments moments(const Runtime&, Rows<float>, const Collective&);
-template Moments moments(const Runtime&, Rows<double>, const Collective&);
+template Moments moments(const Runtime&, StoredRows<float>, const Collective&);
+template Moments moments(const Runtime&, StoredRows<double>, const Collective&);
 
 }  // namespace coexec

@@ -4,6 +4,7 @@
 #include <coexec/runtime.hpp>
 
 #include "apps/distributed/collective.hpp"
+#include "kernels/common/stored_rows.hpp"
 
 namespace coexec {
 
@@ -16,6 +17,6 @@ struct Moments {
 
 /// The values must be finite. A square too large for a double counts as the largest one.
 template <Real T>
-Moments moments(const Runtime& runtime, Rows<T> rows, const Collective& ranks);
+Moments moments(const Runtime& runtime, StoredRows<T> rows, const Collective& ranks);
 
 }  // namespace coexec

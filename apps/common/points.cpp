@@ -17,14 +17,55 @@ template <Real T>
 constexpr const char* remedy =
     std::same_as<T, float> ? "Rescale it, or use float64." : "Rescale it.";
 
+/// `rows` are numbered from `first`.
 template <Real T>
-void refuse_non_finite(Rows<T> rows, Range some) {
-  const std::span values = rows.slice(some).values();
+void refuse_non_finite(Rows<T> rows, std::size_t first) {
+  const std::span values = rows.values();
   const auto bad = std::ranges::find_if_not(values, [](T value) { return std::isfinite(value); });
   if (bad == values.end()) return;
-  const auto at = static_cast<std::size_t>(&*bad - rows.data);
-  throw BadData(at / rows.dims, at % rows.dims,
+  const auto at = static_cast<std::size_t>(bad - values.begin());
+  throw BadData(first + at / rows.dims, at % rows.dims,
                 std::string(std::isnan(*bad) ? "NaN" : "infinity") + " is not a finite number.");
+}
+
+/// A vector's length is `length` once it is multiplied by `scale`.
+struct Length {
+  double length = 0;
+  double scale = 1;
+};
+
+template <Real T>
+Length length_of(std::span<const T> vector) {
+  double scale = 1;
+  if constexpr (std::same_as<T, double>) {
+    // A power of two, so that the squares neither overflow nor all underflow.
+    const T largest = std::abs(std::ranges::max(vector, {}, [](T x) { return std::abs(x); }));
+    if (largest > 0) scale = std::ldexp(1.0, -std::max(std::ilogb(largest), -1022));
+  }
+  double squares = 0;
+  for (const T x : vector) squares += (x * scale) * (x * scale);
+  return {std::sqrt(squares), scale};
+}
+
+/// Calls `take(row's number, row)` for each, which returns false for a row of zeros.
+template <Real T, class Take>
+void for_directions(const Runtime& runtime, StoredRows<T> rows, Take take) {
+  extent_of(runtime, rows);
+  std::mutex mutex;
+  std::size_t first_zero = rows.count;
+  runtime.for_each(rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {
+                     rows.slice(chunk).for_blocks([&](Rows<T> block, std::size_t first) {
+                       for (std::size_t i = 0, row = chunk.begin + first; i < block.count;
+                            ++i, ++row) {
+                         if (take(row, block[i])) continue;
+                         const std::lock_guard lock(mutex);
+                         first_zero = std::min(first_zero, row);
+                       }
+                     });
+                   }));
+  if (first_zero < rows.count) {
+    throw BadData(first_zero, {}, "it is all zeros, so it has no direction for the cosine metric.");
+  }
 }
 
 std::string locate(std::optional<std::size_t> row, std::optional<std::size_t> column) {
@@ -43,36 +84,32 @@ BadData::BadData(std::optional<std::size_t> row, std::optional<std::size_t> colu
 
 template <Real T>
 bool normalise(std::span<const T> vector, std::span<T> unit) {
-  double scale = 1;
-  if constexpr (std::same_as<T, double>) {
-    // A power of two, so that the squares neither overflow nor all underflow.
-    const T largest = std::abs(std::ranges::max(vector, {}, [](T x) { return std::abs(x); }));
-    if (largest > 0) scale = std::ldexp(1.0, -std::max(std::ilogb(largest), -1022));
-  }
-  double squares = 0;
-  for (const T x : vector) squares += (x * scale) * (x * scale);
-  const double length = squares > 0 ? std::sqrt(squares) : 1;
+  const auto [length, scale] = length_of(vector);
+  const double divisor = length > 0 ? length : 1;
   for (std::size_t j = 0; j < vector.size(); ++j)
-    unit[j] = static_cast<T>(vector[j] * scale / length);
-  return squares > 0;
+    unit[j] = static_cast<T>(vector[j] * scale / divisor);
+  return length > 0;
 }
 
 template <Real T>
-Extent<T> extent_of(const Runtime& runtime, Rows<T> rows) {
+Extent<T> extent_of(const Runtime& runtime, StoredRows<T> rows) {
   std::vector<std::optional<Extent<T>>> parts(runtime.workers());
   runtime.for_each(rows.count, std::max<std::size_t>(256, light_chunk(rows.dims)),
                    in_standard_mode([&](const Chunk& chunk) {
                      std::optional<Extent<T>>& part = parts[chunk.worker];
                      if (!part) part.emplace(rows.dims);
-                     part->include(rows.slice(chunk));
+                     rows.slice(chunk).for_blocks(
+                         [&](Rows<T> block, std::size_t /*first*/) { part->include(block); });
                    }));
   Extent<T> extent(rows.dims);
   for (const auto& part : parts) {
     if (part) extent.include(*part);
   }
   if (!extent.finite) {
-    in_steps(runtime, rows.count, light_chunk(rows.dims),
-             [&](Range some) { refuse_non_finite(rows, some); });
+    in_steps(runtime, rows.count, light_chunk(rows.dims), [&](Range some) {
+      rows.slice(some).for_blocks(
+          [&](Rows<T> block, std::size_t first) { refuse_non_finite(block, some.begin + first); });
+    });
   }
   return extent;
 }
@@ -109,21 +146,25 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny) {
 
 template <Real T>
 Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage) {
-  extent_of(runtime, rows);
   storage = runtime.allocate<T>(rows.count * rows.dims);
-  std::mutex mutex;
-  std::size_t first_zero = rows.count;
-  runtime.for_each(rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {
-                     for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
-                       if (normalise(rows[row], {&storage[row * rows.dims], rows.dims})) continue;
-                       const std::lock_guard lock(mutex);
-                       first_zero = std::min(first_zero, row);
-                     }
-                   }));
-  if (first_zero < rows.count) {
-    throw BadData(first_zero, {}, "it is all zeros, so it has no direction for the cosine metric.");
-  }
+  for_directions<T>(runtime, rows, [&](std::size_t row, std::span<const T> values) {
+    return normalise(values, {&storage[row * rows.dims], rows.dims});
+  });
   return {storage.data(), rows.count, rows.dims};
+}
+
+// Narrow values are far from the ends of float64, so the power of two moves no quotient.
+template <Real T>
+StoredRows<T> unit_rows(const Runtime& runtime, StoredRows<T> rows, UnitStorage<T>& storage) {
+  if (!rows.narrow()) return unit_rows(runtime, rows.native(), storage.copy);
+  storage.lengths = runtime.allocate<double>(rows.count);
+  for_directions<T>(runtime, rows, [&](std::size_t row, std::span<const T> values) {
+    const auto [length, scale] = length_of(values);
+    storage.lengths[row] = length / scale;
+    return length > 0;
+  });
+  rows.lengths = storage.lengths.data();
+  return rows;
 }
 
 template <Real T>
@@ -152,11 +193,13 @@ SharedArray<T> all_distances(const Runtime& runtime, Rows<T> rows, Rows<T> centr
 
 template SharedArray<float> all_distances(const Runtime&, Rows<float>, Rows<float>, Metric);
 template SharedArray<double> all_distances(const Runtime&, Rows<double>, Rows<double>, Metric);
-template Extent<float> extent_of(const Runtime&, Rows<float>);
+template Extent<float> extent_of(const Runtime&, StoredRows<float>);
+template StoredRows<float> unit_rows(const Runtime&, StoredRows<float>, UnitStorage<float>&);
 template void check_scale(const Extent<float>&, bool);
 template Rows<float> unit_rows(const Runtime&, Rows<float>, SharedArray<float>&);
 template bool normalise(std::span<const float>, std::span<float>);
-template Extent<double> extent_of(const Runtime&, Rows<double>);
+template Extent<double> extent_of(const Runtime&, StoredRows<double>);
+template StoredRows<double> unit_rows(const Runtime&, StoredRows<double>, UnitStorage<double>&);
 template void check_scale(const Extent<double>&, bool);
 template Rows<double> unit_rows(const Runtime&, Rows<double>, SharedArray<double>&);
 template bool normalise(std::span<const double>, std::span<double>);

@@ -8,13 +8,19 @@
 #include "apps/common/paging.hpp"
 #include "apps/distributed/collective.hpp"
 #include "kernels/common/extent.hpp"
+#include "kernels/common/float_mode.hpp"
 #include "kernels/common/random.hpp"
+#include "kernels/common/stored_rows.hpp"
 
 namespace coexec {
 
 /// Throws BadData at the first value that is not finite.
 template <Real T>
-Extent<T> extent_of(const Runtime& runtime, Rows<T> rows);
+Extent<T> extent_of(const Runtime& runtime, StoredRows<T> rows);
+template <Real T>
+Extent<T> extent_of(const Runtime& runtime, Rows<T> rows) {
+  return extent_of(runtime, StoredRows(rows));
+}
 
 /// Throws BadData if squared distances within `extent` could overflow, or would all underflow.
 template <Real T>
@@ -23,6 +29,15 @@ void check_scale(const Extent<T>& extent, bool may_be_tiny);
 /// A copy at unit length, kept in `storage`. Throws BadData at a row of zeros.
 template <Real T>
 Rows<T> unit_rows(const Runtime& runtime, Rows<T> rows, SharedArray<T>& storage);
+
+/// What keeps rows at unit length: a copy or, if they are narrow, just their lengths.
+template <Real T>
+struct UnitStorage {
+  SharedArray<T> copy;
+  SharedArray<double> lengths;
+};
+template <Real T>
+StoredRows<T> unit_rows(const Runtime& runtime, StoredRows<T> rows, UnitStorage<T>& storage);
 
 /// The square root of each row's distance to each centroid, row by row.
 template <Real T>
@@ -46,27 +61,52 @@ inline double search_core_seconds(double values, std::size_t base_rows) {
   return values * (static_cast<double>(base_rows) + terms_to_read_a_value) / terms_a_second;
 }
 
-/// Copies scattered rows, one to a chunk if they may be a file's. A pick past the end gives zeros.
-template <class T>
-std::vector<T> gather(const Runtime& runtime, Rows<T> rows, std::span<const std::size_t> picks) {
-  std::vector<T> values(picks.size() * rows.dims);
-  const bool paged = beyond_room(runtime, rows.values().size_bytes());
-  runtime.for_each(picks.size(), paged ? 1 : 8 + picks.size() / 4096, [&](Range some) {
-    for (std::size_t i = some.begin; i < some.end; ++i) {
-      if (picks[i] < rows.count) std::ranges::copy(rows[picks[i]], &values[i * rows.dims]);
-    }
-  });
+template <Real T>
+SharedArray<T> widened(const Runtime& runtime, StoredRows<T> rows) {
+  const SharedArray<T> values = runtime.allocate<T>(rows.count * rows.dims);
+  runtime.for_each(rows.count, step_of(rows.dims * sizeof(T)), in_standard_mode([&](Range some) {
+                     rows.copy_rows(some, &values[some.begin * rows.dims]);
+                   }));
   return values;
 }
 
-/// Copies `count` random rows, or all if there are no more.
+namespace detail {
+
 template <class T>
-std::vector<T> gather_sample(const Runtime& runtime, Rows<T> rows, std::size_t count,
-                             Random random = Random(0)) {
+std::vector<T> gather_by(const Runtime& runtime, const auto& rows, std::size_t bytes,
+                         std::span<const std::size_t> picks, const auto& copy_row) {
+  std::vector<T> values(picks.size() * rows.dims);
+  const std::size_t chunk = beyond_room(runtime, bytes) ? 1 : 8 + picks.size() / 4096;
+  runtime.for_each(picks.size(), chunk, in_standard_mode([&](Range some) {
+                     for (std::size_t i = some.begin; i < some.end; ++i) {
+                       if (picks[i] < rows.count) copy_row(picks[i], &values[i * rows.dims]);
+                     }
+                   }));
+  return values;
+}
+
+}  // namespace detail
+
+/// Copies scattered rows, one to a chunk if they may be a file's. A pick past the end gives zeros.
+template <class T>
+std::vector<T> gather(const Runtime& runtime, Rows<T> rows, std::span<const std::size_t> picks) {
+  return detail::gather_by<T>(runtime, rows, rows.values().size_bytes(), picks,
+                              [&](std::size_t row, T* out) { std::ranges::copy(rows[row], out); });
+}
+template <Real T>
+std::vector<T> gather(const Runtime& runtime, StoredRows<T> rows,
+                      std::span<const std::size_t> picks) {
+  return detail::gather_by<T>(runtime, rows, rows.bytes(), picks,
+                              [&](std::size_t row, T* out) { rows.copy_row(row, out); });
+}
+
+/// Copies `count` random rows, or all if there are no more.
+auto gather_sample(const Runtime& runtime, const auto& rows, std::size_t count,
+                   Random random = Random(0)) {
   std::vector<std::size_t> picks(std::min(count, rows.count));
   for (std::size_t i = 0; i < picks.size(); ++i)
     picks[i] = picks.size() == rows.count ? i : random.below(i, rows.count);
-  return gather<T>(runtime, rows, picks);
+  return gather(runtime, rows, picks);
 }
 
 template <class T>
@@ -75,13 +115,12 @@ Rows<T> rows_of(const std::vector<T>& values, std::size_t dims) {
 }
 
 /// Copies the picked rows from whichever rank holds each. `place` is that of this rank's rows.
-template <class T>
-std::vector<T> fetch_rows(const Runtime& runtime, const Collective& ranks, Rows<T> rows,
-                          Place place, std::span<const std::size_t> picks) {
+auto fetch_rows(const Runtime& runtime, const Collective& ranks, const auto& rows, Place place,
+                std::span<const std::size_t> picks) {
   std::vector<std::size_t> own;
   for (const std::size_t row : picks)
     own.push_back(place.holds(row) ? row - place.own.begin : rows.count);
-  std::vector<T> values = gather<T>(runtime, rows, own);
+  auto values = gather(runtime, rows, own);
   ranks.add_up(values);
   return values;
 }

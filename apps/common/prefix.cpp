@@ -5,7 +5,6 @@
 
 #include "apps/common/axes.hpp"
 #include "apps/common/points.hpp"
-#include "apps/common/sample_search.hpp"
 #include "kernels/common/float_mode.hpp"
 
 namespace coexec {
@@ -14,17 +13,18 @@ namespace {
 constexpr std::size_t rows_for_an_axis = 16;
 
 template <Real T>
-ByteQuantiser<T> fit_prefix(const Runtime& runtime, const ByteQuantiser<T>& whole, Rows<T> rows,
-                            std::size_t count) {
+ByteQuantiser<T> fit_prefix(const Runtime& runtime, const ByteQuantiser<T>& whole,
+                            StoredRows<T> rows, std::size_t count) {
   const std::size_t width = whole.format().width;
   const std::size_t size = std::min(rows.count, rows_for_an_axis * count);
   const SharedArray<float> centred(size * width);
   runtime.for_each(
       size, 16, in_standard_mode([&](Range some) {
+        std::vector<T> scratch;
         for (std::size_t i = some.begin; i < some.end; ++i) {
           const std::size_t row = size == rows.count ? i : Random(3).below(i, rows.count);
           float* out = &centred[i * width];
-          whole.centre(rows.slice({row, row + 1}), out);
+          whole.centre(rows.slice({row, row + 1}).in(scratch), out);
           // An outlier would take an axis for itself.
           if (!(std::transform_reduce(out, out + width, out, 0.0F) <= whole.widest_score()))
             std::fill_n(out, width, 0);
@@ -64,7 +64,7 @@ std::optional<ByteQuantiser<T>> choose_prefix(const Runtime& runtime, const Byte
     if (fixed + hope * static_cast<double>(pair_cost(width)) > 0.9 * least || budget < 0 ||
         3 * sample * width * sizeof(float) > runtime.host_room())
       break;
-    if (!search) search.emplace(runtime, job.rows, job.base, job.nearest);
+    if (!search) search.emplace(runtime, job.rows, job.base, job.wanted);
     ByteQuantiser<T> prefix = fit_prefix(runtime, whole, job.rows, count);
     left = search->left_by(prefix);
     last = count;

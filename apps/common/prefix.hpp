@@ -3,18 +3,18 @@
 
 #include <coexec/runtime.hpp>
 
-#include "kernels/scorers/cpu/byte_quantiser.hpp"
+#include "apps/common/sample_search.hpp"
 
 namespace coexec {
 
 /// A job that scores `pairs` in all, of one of `rows` and one of `base`.
 template <Real T>
 struct PrefixJob {
-  Rows<T> rows;
+  StoredRows<T> rows;
   Rows<T> base;
   double pairs = 0;
   double projections = 0;  ///< How many rows of either kind it would project.
-  std::size_t nearest = 1;
+  Wanted<T> wanted;
 };
 
 /// The prefix that would save the job most, if any saves much. The axes are those of its rows.

@@ -20,22 +20,26 @@ std::size_t base_size(const Runtime& runtime, Rows<T> base) {
 }  // namespace
 
 template <Real T>
-SampleSearch<T>::SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base,
-                              std::size_t nearest)
+SampleSearch<T>::SampleSearch(const Runtime& runtime, StoredRows<T> rows, Rows<T> base,
+                              Wanted<T> wanted)
     : runtime_(runtime),
       dims_(rows.dims),
       probes_(gather_sample(runtime, rows, 96, Random(1))),
       base_(gather_sample(runtime, base, base_size(runtime, base), Random(2))) {
   const Rows<T> probes = rows_of(probes_, dims_);
   const Rows<T> some_base = rows_of(base_, dims_);
-  const std::size_t rank = (nearest * some_base.count - 1) / base.count;
-  limits_.resize(probes.count);
+  limits_.resize(probes.count, wanted.within.value_or(0));
   distances_.resize(probes.count * some_base.count);
   runtime.for_each(some_base.count, light_chunk(probes.values().size()),
                    in_standard_mode([&](Range some) {
                      distance_kernels<T>().all_pairs(probes, some_base.slice(some),
                                                      &distances_[some.begin * probes.count]);
                    }));
+  if (wanted.within) {
+    wanted_ = std::ranges::count_if(distances_, [&](T distance) { return distance <= limits_[0]; });
+    return;
+  }
+  const std::size_t rank = (wanted.nearest * some_base.count - 1) / base.count;
   runtime.for_each(probes.count, 16, in_standard_mode([&](Range some) {
                      std::vector<T> own(some_base.count);
                      for (std::size_t probe = some.begin; probe < some.end; ++probe) {

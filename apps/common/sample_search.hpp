@@ -3,6 +3,7 @@
 
 #include <coexec/runtime.hpp>
 
+#include "kernels/common/stored_rows.hpp"
 #include "kernels/scorers/cpu/byte_quantiser.hpp"
 #include "kernels/scorers/cpu/quantiser.hpp"
 
@@ -21,12 +22,19 @@ double byte_filter_cost(std::size_t dims) {
          sizeof(T);
 }
 
+/// What a query wants of a base: so many nearest rows, or else all up to a squared distance.
+template <Real T>
+struct Wanted {
+  std::size_t nearest = 1;
+  std::optional<T> within;
+};
+
 /// A small search that stands for a large one.
 template <Real T>
 class SampleSearch {
  public:
-  /// Some of `rows`, each of which wants its `nearest` among `base`.
-  SampleSearch(const Runtime& runtime, Rows<T> rows, Rows<T> base, std::size_t nearest = 1);
+  /// With some of `rows` as the queries.
+  SampleSearch(const Runtime& runtime, StoredRows<T> rows, Rows<T> base, Wanted<T> wanted = {});
 
   /// The part of the pairs that are not wanted, but that the lower bound cannot rule out.
   double left_by(const ByteQuantiser<T>& quantiser) const;

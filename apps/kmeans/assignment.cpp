@@ -1,7 +1,7 @@
 #include "apps/kmeans/assignment.hpp"
 
 #include "kernels/common/float_mode.hpp"
-#include "kernels/distance/distance.hpp"
+#include "kernels/distance/stored.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -194,8 +194,8 @@ void Assignment<T>::measure_chunk(const Chunk& chunk) {
     Label* labels = labels_.data() + rows.begin;
     if (chunk.cold) labeller_.label(rows, labels, chunk.worker);
     std::copy_n(labels, rows.size(), &labels_out_[rows.begin]);
-    distance_kernels<T>().paired(data_.rows().slice(rows), centroid_rows(), labels,
-                                 &distances_[rows.begin]);
+    StoredSelection(data_.rows().slice(rows))
+        .paired(centroid_rows(), labels, &distances_[rows.begin]);
   });
 }
 

@@ -1,11 +1,26 @@
-// k-means as the command runs it: across ranks, and able to stop and go on.
+// k-means as the command runs it: across ranks, on rows that may be narrow, and able to stop and
+// go on.
 #pragma once
 
 #include <coexec/kmeans.hpp>
 
 #include "apps/distributed/collective.hpp"
+#include "kernels/common/stored_rows.hpp"
 
 namespace coexec::kmeans {
+
+template <Real T>
+struct StoredProblem {
+  StoredProblem(StoredRows<T> rows, std::span<const T> weights, Rows<T> start)
+      : rows(rows), weights(weights), start(start) {}
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  StoredProblem(const Problem<T>& problem)
+      : StoredProblem(problem.rows, problem.weights, problem.start) {}
+
+  StoredRows<T> rows;
+  std::span<const T> weights;
+  Rows<T> start;
+};
 
 /// All that one start has become.
 struct State {
@@ -33,12 +48,12 @@ struct Context {
 };
 
 template <Real T>
-void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
+void fit_each(const Runtime& runtime, const StoredProblem<T>& problem, const Options& options,
               std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take,
               const Context& context);
 
 template <Real T>
-Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options,
+Labelling predict(const Runtime& runtime, const StoredProblem<T>& problem, const Options& options,
                   const Collective& ranks);
 
 }  // namespace coexec::kmeans

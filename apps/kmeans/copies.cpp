@@ -6,9 +6,20 @@
 
 namespace coexec::kmeans {
 
+// Rows are narrow to save memory, so all that speeds them up stays well within their own size.
+template <Real T>
+Copies<T>::Copies(Runtime runtime, StoredRows<T> rows, Rows<T> sample)
+    : runtime_(std::move(runtime)), rows_(rows), sample_(sample) {
+  if (!rows.narrow()) return;
+  constexpr std::size_t trifle = std::size_t{32} << 20;
+  const std::size_t allowed = std::max(trifle, rows.bytes() / 10 * 7);
+  withheld_ = runtime_.host_room() - std::min(runtime_.host_room(), allowed);
+}
+
 template <Real T>
 std::size_t Copies<T>::spare_bytes_per_row() const {
-  const std::size_t room = runtime_.host_room() / std::max<std::size_t>(1, rows_.count);
+  const std::size_t room = (std::max(runtime_.host_room(), withheld_) - withheld_) /
+                           std::max<std::size_t>(1, rows_.count);
   return room - std::min(room, sizeof(Label));
 }
 

@@ -13,8 +13,7 @@ enum class Fit { bulk, core };
 template <Real T>
 class Copies {
  public:
-  Copies(Runtime runtime, Rows<T> rows, Rows<T> sample)
-      : runtime_(std::move(runtime)), rows_(rows), sample_(sample) {}
+  Copies(Runtime runtime, StoredRows<T> rows, Rows<T> sample);
 
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;
@@ -40,8 +39,9 @@ class Copies {
   void drop();
 
   Runtime runtime_;
-  Rows<T> rows_;
+  StoredRows<T> rows_;
   Rows<T> sample_;
+  std::size_t withheld_ = 0;  ///< Of the room.
   std::optional<Bulk<T>> bulk_;
   std::optional<Bulk<T>> core_;
   bool tried_core_ = false;

@@ -48,16 +48,33 @@ Place not_empty(Place place, std::size_t dims) {
 }
 
 template <Real T>
-std::vector<T> sample_of(const Runtime& runtime, Rows<T> rows) {
+std::vector<T> sample_of(const Runtime& runtime, StoredRows<T> rows) {
   const std::size_t size = sample_size(rows.dims);
-  return gather_sample(runtime, rows, rows.count > 16 * size ? size : 0);
+  return gather_sample(runtime, rows, rows.narrow() || rows.count > 16 * size ? size : 0);
+}
+
+/// Narrow rows are widened on their way to a device.
+template <Real T>
+Array input_of(const Runtime& runtime, StoredRows<T> rows) {
+  if (!rows.narrow()) return runtime.input(rows.native().values(), rows.dims);
+  const auto produce = [rows](Range values, void* out) {
+    const StandardFloatMode mode;
+    rows.copy_values(values, static_cast<T*>(out));
+  };
+  return Array(detail::make_array({.role = detail::Role::input,
+                                   .elements = rows.count * rows.dims,
+                                   .element_bytes = sizeof(T),
+                                   .per_item = rows.dims,
+                                   .real = true,
+                                   .produce = produce},
+                                  0));
 }
 
 }  // namespace
 
 template <Real T>
-Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
-                    const Collective& ranks, bool shared)
+Dataset<T>::Dataset(const Runtime& runtime, StoredRows<T> rows, std::span<const T> weights,
+                    Metric metric, const Collective& ranks, bool shared)
     : runtime_(runtime),
       ranks_(ranks),
       place_(not_empty(ranks.place(rows.count), rows.dims)),
@@ -70,13 +87,13 @@ Dataset<T>::Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> wei
       sample_(sample_of(runtime_, rows_)),
       frame_(make_frame(sample(), extent_)),
       frame_array_(runtime.broadcast(frame_)),
-      rows_array_(runtime.input(rows_.values(), rows.dims)),
+      rows_array_(input_of(runtime, rows_)),
       weights_array_(runtime.input(weights)) {
   check_scale(extent_, true);
 }
 
 template <Real T>
-Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights)
+Dataset<T>::Dataset(const Dataset& whole, StoredRows<T> rows, std::span<const T> weights)
     : runtime_(whole.runtime_),
       ranks_(alone()),
       place_(ranks_.place(rows.count)),
@@ -89,12 +106,12 @@ Dataset<T>::Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weigh
       sample_(sample_of(runtime_, rows_)),
       frame_(make_frame(sample(), extent_)),
       frame_array_(runtime_.broadcast(frame_)),
-      rows_array_(runtime_.input(rows_.values(), rows.dims)),
+      rows_array_(input_of(runtime_, rows_)),
       weights_array_(runtime_.input(weights)) {}
 
 template <Real T>
 Rows<T> Dataset<T>::sample() const {
-  return sample_.empty() ? rows_ : rows_of(sample_, rows_.dims);
+  return sample_.empty() ? rows_.native() : rows_of(sample_, rows_.dims);
 }
 
 template <Real T>
@@ -129,7 +146,7 @@ std::size_t Dataset<T>::chunk(std::size_t centroids) const {
 
 template <Real T>
 std::size_t Dataset<T>::cut_to_memory(std::size_t rows, std::size_t least) const {
-  if (!beyond_room(runtime_, rows_.values().size_bytes())) return rows;
+  if (!beyond_room(runtime_, rows_.bytes())) return rows;
   return std::clamp(std::bit_floor(2 * step_of(rows_.dims * sizeof(T))), least, rows);
 }
 

@@ -12,12 +12,12 @@ namespace coexec::kmeans {
 template <Real T>
 class Dataset {
  public:
-  /// Throws BadData, or Error for bad weights. Under the cosine metric it keeps a copy of the rows
+  /// Throws BadData, or Error for bad weights. Under the cosine metric its rows are
   /// at unit length. Unless `shared`, it is seeded on the CPU alone.
-  Dataset(const Runtime& runtime, Rows<T> rows, std::span<const T> weights, Metric metric,
+  Dataset(const Runtime& runtime, StoredRows<T> rows, std::span<const T> weights, Metric metric,
           const Collective& ranks = alone(), bool shared = true);
   /// Other rows of the same data, already scaled, of which the other ranks need not know.
-  Dataset(const Dataset& whole, Rows<T> rows, std::span<const T> weights);
+  Dataset(const Dataset& whole, StoredRows<T> rows, std::span<const T> weights);
 
   const Runtime& runtime() const { return runtime_; }
   const Collective& ranks() const { return ranks_; }
@@ -27,7 +27,7 @@ class Dataset {
   bool weighted() const { return layout_.weight_limbs > 0; }
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;
-  Rows<T> rows() const { return rows_; }
+  const StoredRows<T>& rows() const { return rows_; }
   std::span<const T> weights() const { return weights_; }
   T weight(std::size_t row) const { return weights_.empty() ? 1 : weights_[row]; }
   Metric metric() const { return metric_; }
@@ -57,12 +57,12 @@ class Dataset {
   Place place_;
   Metric metric_;
   bool shared_;
-  SharedArray<T> unit_rows_;
-  Rows<T> rows_;
+  UnitStorage<T> unit_rows_;
+  StoredRows<T> rows_;
   std::span<const T> weights_;
   Extent<T> extent_;
   SumLayout layout_;
-  std::vector<T> sample_;  ///< Of a large table, for the filters to fit themselves to.
+  std::vector<T> sample_;  ///< Of a large or narrow table, for the filters to fit themselves to.
   std::vector<T> frame_;
   Array frame_array_;
   Array rows_array_;

@@ -41,7 +41,7 @@ void check_resumed(const Dataset<T>& data, const State& state, std::size_t k) {
   const std::vector<T> centroids(state.centroids.begin(), state.centroids.end());
   Extent<T> joint = data.extent();
   try {
-    joint.include(extent_of<T>(data.runtime(), {centroids.data(), k, data.rows().dims}));
+    joint.include(extent_of(data.runtime(), Rows<T>{centroids.data(), k, data.rows().dims}));
     check_scale(joint, true);
   } catch (const BadData&) {
     throw Error(
@@ -141,17 +141,17 @@ void warn_of_empty_clusters(const Dataset<T>& fitted, bool sampled, bool exact,
 }  // namespace
 
 template <Real T>
-void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
+void fit_each(const Runtime& runtime, const StoredProblem<T>& problem, const Options& options,
               std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take,
               const Context& context) {
   const StandardFloatMode mode;
-  const Rows<T> rows = problem.rows;
+  const StoredRows<T> rows = problem.rows;
   const Place place = context.ranks.place(rows.count);
   const bool sampled = options.sample > 0 && options.sample < place.all;
   for (const std::size_t k : ks) validate(options, k, sampled ? options.sample : place.all);
   runtime.expect(work_of_fit(problem, place.all, options, ks));
   Dataset<T> all(runtime, rows, problem.weights, options.metric, context.ranks);
-  all.admit(all.rows().slice({0, 0}));
+  all.admit({nullptr, 0, rows.dims});
 
   std::vector<T> values;
   std::vector<T> weights;
@@ -162,7 +162,7 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
          sample_rows(place.all, options.sample, Random(options.seed).step(0))) {
       if (place.holds(row)) picks.push_back(row - place.own.begin);
     }
-    values = gather<T>(runtime, rows, picks);
+    values = gather(runtime, rows, picks);
     if (all.weighted()) {
       weights = gather<T>({problem.weights.data(), rows.count, 1}, picks);
       if (count_above_zero<T>(weights, context.ranks) == 0)
@@ -188,7 +188,7 @@ void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& 
 template <Real T>
 void fit_each(const Runtime& runtime, const Problem<T>& problem, const Options& options,
               std::span<const std::size_t> ks, const std::function<void(Result<T>)>& take) {
-  fit_each(runtime, problem, options, ks, take, Context());
+  fit_each<T>(runtime, problem, options, ks, take, Context());
 }
 
 template <Real T>
@@ -200,7 +200,7 @@ Result<T> fit(const Runtime& runtime, const Problem<T>& problem, const Options& 
 }
 
 template <Real T>
-Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options,
+Labelling predict(const Runtime& runtime, const StoredProblem<T>& problem, const Options& options,
                   const Collective& ranks) {
   const StandardFloatMode mode;
   runtime.expect(work_of_labelling(problem, options));
@@ -211,26 +211,26 @@ Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Optio
 
 template <Real T>
 Labelling predict(const Runtime& runtime, const Problem<T>& problem, const Options& options) {
-  return predict(runtime, problem, options, alone());
+  return predict<T>(runtime, problem, options, alone());
 }
 
 template Result<float> fit(const Runtime&, const Problem<float>&, const Options&);
 template void fit_each(const Runtime&, const Problem<float>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<float>)>&);
-template void fit_each(const Runtime&, const Problem<float>&, const Options&,
+template void fit_each(const Runtime&, const StoredProblem<float>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<float>)>&,
                        const Context&);
 template Labelling predict(const Runtime&, const Problem<float>&, const Options&);
-template Labelling predict(const Runtime&, const Problem<float>&, const Options&,
+template Labelling predict(const Runtime&, const StoredProblem<float>&, const Options&,
                            const Collective&);
 template Result<double> fit(const Runtime&, const Problem<double>&, const Options&);
 template void fit_each(const Runtime&, const Problem<double>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<double>)>&);
-template void fit_each(const Runtime&, const Problem<double>&, const Options&,
+template void fit_each(const Runtime&, const StoredProblem<double>&, const Options&,
                        std::span<const std::size_t>, const std::function<void(Result<double>)>&,
                        const Context&);
 template Labelling predict(const Runtime&, const Problem<double>&, const Options&);
-template Labelling predict(const Runtime&, const Problem<double>&, const Options&,
+template Labelling predict(const Runtime&, const StoredProblem<double>&, const Options&,
                            const Collective&);
 
 }  // namespace coexec::kmeans

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/common/float_mode.hpp"
-#include "kernels/distance/distance.hpp"
+#include "kernels/distance/stored.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -96,7 +96,10 @@ void Labeller<T>::choose_filter() {
     }
     return enough;
   };
-  const bool bytes = suits_bytes(centroids_.dims, k_, bounded_);
+  // A 16-bit copy of narrow rows would be as large as they are, and so is seldom kept.
+  const bool bytes = suits_bytes(centroids_.dims, k_, bounded_) ||
+                     (data_.rows().narrow() && centroids_.dims >= 96 &&
+                      !data_.copies().has_room(data_.rows().row_bytes()));
   const auto offer_fit = [&](Fit fit) {
     return (bytes && offer(make_byte_filter(data_, k_, fit, bounded_))) ||
            offer(make_word_filter(data_, k_, fit, bounded_));
@@ -158,7 +161,7 @@ void Labeller<T>::prepare() {
 template <Real T>
 void Labeller<T>::label(Range rows, Label* labels, unsigned worker) {
   if (!filter_) {
-    return distance_kernels<T>().nearest(data_.rows().slice(rows), centroids_, labels, nullptr);
+    return StoredSelection(data_.rows().slice(rows)).nearest(centroids_, labels, nullptr);
   }
   BoundUse use = BoundUse::none;
   if (filter_->has_bounds() && resting_.wait() <= 1) {

@@ -6,6 +6,7 @@
 
 #include <coexec/runtime.hpp>
 
+#include "kernels/common/stored_rows.hpp"
 #include "kernels/kmeans/yinyang.hpp"
 
 namespace coexec::kmeans {
@@ -14,7 +15,7 @@ template <Real T>
 class PackedRows {
  public:
   /// Unless `keep`, rows are packed again each time.
-  PackedRows(const Runtime& runtime, Rows<T> rows, Quantiser<T> quantiser, bool keep)
+  PackedRows(const Runtime& runtime, StoredRows<T> rows, Quantiser<T> quantiser, bool keep)
       : rows_(rows),
         quantiser_(std::move(quantiser)),
         words_(runtime.allocate<QuantisedWord>(keep ? rows.count * quantiser_.words() : 0)),
@@ -27,15 +28,15 @@ class PackedRows {
                              std::vector<QuantisedWord>& scratch) {
     if (blocks_.empty()) {
       scratch.resize(rows.size() * quantiser_.words());
-      quantiser_.pack(rows_.slice(rows), scratch.data(), out_of_range);
+      pack(rows, scratch.data(), out_of_range);
       return scratch.data();
     }
     for (std::size_t first = rows.begin; first < rows.end; first += block_rows) {
       Block& block = blocks_[first / block_rows];
       if (!block.packed) {
         std::vector<std::uint32_t> found;
-        quantiser_.pack(rows_.slice({first, std::min(rows_.count, first + block_rows)}),
-                        &words_[first * quantiser_.words()], found);
+        pack({first, std::min(rows_.count, first + block_rows)},
+             &words_[first * quantiser_.words()], found);
         for (const std::uint32_t row : found) block.out_of_range |= 1U << row;
         block.packed = true;
       }
@@ -54,7 +55,15 @@ class PackedRows {
     bool packed = false;
   };
 
-  Rows<T> rows_;
+  void pack(Range rows, QuantisedWord* words, std::vector<std::uint32_t>& out_of_range) const {
+    rows_.slice(rows).for_blocks([&](Rows<T> some, std::size_t first) {
+      const std::size_t before = out_of_range.size();
+      quantiser_.pack(some, words + first * quantiser_.words(), out_of_range);
+      for (std::uint32_t& row : std::span(out_of_range).subspan(before)) row += first;
+    });
+  }
+
+  StoredRows<T> rows_;
   Quantiser<T> quantiser_;
   SharedArray<QuantisedWord> words_;
   std::vector<Block> blocks_;

@@ -9,7 +9,7 @@
 #include "apps/kmeans/stop_rule.hpp"
 #include "apps/kmeans/trial_filter.hpp"
 #include "kernels/common/float_mode.hpp"
-#include "kernels/distance/distance.hpp"
+#include "kernels/distance/stored.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -124,17 +124,17 @@ class PlusPlus {
   /// Gives the centroids from number `first` on their rows.
   void catch_up(std::size_t first) {
     const Rows<T> missed = rows_of(chosen_, rows_.dims).slice({first, picks_.size()});
-    data_.runtime().for_each(rows_.count, Sampler<T>::block, in_standard_mode([&](Range some) {
-                               std::vector<Label> labels(some.size());
-                               std::vector<T> distances(some.size());
-                               distance_kernels<T>().nearest(rows_.slice(some), missed,
-                                                             labels.data(), distances.data());
-                               for (std::size_t i = 0; i < some.size(); ++i) {
-                                 if (distances[i] >= nearest_.values()[some.begin + i]) continue;
-                                 nearest_.set(some.begin + i, distances[i]);
-                                 owners_[some.begin + i] = static_cast<Label>(first) + labels[i];
-                               }
-                             }));
+    data_.runtime().for_each(
+        rows_.count, Sampler<T>::block, in_standard_mode([&](Range some) {
+          std::vector<Label> labels(some.size());
+          std::vector<T> distances(some.size());
+          StoredSelection(rows_.slice(some)).nearest(missed, labels.data(), distances.data());
+          for (std::size_t i = 0; i < some.size(); ++i) {
+            if (distances[i] >= nearest_.values()[some.begin + i]) continue;
+            nearest_.set(some.begin + i, distances[i]);
+            owners_[some.begin + i] = static_cast<Label>(first) + labels[i];
+          }
+        }));
   }
 
   Rows<T> candidates() const { return {candidates_.data(), trials_, rows_.dims}; }
@@ -206,15 +206,15 @@ class PlusPlus {
         // A row costs as much against all the candidates as against two or three, one by one.
         if (rows.size() <= 2 * open.size()) {
           distances.resize(rows.size());
-          distance_kernels<T>().paired({rows_.slice(batch), rows}, candidates(), pairs.slots.data(),
-                                       distances.data());
+          StoredSelection<T>(rows_.slice(batch), rows)
+              .paired(candidates(), pairs.slots.data(), distances.data());
           for (std::size_t i = 0; i < rows.size(); ++i)
             offer(first + rows[i], pairs.slots[i], distances[i]);
           continue;
         }
       }
       distances.resize(trials_ * open.size());
-      distance_kernels<T>().all_pairs({rows_.slice(batch), open}, candidates(), distances.data());
+      StoredSelection<T>(rows_.slice(batch), open).all_pairs(candidates(), distances.data());
       for (std::size_t trial = 0; trial < trials_; ++trial) {
         for (std::size_t i = 0; i < open.size(); ++i)
           offer(first + open[i], trial, distances[trial * open.size() + i]);
@@ -278,9 +278,9 @@ class PlusPlus {
                                if (won.empty()) return;
                                std::vector<T> distances(won.size());
                                const std::vector<Label> first(won.size());
-                               distance_kernels<T>().paired({rows_.slice(some), won},
-                                                            {values.data(), 1, rows_.dims},
-                                                            first.data(), distances.data());
+                               StoredSelection<T>(rows_.slice(some), won)
+                                   .paired({values.data(), 1, rows_.dims}, first.data(),
+                                           distances.data());
                                for (std::size_t i = 0; i < won.size(); ++i) {
                                  nearest_.set(some.begin + won[i], distances[i]);
                                  owners_[some.begin + won[i]] = label;
@@ -290,7 +290,7 @@ class PlusPlus {
   }
 
   Dataset<T>& data_;
-  Rows<T> rows_;
+  StoredRows<T> rows_;
   std::size_t k_;
   std::size_t trials_;
   std::size_t later_passes_;

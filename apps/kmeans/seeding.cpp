@@ -7,7 +7,7 @@
 #include "apps/kmeans/sampler.hpp"
 #include "apps/kmeans/stop_rule.hpp"
 #include "kernels/common/float_mode.hpp"
-#include "kernels/distance/distance.hpp"
+#include "kernels/distance/stored.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -52,20 +52,19 @@ std::vector<T> candidate_weights(const Dataset<T>& data, std::span<const Label> 
 template <Real T>
 std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options& options,
                                   Random random) {
-  const Rows<T> rows = data.rows();
+  const StoredRows<T> rows = data.rows();
   std::vector<std::size_t> candidates{pick_by_weight(data, random.step(0))};
   Sampler<T> nearest(data, 0);
   const SharedArray<Label> owners = data.runtime().template allocate<Label>(rows.count);
   const std::vector<T> first = data.fetch(candidates);
   const std::size_t chunk = data.cut_to_memory(8 * Sampler<T>::block, Sampler<T>::block);
-  data.runtime().for_each(rows.count, chunk, in_standard_mode([&](Range some) {
-                            std::fill_n(&owners[some.begin], some.size(), 0);
-                            std::vector<T> distances(some.size());
-                            distance_kernels<T>().all_pairs(
-                                rows.slice(some), {first.data(), 1, rows.dims}, distances.data());
-                            for (std::size_t i = 0; i < some.size(); ++i)
-                              nearest.set(some.begin + i, distances[i]);
-                          }));
+  data.runtime().for_each(
+      rows.count, chunk, in_standard_mode([&](Range some) {
+        std::fill_n(&owners[some.begin], some.size(), 0);
+        std::vector<T> distances(some.size());
+        StoredSelection(rows.slice(some)).all_pairs({first.data(), 1, rows.dims}, distances.data());
+        for (std::size_t i = 0; i < some.size(); ++i) nearest.set(some.begin + i, distances[i]);
+      }));
 
   Assignment<T> assignment(data, k, options, nullptr);
   for (std::size_t round = 1; round <= parallel_rounds; ++round) {
@@ -88,8 +87,8 @@ std::vector<std::size_t> parallel(Dataset<T>& data, std::size_t k, const Options
   constexpr std::size_t values_worth_a_device = std::size_t{1} << 19;
   const std::vector<T> values = data.fetch(candidates);
   const std::vector<T> weights = candidate_weights<T>(data, owners, candidates.size());
-  Dataset<T> summary(data.runtime(), {values.data(), candidates.size(), rows.dims}, weights,
-                     Metric::euclidean, alone(), values.size() >= values_worth_a_device);
+  Dataset<T> summary(data.runtime(), rows_of(values, rows.dims), weights, Metric::euclidean,
+                     alone(), values.size() >= values_worth_a_device);
   std::vector<std::size_t> picks = plus_plus(summary, k, options, random.step(parallel_rounds + 1));
   for (std::size_t& pick : picks) pick = candidates[pick];
   return picks;

@@ -11,7 +11,7 @@ Shard<T>::Lot::Lot(const Shard& shard, SharedArray<T> rows, SharedArray<T> row_w
     : values(std::move(rows)),
       weights(std::move(row_weights)),
       data(shard.home_,
-           {values.data(), values.size() / shard.home_.rows().dims, shard.home_.rows().dims},
+           Rows<T>{values.data(), values.size() / shard.home_.rows().dims, shard.home_.rows().dims},
            weights),
       totals(data, shard.k_),
       assignment(data, shard.k_, shard.options_, &totals) {}
@@ -123,6 +123,22 @@ std::size_t Shard<T>::borrowed() const {
   return rows;
 }
 
+/// Narrow rows travel so, and are widened where they arrive.
+template <Real T>
+SharedArray<T> Shard<T>::arriving_rows() const {
+  StoredRows<T> rows = home_.rows();
+  if (!rows.narrow()) return migration_.arrivals(rows.native().values(), rows.dims);
+  const auto halves = migration_.arrivals<std::uint16_t>(
+      {static_cast<const std::uint16_t*>(rows.data), rows.count * rows.dims}, rows.dims);
+  const auto lengths = home_.metric() == Metric::cosine
+                           ? migration_.arrivals<double>({rows.lengths, rows.count}, 1)
+                           : SharedArray<double>();
+  rows.data = halves.data();
+  rows.count = halves.size() / rows.dims;
+  rows.lengths = lengths.data();
+  return widened(home_.runtime(), rows);
+}
+
 template <Real T>
 void Shard<T>::deal(const Shares& shares) {
   // Each lot adds a pass's fixed costs to an iteration, so beyond these the last is fetched again.
@@ -135,7 +151,7 @@ void Shard<T>::deal(const Shares& shares) {
   if (held() > share) last.keep(last.rows() - (held() - share));
 
   migration_.deal(held(), shares);
-  const SharedArray<T> values = migration_.arrivals(home_.rows().values(), home_.rows().dims);
+  const SharedArray<T> values = arriving_rows();
   const SharedArray<T> weights =
       home_.weighted() ? migration_.arrivals(home_.weights(), 1) : SharedArray<T>();
   if (values.size() > 0) lots_.emplace_back(*this, values, weights).assignment.join(centroids());

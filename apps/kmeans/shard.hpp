@@ -29,6 +29,7 @@ class Shard {
   /// Takes rows from slower ranks, if the passes that are left would repay it.
   void rebalance(std::size_t passes_left);
   /// Moves rows until each rank has its share.
+  SharedArray<T> arriving_rows() const;
   void deal(const Shares& shares);
   /// The labels are of the rows that this rank read.
   Labelling summarise();

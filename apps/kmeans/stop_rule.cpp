@@ -42,29 +42,32 @@ bool StopRule<T>::settled(double movement) {
 // the error of the shift that it is made from.
 template <Real T>
 void StopRule<T>::estimate() {
-  const Rows<T> rows = data_.rows();
+  const StoredRows<T> rows = data_.rows();
   const std::vector<T> first = data_.fetch({0});
   const std::vector<double> origin(first.begin(), first.end());
   std::vector<double> sums(rows.dims);
   std::vector<double> squares(rows.dims);
   std::mutex mutex;
-  data_.runtime().for_each(rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {
-                             std::vector<double> own_sums(rows.dims);
-                             std::vector<double> own_squares(rows.dims);
-                             for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
-                               const T* values = rows[row].data();
-                               for (std::size_t j = 0; j < rows.dims; ++j) {
-                                 const double offset = values[j] - origin[j];
-                                 own_sums[j] += offset;
-                                 own_squares[j] += offset * offset;
-                               }
-                             }
-                             const std::lock_guard lock(mutex);
-                             for (std::size_t j = 0; j < rows.dims; ++j) {
-                               sums[j] += own_sums[j];
-                               squares[j] += own_squares[j];
-                             }
-                           }));
+  data_.runtime().for_each(
+      rows.count, light_chunk(rows.dims), in_standard_mode([&](Range chunk) {
+        std::vector<double> own_sums(rows.dims);
+        std::vector<double> own_squares(rows.dims);
+        rows.slice(chunk).for_blocks([&](Rows<T> block, std::size_t /*first*/) {
+          for (std::size_t row = 0; row < block.count; ++row) {
+            const T* values = block[row].data();
+            for (std::size_t j = 0; j < rows.dims; ++j) {
+              const double offset = values[j] - origin[j];
+              own_sums[j] += offset;
+              own_squares[j] += offset * offset;
+            }
+          }
+        });
+        const std::lock_guard lock(mutex);
+        for (std::size_t j = 0; j < rows.dims; ++j) {
+          sums[j] += own_sums[j];
+          squares[j] += own_squares[j];
+        }
+      }));
 
   for (std::vector<double>* own : {&sums, &squares}) {
     const std::vector<double> all = data_.ranks().template join<double>(*own);

@@ -30,6 +30,26 @@ std::size_t bucket_size(std::size_t workers, std::size_t k, std::size_t stride) 
              : std::max<std::size_t>(1, k / (buckets_per_worker * workers));
 }
 
+template <Real T>
+void move_rows(const Dataset<T>& data, std::span<const Move> moves, Word* sums) {
+  const StoredRows<T>& rows = data.rows();
+  if (!rows.narrow()) return apply_moves(data.layout(), rows.native(), data.weights(), moves, sums);
+  const std::size_t block = std::min(moves.size(), rows.block());
+  std::vector<T> values(block * rows.dims);
+  std::vector<T> weights(data.weighted() ? block : 0);
+  std::vector<Move> renumbered;
+  for (std::size_t first = 0; first < moves.size(); first += block) {
+    renumbered.clear();
+    for (const Move& move : moves.subspan(first, std::min(block, moves.size() - first))) {
+      const std::size_t row = renumbered.size();
+      rows.copy_row(move.row, &values[row * rows.dims]);
+      if (data.weighted()) weights[row] = data.weight(move.row);
+      renumbered.push_back({row, move.from, move.to});
+    }
+    apply_moves<T>(data.layout(), rows_of(values, rows.dims), weights, renumbered, sums);
+  }
+}
+
 }  // namespace
 
 template <Real T>
@@ -63,7 +83,7 @@ void Totals<T>::record(unsigned worker, std::span<const Move> moves) {
   own.moves += moves.size();
   if (sums_alone(own)) {
     if (own.sums.size() == 0) std::ranges::fill(own.sums = SharedArray<Word>(words_.size()), 0);
-    return apply_moves(data_.layout(), data_.rows(), data_.weights(), moves, own.sums.data());
+    return move_rows(data_, moves, own.sums.data());
   }
   for (const Move& move : moves) {
     if (move.from != no_label)
@@ -83,7 +103,7 @@ void Totals<T>::finish(std::span<const Parcel> parcels) {
       records[*record / bucket_size_].push_back(record);
     }
   }
-  const bool paged = beyond_room(data_.runtime(), data_.rows().values().size_bytes());
+  const bool paged = beyond_room(data_.runtime(), data_.rows().bytes());
   data_.runtime().for_each(
       k_, bucket_size_, in_standard_mode([&](Range bucket) {
         const std::size_t first = bucket.begin * layout.stride();
@@ -101,8 +121,7 @@ void Totals<T>::finish(std::span<const Parcel> parcels) {
           if (!paged && layout.dims >= 128)
             std::ranges::sort(moves, {}, [](Move move) { return std::max(move.from, move.to); });
           in_steps(data_.runtime(), moves.size(), paged ? 1 : moves.size(), [&](Range some) {
-            apply_moves<T>(layout, data_.rows(), data_.weights(),
-                           std::span(moves).subspan(some.begin, some.size()), words_.data());
+            move_rows(data_, std::span(moves).subspan(some.begin, some.size()), words_.data());
           });
           mark(moves);
           moves.clear();

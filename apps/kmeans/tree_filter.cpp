@@ -27,7 +27,8 @@ class TreeFilter final : public Filter<T> {
   }
   void adopt(const PassPlan& /*plan*/) override {}
   Effort label(Range rows, Label* labels, bool /*labelled*/, BoundUse /*use*/) override {
-    return search(data_.rows().slice(rows), labels);
+    std::vector<T> scratch;
+    return search(data_.rows().slice(rows).in(scratch), labels);
   }
 
  private:

@@ -88,7 +88,8 @@ class WordFilter final : public Filter<T> {
                              }));
   }
 
-  Effort search(PackedRows<T>& packed, Rows<T> all, Range rows, Label* labels, BoundUse use) const {
+  Effort search(PackedRows<T>& packed, StoredRows<T> all, Range rows, Label* labels,
+                BoundUse use) const {
     std::vector<std::uint32_t> out_of_range;
     std::vector<QuantisedWord> unkept;
     Batch batch{packed.words(rows, out_of_range, unkept), rows.size(), nullptr, labels,

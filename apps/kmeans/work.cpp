@@ -34,17 +34,17 @@ double fit_core_seconds(double values, const Options& options, std::span<const s
 }
 
 template <Real T>
-Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options& given,
+Work work_of_fit(const StoredProblem<T>& problem, std::size_t all_rows, const Options& given,
                  std::span<const std::size_t> ks) {
   if (ks.empty()) return {};
-  const Rows<T> rows = problem.rows;
+  const StoredRows<T> rows = problem.rows;
   const std::size_t fitted = given.sample > 0 ? std::min(given.sample, all_rows) : all_rows;
   const Options options = resolve_starts(given, problem.start.count > 0, fitted, rows.dims, ks[0]);
 
-  const auto values = static_cast<double>(rows.values().size());
+  const auto values = static_cast<double>(rows.count * rows.dims);
   Work work{fit_core_seconds(values * static_cast<double>(fitted) / static_cast<double>(all_rows),
                              options, ks),
-            rows.values().size_bytes()};
+            rows.count * rows.dims * sizeof(T)};
   for (const std::size_t k : ks)
     work.core_seconds += fitted < all_rows ? search_core_seconds(values, k) : 0;
   const bool weighted = !problem.weights.empty();
@@ -55,20 +55,20 @@ Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options&
 }
 
 template <Real T>
-Work work_of_labelling(const Problem<T>& problem, const Options& options) {
-  const std::span values = problem.rows.values();
-  return {search_core_seconds(static_cast<double>(values.size()), problem.start.count),
-          values.size_bytes(),
+Work work_of_labelling(const StoredProblem<T>& problem, const Options& options) {
+  const std::size_t values = problem.rows.count * problem.rows.dims;
+  return {search_core_seconds(static_cast<double>(values), problem.start.count),
+          values * sizeof(T),
           {assign_warm_up(
               shape_of(problem.rows, std::max<std::size_t>(1, problem.start.count), options.kernel),
               !problem.weights.empty())}};
 }
 
-template Work work_of_fit(const Problem<float>&, std::size_t, const Options&,
+template Work work_of_fit(const StoredProblem<float>&, std::size_t, const Options&,
                           std::span<const std::size_t>);
-template Work work_of_fit(const Problem<double>&, std::size_t, const Options&,
+template Work work_of_fit(const StoredProblem<double>&, std::size_t, const Options&,
                           std::span<const std::size_t>);
-template Work work_of_labelling(const Problem<float>&, const Options&);
-template Work work_of_labelling(const Problem<double>&, const Options&);
+template Work work_of_labelling(const StoredProblem<float>&, const Options&);
+template Work work_of_labelling(const StoredProblem<double>&, const Options&);
 
 }  // namespace coexec::kmeans

@@ -2,7 +2,7 @@
 // scanned.
 #pragma once
 
-#include <coexec/kmeans.hpp>
+#include "apps/kmeans/context.hpp"
 
 namespace coexec::kmeans {
 
@@ -11,10 +11,10 @@ double fit_core_seconds(double values, const Options& options, std::span<const s
 
 /// `all_rows` are those of all the ranks.
 template <Real T>
-Work work_of_fit(const Problem<T>& problem, std::size_t all_rows, const Options& options,
+Work work_of_fit(const StoredProblem<T>& problem, std::size_t all_rows, const Options& options,
                  std::span<const std::size_t> ks);
 
 template <Real T>
-Work work_of_labelling(const Problem<T>& problem, const Options& options);
+Work work_of_labelling(const StoredProblem<T>& problem, const Options& options);
 
 }  // namespace coexec::kmeans

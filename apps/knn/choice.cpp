@@ -1,7 +1,6 @@
 #include "apps/knn/choice.hpp"
 
 #include "apps/common/prefix.hpp"
-#include "apps/common/sample_search.hpp"
 #include "apps/common/tree.hpp"
 
 namespace coexec::knn {
@@ -11,7 +10,7 @@ template <Real T>
 class FilterTrial {
  public:
   FilterTrial(const Runtime& runtime, Rows<T> base, const Demand<T>& demand)
-      : sample_(runtime, demand.queries, base, demand.k), dims_(base.dims) {}
+      : sample_(runtime, demand.queries, base, demand.wanted), dims_(base.dims) {}
 
   /// These return whether the filter leaves so little that no other need be tried.
   bool try_bytes(const Bulk<T>& bulk, bool rescaled) {
@@ -67,7 +66,7 @@ Choice<T> choose_search(const Runtime& runtime, Rows<T> base, Rows<T> sample,
                         const Demand<T>& demand, Kernel kernel) {
   if (kernel == Kernel::plain) return {};
   if (!demand.counts && tree_might_pay(base.count, base.dims, demand.searches) &&
-      tree_pays(runtime, base, demand.queries, demand.k))
+      tree_pays(runtime, base, demand.queries, demand.wanted.nearest))
     return {.tree = true};
 
   const Bulk<T> bulk = bulk_of(sample);
@@ -86,9 +85,10 @@ Choice<T> choose_search(const Runtime& runtime, Rows<T> base, Rows<T> sample,
   }
   ScanFilter<T>& filter = trial.best.filter;
   if (filter.bytes && !demand.counts) {
-    filter.prefix = choose_prefix<T>(
-        runtime, *filter.bytes,
-        {demand.queries, base, pairs, static_cast<double>(base.count + demand.searches), demand.k});
+    filter.prefix =
+        choose_prefix<T>(runtime, *filter.bytes,
+                         {demand.queries, base, pairs,
+                          static_cast<double>(base.count + demand.searches), demand.wanted});
   }
   return std::move(trial.best);
 }

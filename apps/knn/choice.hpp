@@ -3,6 +3,7 @@
 
 #include <coexec/runtime.hpp>
 
+#include "apps/common/sample_search.hpp"
 #include "kernels/neighbours/points.hpp"
 
 namespace coexec::knn {
@@ -12,7 +13,7 @@ template <Real T>
 struct Demand {
   Rows<T> queries;  ///< Or rows like them.
   std::size_t searches = 0;
-  std::size_t k = 0;
+  Wanted<T> wanted;
   bool counts = false;  ///< Whether most are counts, whose number shows only later.
 };
 

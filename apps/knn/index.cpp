@@ -6,6 +6,7 @@
 #include "apps/common/tree.hpp"
 #include "kernels/common/float_mode.hpp"
 #include "kernels/distance/distance.hpp"
+#include "kernels/neighbours/radius.hpp"
 #include "kernels/scorers/gpu/frame.hpp"
 
 namespace coexec::knn {
@@ -104,7 +105,7 @@ void Index<T>::expect_counts(std::size_t searches, std::size_t k) {
   counts_foreseen_ = searches;
   const auto rows = static_cast<double>(base_.count);
   filter.prefix = choose_prefix<T>(
-      runtime_, *filter.bytes, {base_, base_, rows * static_cast<double>(searches), 2 * rows, k});
+      runtime_, *filter.bytes, {base_, base_, rows * static_cast<double>(searches), 2 * rows, {k}});
   if (!filter.prefix) return;
   runtime_.log(Severity::info, "the CPU goes on through " + choice_.name());
   packing_.reset();
@@ -170,6 +171,15 @@ void Index<T>::find(Rows<T> queries, const Points<T>& base, std::span<Neighbour<
 }
 
 template <Real T>
+void Index<T>::plant() {
+  if (!choice_.tree || (tree_ && tree_first_ == current_.begin)) return;
+  const Points<T> tile = current(true);
+  tree_.reset();
+  tree_ = build_tree(runtime_, tile.rows, tile.first);
+  tree_first_ = current_.begin;
+}
+
+template <Real T>
 void Index<T>::find_in_tree(Rows<T> queries, std::span<Neighbour<T>> lists) {
   const TreeSearch<T> descend = tree_search<T>();
   const std::size_t k = lists.size() / queries.count;
@@ -184,12 +194,6 @@ void Index<T>::search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbo
                                .base = tile_array_,
                                .frame = frame_array_,
                                .results = runtime_.inout(lists, k)};
-  const auto plant = [this] {
-    if (!choice_.tree) return;
-    const Points<T> tile = current(true);
-    tree_.reset();
-    tree_ = build_tree(runtime_, tile.rows, tile.first);
-  };
   Loop loop = runtime_.loop(
       queries.count, in_standard_mode([&](Range some) {
         const std::span own = lists.subspan(some.begin * k, some.size() * k);
@@ -197,7 +201,9 @@ void Index<T>::search_by_query(Rows<T> queries, std::size_t k, std::span<Neighbo
                      : find(queries.slice(some), current(false), own);
       }),
       neighbours_by_query(shape_, arrays, view_, k, runtime_.portion_bytes() / 4),
-      {.name = "neighbours", .chunk = query_chunk(queries.count), .begin_on_cpu = plant});
+      {.name = "neighbours", .chunk = query_chunk(queries.count), .begin_on_cpu = [this] {
+         plant();
+       }});
   run(loop, queries.count, {0, base_.count});
 }
 
@@ -263,6 +269,25 @@ Loop Index<T>::counter(Rows<T> queries, const Array& queries_array, std::span<st
       }),
       counts_by_query(shape, arrays, view_, levels_array, runtime_.portion_bytes() / 4),
       {.name = "screen", .chunk = query_chunk(2048)});
+}
+
+template <Real T>
+Loop Index<T>::matcher(Rows<T> queries, const Array& queries_array, std::span<Neighbour<T>> records,
+                       std::size_t width) {
+  pack();
+  const NeighbourArrays arrays{.queries = queries_array,
+                               .base = tile_array_,
+                               .frame = frame_array_,
+                               .results = runtime_.inout(records, width)};
+  const auto match = [=, this](Range some) {
+    const Matches<T> own = Matches<T>(records, width).slice(some);
+    choice_.tree ? match_in_tree(tree_.value(), queries.slice(some), own)
+                 : find_matches(queries.slice(some), current(false), own);
+  };
+  return runtime_.loop(
+      queries.count, in_standard_mode(match),
+      matches_by_query(shape_, arrays, view_, width, runtime_.portion_bytes() / 4),
+      {.name = "radius", .chunk = query_chunk(queries.count), .begin_on_cpu = [this] { plant(); }});
 }
 
 template Work work_of_search(const Runtime&, Rows<float>, std::size_t, std::size_t, Kernel);

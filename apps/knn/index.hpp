@@ -37,7 +37,12 @@ class Index {
   Loop counter(Rows<T> queries, const Array& queries_array, std::span<std::uint32_t> counts,
                std::span<const T> levels, const Array& levels_array, std::size_t levels_needed,
                bool exact);
-  /// Runs such a loop on its first `queries`, against these base rows.
+  /// A loop over `queries` that adds the base rows to their matches, which lie in `records`.
+  Loop matcher(Rows<T> queries, const Array& queries_array, std::span<Neighbour<T>> records,
+               std::size_t width);
+  /// Whether run() should always be given the whole base.
+  bool uses_tree() const { return choice_.tree; }
+  /// Runs either kind of loop on its first `queries`, against these base rows.
   void run(Loop& loop, std::size_t queries, Range rows);
 
  private:
@@ -49,6 +54,8 @@ class Index {
   /// Whether the filter has failed too many queries to go on with.
   bool filter_fails() const { return given_up_ > 32 + filtered_ / 3; }
   void find(Rows<T> queries, const Points<T>& base, std::span<Neighbour<T>> lists);
+  /// Makes the tree of the pass in progress, if it is to have one.
+  void plant();
   void find_in_tree(Rows<T> queries, std::span<Neighbour<T>> lists);
   /// The rows of the pass in progress.
   Points<T> current(bool exact) const;
@@ -64,7 +71,8 @@ class Index {
   bool streams_;
   SharedArray<char> reserved_;
   std::optional<Packing<T>> packing_;
-  std::optional<KdTree<T>> tree_;          ///< Of the rows of the pass in progress.
+  std::optional<KdTree<T>> tree_;
+  std::size_t tree_first_ = 0;             ///< Its tile's first row.
   std::atomic<std::size_t> filtered_ = 0;  ///< Queries that went through the filter,
   std::atomic<std::size_t> given_up_ = 0;  ///< and those of them that it failed.
   std::size_t counts_foreseen_ = 1;

@@ -2,7 +2,7 @@
 
 #include <coexec/knn.hpp>
 
-#include "apps/knn/index.hpp"
+#include "apps/knn/search_rows.hpp"
 #include "kernels/common/float_mode.hpp"
 
 namespace coexec::knn {
@@ -15,38 +15,20 @@ Result<T> run(const Runtime& runtime, Rows<T> base, std::optional<Rows<T>> given
   const StandardFloatMode mode;
   const std::size_t k = options.k;
   const std::size_t others = base.count - std::min<std::size_t>(base.count, given ? 0 : 1);
-  if (base.count == 0 || base.dims == 0) throw Error("there are no rows to search");
+  check_shapes(base, given);
   if (k == 0) throw Error("k must be at least 1");
   if (k > others) {
     throw Error("k is " + std::to_string(k) + ", but the number of " +
                 (given ? "rows to search" : "other rows") + " is only " + std::to_string(others));
   }
-  if (given && given->dims != base.dims) {
-    throw Error("the queries have " + std::to_string(given->dims) + " columns, but the base has " +
-                std::to_string(base.dims));
-  }
-  check_row_count(base.count);
   if (given && given->count == 0) return {};
 
   const std::size_t found = given ? k : k + 1;
   runtime.expect(work_of_search(runtime, base, given.value_or(base).count, found, options.kernel));
-  SharedArray<T> unit_base;
-  SharedArray<T> unit_queries;
-  if (options.metric == Metric::cosine) base = unit_rows(runtime, base, unit_base);
-  Extent<T> extent = extent_of(runtime, base);
-  Rows<T> queries = given.value_or(base);
-  try {
-    if (given && options.metric == Metric::cosine)
-      queries = unit_rows(runtime, queries, unit_queries);
-    if (given) extent.include(extent_of(runtime, queries));
-  } catch (BadData& bad) {
-    bad.in_queries = true;
-    throw;
-  }
-  check_scale(extent, false);
-
+  const SearchRows<T> rows(runtime, base, given, options.metric);
+  const Rows<T> queries = rows.queries;
   const SharedArray<Neighbour<T>> lists =
-      Index<T>(runtime, base, extent, options.kernel, {queries, queries.count, found})
+      Index<T>(runtime, rows.base, rows.extent, options.kernel, {queries, queries.count, {found}})
           .search(queries, found);
   Result<T> result{runtime.allocate<std::int64_t>(queries.count * k),
                    runtime.allocate<T>(queries.count * k)};

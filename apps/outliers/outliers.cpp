@@ -26,7 +26,7 @@ class Scan {
         cells_(runtime, rows, options.kernel, Random(options.seed).step(0)),
         rows_(cells_.rows()),
         index_(runtime, rows_, extent, options.kernel,
-               {rows_, std::min(rows.count, likely_searches(options.top)), options.k + 1, true}),
+               {rows_, std::min(rows.count, likely_searches(options.top)), {options.k + 1}, true}),
         leaders_(options),
         paged_(cells_.paged() || index_.streams()),
         largest_batch_(choose_largest_batch()),

@@ -2,50 +2,10 @@
 
 #include <bit>
 
-#include "apps/table/columns.hpp"
 #include "apps/table/dropping.hpp"
 
 namespace coexec::table {
 namespace {
-
-/// IEEE binary16.
-struct Half {
-  explicit operator double() const {
-    // Its exponent and fraction, read as a float32's, are 2^112 too small.
-    const std::uint32_t moved = (bits & 0x8000U) << 16 | (bits & 0x7fffU) << 13;
-    if ((bits & 0x7c00) == 0x7c00) return std::bit_cast<float>(moved | 0x7f800000);
-    return static_cast<double>(std::bit_cast<float>(moved)) * 0x1p112;
-  }
-
-  std::uint16_t bits;
-};
-
-template <class Stored>
-void widen_as(const char* from, std::size_t step, bool swapped, std::span<double> to) {
-  for (double& value : to) {
-    std::array<char, sizeof(Stored)> bytes{};
-    std::memcpy(bytes.data(), from, bytes.size());
-    if (swapped) std::ranges::reverse(bytes);
-    value = static_cast<double>(std::bit_cast<Stored>(bytes));
-    from += step;
-  }
-}
-
-auto widener(Element element) {
-  const auto size = static_cast<std::size_t>(std::countr_zero(element.bytes));
-  if (element.kind == 'f') {
-    return std::array{widen_as<Half>, widen_as<float>, widen_as<double>, widen_as<long double>}.at(
-        size - 1);
-  }
-  if (element.kind == 'i') {
-    return std::array{widen_as<std::int8_t>, widen_as<std::int16_t>, widen_as<std::int32_t>,
-                      widen_as<std::int64_t>}
-        .at(size);
-  }
-  return std::array{widen_as<std::uint8_t>, widen_as<std::uint16_t>, widen_as<std::uint32_t>,
-                    widen_as<std::uint64_t>}
-      .at(size);
-}
 
 /// In Fortran order each column of some rows is on other pages, which cannot all be mapped at once.
 std::string copy_columns(const Source& source, const BinaryLayout& layout, Range rows) {
@@ -61,33 +21,39 @@ std::string copy_columns(const Source& source, const BinaryLayout& layout, Range
   return copy;
 }
 
-/// Converts a chunk of rows at a time. Returns what each column would lose as float32.
-template <Real T>
-std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
-                               const BinaryLayout& layout, const Picks& picks, bool drop_missing,
-                               Table& table) {
-  const std::size_t dims = picks.size();
-  const std::shared_ptr<T> values = allocate_values<T>(runtime, layout.rows, dims);
-  const auto missing = runtime.allocate<std::uint8_t>(drop_missing ? layout.rows : 0);
-  std::vector<std::vector<Narrowing>> parts(runtime.workers());
-  const auto widen = widener(layout.element);
-  const bool may_lose = std::same_as<T, float> && layout.element.bytes > 2;
+/// Calls `use(some rows, their first value, the step between columns)` until it has seen all.
+template <class Use>
+void for_rows(const Runtime& runtime, const Source& source, const BinaryLayout& layout, Use use) {
   const bool far_apart =
       layout.column_step > layout.row_step && beyond_room(runtime, source.bytes.size());
   const std::size_t chunk =
-      far_apart ? step_of(layout.columns * std::max(layout.element.bytes, sizeof(T)))
+      far_apart ? step_of(layout.columns * std::max(layout.element.bytes, sizeof(double)))
                 : std::max<std::size_t>(1, (std::size_t{1} << 16) / layout.columns);
   runtime.for_each(layout.rows, chunk, [&](const Chunk& rows) {
-    std::vector<double> row_values(layout.columns);
-    std::vector<Narrowing>& narrowing = parts[rows.worker];
-    narrowing.resize(dims);
     const std::string copy = far_apart ? copy_columns(source, layout, rows) : std::string();
     const char* first =
         far_apart ? copy.data() : &source.bytes[layout.offset + rows.begin * layout.row_step];
     const std::size_t column_step = far_apart ? rows.size() * layout.row_step : layout.column_step;
-    for (std::size_t row = rows.begin; row < rows.end; ++row) {
-      widen(first + (row - rows.begin) * layout.row_step, column_step, layout.element.swapped,
-            row_values);
+    use(rows, first, column_step);
+  });
+}
+
+/// Returns what each column would lose as float32.
+template <Real T>
+std::vector<Narrowing> convert_rows(const Runtime& runtime, const Source& source,
+                                    const BinaryLayout& layout, const Picks& picks,
+                                    bool drop_missing, Table& table) {
+  const std::size_t dims = picks.size();
+  const std::shared_ptr<T> values = allocate_values<T>(runtime, layout.rows, dims);
+  const auto missing = runtime.allocate<std::uint8_t>(drop_missing ? layout.rows : 0);
+  std::vector<std::vector<Narrowing>> parts(runtime.workers());
+  const bool may_lose = std::same_as<T, float> && layout.element.bytes > 2;
+  for_rows(runtime, source, layout, [&](const Chunk& rows, const char* first, std::size_t step) {
+    std::vector<double> row_values(layout.columns);
+    std::vector<Narrowing>& narrowing = parts[rows.worker];
+    narrowing.resize(dims);
+    for (std::size_t row = rows.begin; row < rows.end; ++row, first += layout.row_step) {
+      convert(layout.element, first, step, row_values);
       T* out = values.get() + row * dims;
       for (std::size_t j = 0; j < dims; ++j) out[j] = static_cast<T>(row_values[picks[j]]);
       if (drop_missing) {
@@ -108,7 +74,95 @@ std::vector<Narrowing> convert(const Runtime& runtime, const Source& source,
   return columns;
 }
 
+/// 16-bit floats in rows of their own.
+std::shared_ptr<void> copy_halves(const Runtime& runtime, const Source& source,
+                                  const BinaryLayout& layout, const Picks& picks) {
+  const auto values = allocate_values<std::uint16_t>(runtime, layout.rows, picks.size());
+  for_rows(runtime, source, layout, [&](Range rows, const char* first, std::size_t step) {
+    std::uint16_t* out = values.get() + rows.begin * picks.size();
+    for (std::size_t row = 0; row < rows.size(); ++row, first += layout.row_step) {
+      for (const std::size_t pick : picks) {
+        std::memcpy(out, first + pick * step, sizeof *out);
+        *out = std::rotl(*out, layout.element.swapped ? 8 : 0);
+        ++out;
+      }
+    }
+    if (rows.begin / rows.size() % 32 == 0) source.forget();
+  });
+  source.forget();
+  return values;
+}
+
+/// Leaves out the rows that have a NaN. `own` is the table's values, if they may be written.
+void drop_rows_with_nan(const Runtime& runtime, const Source& source, Table& table,
+                        std::shared_ptr<void> own) {
+  const auto missing = runtime.allocate<std::uint8_t>(table.rows);
+  table.visit_stored([&]<class T>(StoredRows<T> all) {
+    runtime.for_each(all.count, step_of(all.dims * sizeof(T)), [&](Range some) {
+      all.slice(some).for_blocks([&](Rows<T> rows, std::size_t first) {
+        for (std::size_t row = 0; row < rows.count; ++row) {
+          missing[some.begin + first + row] =
+              std::ranges::count_if(rows[row], [](T x) { return std::isnan(x); }) > 0 ? 1 : 0;
+        }
+      });
+    });
+  });
+  const auto whole = [&](std::size_t row) { return missing[row] == 0; };
+  const std::size_t count = count_rows(runtime, table.rows, whole);
+  if (count == table.rows) return;
+  if (!own) own = allocate_values<char>(runtime, count, table.row_bytes());
+  const std::size_t step = 4 * step_of(table.row_bytes());
+  const auto whole_and_seen = [&](std::size_t row) {
+    if (row % step == 0) source.forget();
+    return whole(row);
+  };
+  keep_rows(runtime, table, table.row_bytes(), count, whole_and_seen, own);
+}
+
+Precision precision_for(Element element, Precision asked) {
+  if (asked != Precision::automatic || !element.real()) return asked;
+  return element.bytes > sizeof(float) ? Precision::f64 : Precision::f32;
+}
+
 }  // namespace
+
+void load_values(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
+                 const Picks& picks, const ReadOptions& options, Table& table, bool own) {
+  const Element element = layout.element;
+  const Precision asked = table.precision = precision_for(element, options.precision);
+  table.rows = table.file_rows = layout.rows;
+  const char* first = source.bytes.data() + layout.offset;
+  const bool dense = !element.swapped && picks.size() == layout.columns &&
+                     std::ranges::is_sorted(picks) && layout.column_step == element.bytes &&
+                     layout.row_step == layout.columns * element.bytes &&
+                     reinterpret_cast<std::uintptr_t>(first) % element.bytes == 0;
+  const bool narrow = element.storage() != Storage::native;
+  if (narrow || (dense && element == Element{'f', asked == Precision::f32 ? 4U : 8U})) {
+    const std::shared_ptr<void> values =
+        dense ? std::shared_ptr<void>(std::const_pointer_cast<void>(source.owner),
+                                      const_cast<char*>(first))
+              : copy_halves(runtime, source, layout, picks);
+    table.values = values;
+    table.storage = element.storage();
+    if (options.drop_missing)
+      drop_rows_with_nan(runtime, source, table, own || !dense ? values : nullptr);
+    if (!options.keeps_narrow) widen_table(runtime, table);
+    return;
+  }
+
+  if (asked != Precision::f64) {
+    std::vector<Narrowing> columns =
+        convert_rows<float>(runtime, source, layout, picks, options.drop_missing, table);
+    options.ranks->combine(columns);
+    table.precision = settle_precision(table, columns, asked);
+    if (asked == Precision::automatic) table.narrowing = std::move(columns);
+  }
+  if (table.precision == Precision::f64) {
+    table.values.reset();
+    table.kept = {};
+    convert_rows<double>(runtime, source, layout, picks, options.drop_missing, table);
+  }
+}
 
 Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout layout,
                   const ReadOptions& options) {
@@ -117,44 +171,15 @@ Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout lay
   layout.rows = own.size();
   const std::vector<std::string> names(layout.columns);
   const Request request = requested_columns(source.name, names, options);
-  const Picks& picks = request.picks;
-  const Element element = layout.element;
-  Precision asked = options.precision;
-  if (asked == Precision::automatic && element.kind == 'f') {
-    asked = element.bytes > sizeof(float) ? Precision::f64 : Precision::f32;
-  }
-  options.announce(layout.rows, picks.size(), asked == Precision::f32);
+  options.announce(layout.rows, request.picks.size(),
+                   precision_for(layout.element, options.precision) == Precision::f32);
   Table table{.name = source.name,
-              .rows = layout.rows,
-              .columns = describe_columns(names, picks),
-              .precision = asked,
-              .file_rows = layout.rows,
+              .columns = describe_columns(names, request.picks),
               .file_columns = layout.columns,
-              .label_column = request.label,
               .first_file_row = own.begin};
-
-  const char* first = source.bytes.data() + layout.offset;
-  const bool as_stored =
-      element.kind == 'f' && !element.swapped && element.bytes == (asked == Precision::f32 ? 4 : 8);
-  if (as_stored && picks.size() == layout.columns && std::ranges::is_sorted(picks) &&
-      layout.row_step == layout.columns * element.bytes && layout.column_step == element.bytes &&
-      reinterpret_cast<std::uintptr_t>(first) % element.bytes == 0 && !options.drop_missing) {
-    table.values = {source.owner, first};
-    return table;
-  }
-
-  if (asked != Precision::f64) {
-    std::vector<Narrowing> columns =
-        convert<float>(runtime, source, layout, picks, options.drop_missing, table);
-    options.ranks->combine(columns);
-    table.precision = settle_precision(table, columns, asked);
-    if (asked == Precision::automatic) table.narrowing = std::move(columns);
-  }
-  if (table.precision == Precision::f64) {
-    table.values.reset();
-    table.kept = {};
-    convert<double>(runtime, source, layout, picks, options.drop_missing, table);
-  }
+  if (options.keeps_cells || !options.label.empty() || !options.id.empty())
+    table.binary = std::make_shared<BinaryFile>(BinaryFile{source, layout});
+  load_values(runtime, source, layout, request.picks, options, table);
   return table;
 }
 

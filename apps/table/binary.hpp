@@ -1,15 +1,10 @@
 // Binary tables: .npy, the *vecs family, and files with a header of two 32-bit counts.
 #pragma once
 
-#include "apps/table/table.hpp"
+#include "apps/table/columns.hpp"
+#include "apps/table/element.hpp"
 
 namespace coexec::table {
-
-struct Element {
-  char kind = 'f';  ///< As in NumPy: f, i or u.
-  std::size_t bytes = 4;
-  bool swapped = false;
-};
 
 /// Where the numbers are. It has been checked against the file's size.
 struct BinaryLayout {
@@ -19,6 +14,18 @@ struct BinaryLayout {
   std::size_t offset = 0;  ///< These three in bytes.
   std::size_t row_step = 0;
   std::size_t column_step = 0;
+};
+
+struct Tensor {
+  std::string name;
+  BinaryLayout layout;
+};
+
+/// For reading a column as text. Those after the layout's own are other tensors of the file.
+struct BinaryFile {
+  Source source;
+  BinaryLayout layout;
+  std::vector<Tensor> others;
 };
 
 /// A rank's equal part of `count` things.
@@ -32,5 +39,13 @@ std::optional<BinaryLayout> binary_layout(const Source& source, const Collective
 /// Uses the file where it is mapped, if nothing has to change.
 Table read_binary(const Runtime& runtime, const Source& source, BinaryLayout layout,
                   const ReadOptions& options);
+
+/// Gives the table the `picks` of every row, in the precision that they and the options ask for.
+/// If the source is `own` it may be written.
+void load_values(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
+                 const Picks& picks, const ReadOptions& options, Table& table, bool own = false);
+
+/// Throws unless a table can have this shape.
+void check_shape(const std::string& name, std::size_t rows, std::size_t columns);
 
 }  // namespace coexec::table

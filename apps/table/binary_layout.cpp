@@ -17,17 +17,9 @@ std::size_t count_at(const Source& source, std::size_t offset, std::size_t bytes
   return count;
 }
 
-void check_shape(const Source& source, std::size_t rows, std::size_t columns) {
-  if (rows == 0 || columns == 0) throw NoRows(source.name + " has no values");
-  if (columns > most_columns) {
-    throw Error(source.name + " claims " + std::to_string(columns) + " columns, and the limit is " +
-                std::to_string(most_columns));
-  }
-}
-
 BinaryLayout dense(const Source& source, Element element, std::size_t rows, std::size_t columns,
                    std::size_t offset) {
-  check_shape(source, rows, columns);
+  check_shape(source.name, rows, columns);
   const std::size_t row_bytes = columns * element.bytes;
   const std::size_t held = source.bytes.size() - offset;
   if (rows != held / row_bytes || held % row_bytes != 0) {
@@ -42,7 +34,7 @@ BinaryLayout dense(const Source& source, Element element, std::size_t rows, std:
 /// Each row starts with its length.
 BinaryLayout vectors(const Source& source, Element element, const Collective& ranks) {
   const std::size_t columns = count_at(source, 0);
-  check_shape(source, 1, columns);
+  check_shape(source.name, 1, columns);
   const std::size_t step = 4 + columns * element.bytes;
   const Range own = part_of((source.bytes.size() + step - 1) / step, ranks);
   for (std::size_t at = own.begin * step; at < own.end * step; at += step) {
@@ -140,6 +132,14 @@ BinaryLayout npy(const Source& source) {
 }
 
 }  // namespace
+
+void check_shape(const std::string& name, std::size_t rows, std::size_t columns) {
+  if (rows == 0 || columns == 0) throw NoRows(name + " has no values");
+  if (columns > most_columns) {
+    throw Error(name + " claims " + std::to_string(columns) + " columns, and the limit is " +
+                std::to_string(most_columns));
+  }
+}
 
 std::optional<BinaryLayout> binary_layout(const Source& source, const Collective& ranks) {
   if (source.bytes.starts_with("\x93NUMPY")) return npy(source);

@@ -7,9 +7,6 @@
 namespace coexec::table {
 namespace {
 
-/// Fewer rows than this count up by chance.
-constexpr std::size_t fewest_for_an_id = 20;
-
 struct Place {
   std::size_t row = ColumnStatistics::never;
   std::size_t column = 0;
@@ -94,10 +91,8 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
     }
   }
   const auto note = [&](const Picks& columns, const std::string& what) {
-    if (columns.empty()) return;
-    verdict.notices.push_back(file.source.name + ": left out column" +
-                              (columns.size() > 1 ? "s " : " ") +
-                              list_columns(describe_columns(names, columns)) + " (" + what + ")");
+    if (!columns.empty())
+      verdict.notices.push_back(left_out(file.source.name, names, columns, what));
   };
   note(text, "text");
   note(empty, "no values");
@@ -106,7 +101,7 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
   for (const std::size_t column : {std::size_t{0}, last}) {
     if (counts_up(file, statistics[column]) && verdict.picks.size() > 1 &&
         std::erase(verdict.picks, column) > 0) {
-      note({column}, "a row id: it counts up by one. Name it in --columns to use it");
+      note({column}, as_a_row_id);
     }
   }
   return verdict;

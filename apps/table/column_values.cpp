@@ -3,9 +3,10 @@
 #include <atomic>
 #include <charconv>
 
-#include "apps/table/binary.hpp"
-#include "apps/table/columns.hpp"
+#include "apps/table/columnar.hpp"
 #include "apps/table/read.hpp"
+#include "apps/table/safetensors.hpp"
+#include "apps/table/shards.hpp"
 #include "apps/table/text_fields.hpp"
 
 namespace coexec::table {
@@ -26,10 +27,10 @@ Series holding(Table table, const SharedArray<T>& values) {
 
 template <class T>
 Series binary_integers(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
-                       Table table) {
+                       const Picks& picks, Table table) {
   const std::size_t dims = table.columns.size();
   const std::size_t bytes = layout.element.bytes;
-  const char* first = &source.bytes[layout.offset];
+  const char* first = source.bytes.data() + layout.offset;
   if (bytes == sizeof(T) && !layout.element.swapped && layout.row_step == bytes &&
       layout.columns == 1 && reinterpret_cast<std::uintptr_t>(first) % bytes == 0) {
     return {std::move(table), std::span(reinterpret_cast<const T*>(first), layout.rows),
@@ -43,8 +44,7 @@ Series binary_integers(const Runtime& runtime, const Source& source, const Binar
       std::array<char, sizeof(T)> raw{};
       const std::span stored = std::span(raw).last(element.bytes);
       std::memcpy(stored.data(),
-                  first + at / dims * layout.row_step +
-                      (table.columns[at % dims].number - 1) * layout.column_step,
+                  first + at / dims * layout.row_step + picks[at % dims] * layout.column_step,
                   stored.size());
       if (element.swapped) std::ranges::reverse(stored);
       values[at] = std::bit_cast<T>(raw) >> 8 * (sizeof(T) - element.bytes);
@@ -86,24 +86,56 @@ Series series_of(const Table& table) {
   return series;
 }
 
-Series read_series(const Runtime& runtime, const std::string& path, ReadOptions options) {
+namespace {
+
+/// `table` has its columns, of which `picks` are the places in the layout.
+Series integers_of(const Runtime& runtime, const Source& source, const BinaryLayout& layout,
+                   const Picks& picks, const Table& table) {
+  require_series(table);
+  const bool wide = layout.element.bytes == 8;
+  return (layout.element.kind == 'i'
+              ? (wide ? binary_integers<std::int64_t> : binary_integers<std::int32_t>)
+              : (wide ? binary_integers<std::uint64_t> : binary_integers<std::uint32_t>))(
+      runtime, source, layout, picks, table);
+}
+
+Series columnar_series(const Runtime& runtime, const Source& source, const ReadOptions& options) {
+  Gathered gathered = gather_columnar(runtime, source, options);
+  if (gathered.layout.element.real()) {
+    Table table = load_gathered(runtime, std::move(gathered), options);
+    account_for_rows(runtime, table, options);
+    return series_of(table);
+  }
+  account_for_rows(runtime, gathered.table, options);
+  Picks all(gathered.layout.columns);
+  std::iota(all.begin(), all.end(), 0);
+  return integers_of(runtime, gathered.values, gathered.layout, all, gathered.table);
+}
+
+Series binary_series(const Runtime& runtime, BinaryFile file, const ReadOptions& options) {
+  const BinaryLayout& layout = file.layout;
+  const std::vector<std::string> names(layout.columns);
+  const Picks picks = requested_columns(file.source.name, names, options).picks;
+  Table table{.name = file.source.name,
+              .rows = layout.rows,
+              .columns = describe_columns(names, picks),
+              .file_rows = layout.rows,
+              .file_columns = layout.columns};
+  if (options.keeps_cells || !options.id.empty()) table.binary = std::make_shared<BinaryFile>(file);
+  account_for_rows(runtime, table, options);
+  options.announce(table.rows, table.columns.size(), false);
+  return integers_of(runtime, file.source, layout, picks, table);
+}
+
+Series read_one(const Runtime& runtime, const std::string& path, ReadOptions options) {
   const Source source = open_source(path, &runtime);
-  const std::optional<BinaryLayout> layout = binary_layout(source);
-  if (layout && layout->element.kind != 'f') {
-    const std::vector<std::string> names(layout->columns);
-    const Table table{
-        .name = source.name,
-        .rows = layout->rows,
-        .columns = describe_columns(names, requested_columns(source.name, names, options).picks),
-        .file_rows = layout->rows,
-        .file_columns = layout->columns};
-    require_series(table);
-    options.announce(table.rows, table.columns.size(), false);
-    const bool wide = layout->element.bytes == 8;
-    return (layout->element.kind == 'i'
-                ? (wide ? binary_integers<std::int64_t> : binary_integers<std::int32_t>)
-                : (wide ? binary_integers<std::uint64_t> : binary_integers<std::uint32_t>))(
-        runtime, source, *layout, table);
+  if (source.columnar()) return columnar_series(runtime, source, options);
+  std::optional<BinaryLayout> layout = binary_layout(source);
+  if (layout && !layout->element.real()) return binary_series(runtime, {source, *layout}, options);
+  if (!layout && !source.bytes.empty() && is_safetensors(source)) {
+    const auto [tensor, others, rest] = choose_tensor(source, options);
+    layout = tensor.layout;
+    if (!layout->element.real()) return binary_series(runtime, {source, *layout, others}, rest);
   }
   // Narrowing would change the values, and might change their order.
   if (!layout && options.precision == Precision::automatic) options.precision = Precision::f64;
@@ -115,6 +147,73 @@ Series read_series(const Runtime& runtime, const std::string& path, ReadOptions 
   if (!overflowed) return series;
   if (auto whole = text_integers<std::uint64_t>(runtime, series.table, overflowed)) return *whole;
   throw Error(source.name + " has integers that do not fit 64 bits");
+}
+
+/// Throws unless T holds every value.
+template <class T>
+Series joined_as(const Runtime& runtime, Table table, std::span<Series> parts) {
+  const SharedArray<T> values = runtime.allocate<T>(table.rows);
+  for (T* next = values.data(); Series & part : parts) {
+    const auto copy = [&](auto own) {
+      runtime.for_each(own.size(), step_of(2 * sizeof(T)), [&](Range some) {
+        for (std::size_t row = some.begin; row < some.end; ++row) {
+          next[row] = static_cast<T>(own[row]);
+          // A long double holds every value of every type here.
+          if (static_cast<long double>(next[row]) == own[row] || std::isnan(own[row])) continue;
+          throw Error(part.table.locate(row, 0) +
+                      ": the files have different types, and none of them holds every value");
+        }
+      });
+      next += own.size();
+    };
+    std::visit(copy, part.values);
+    part = {};
+  }
+  return holding(std::move(table), values);
+}
+
+Series joined(const Runtime& runtime, Table table, std::span<Series> parts) {
+  const auto alike = [&](const Series& part) {
+    return part.values.index() == parts[0].values.index();
+  };
+  const auto real = [](const Series& part) {
+    return std::visit([]<class T>(std::span<const T>) { return Real<T>; }, part.values);
+  };
+  if (!std::ranges::all_of(parts, alike)) {
+    return (std::ranges::any_of(parts, real)
+                ? joined_as<double>
+                : joined_as<std::int64_t>)(runtime, std::move(table), parts);
+  }
+  return std::visit(
+      [&]<class T>(std::span<const T>) { return joined_as<T>(runtime, std::move(table), parts); },
+      Series::Values(parts[0].values));
+}
+
+}  // namespace
+
+Series read_series(const Runtime& runtime, std::span<const std::string> given,
+                   ReadOptions options) {
+  const Shards listed(runtime, given, alone());
+  std::vector<Series> parts;
+  std::vector<std::size_t> rows;
+  Table table;
+  for (const std::string& path : listed.paths) {
+    Series& part = parts.emplace_back(read_one(runtime, path, options));
+    rows.push_back(part.table.file_rows);
+    if (listed.paths.size() == 1) {
+      listed.describe(runtime, part.table, rows);
+      return part;
+    }
+    if (part.table.columns.size() != 1)
+      throw Error(path + " has several columns of numbers. Choose one with --columns.");
+    table.shards.emplace_back(part.table).values.reset();
+    options.expected = {parts[0].table.columns, parts[0].table.file_columns};
+    options.on_shape = nullptr;
+  }
+  table.columns = parts[0].table.columns;
+  join_rows(runtime, table);
+  listed.describe(runtime, table, rows);
+  return joined(runtime, std::move(table), parts);
 }
 
 }  // namespace coexec::table

@@ -11,13 +11,15 @@ namespace coexec::table {
 struct Series {
   template <class... T>
   using AnyOf = std::variant<std::span<const T>...>;
+  using Values = AnyOf<float, double, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t>;
 
   Table table;  ///< Its own values may be absent.
-  AnyOf<float, double, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t> values;
+  Values values;
   std::shared_ptr<const void> owner;
 };
 
-Series read_series(const Runtime& runtime, const std::string& path, ReadOptions options);
+/// From files and folders, as read_shards() is.
+Series read_series(const Runtime& runtime, std::span<const std::string> given, ReadOptions options);
 Series series_of(const Table& table);
 
 }  // namespace coexec::table

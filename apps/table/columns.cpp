@@ -124,9 +124,10 @@ Request requested_columns(const std::string& file, Names names, const ReadOption
   if (!options.label.empty()) {
     const Picks label = parse_list(file, names, options.label);
     if (label.size() != 1) throw Error(file + ": the labels must be in one column");
-    request.label = label[0];
     skip[label[0]] = true;
   }
+  if (const auto id = listed ? std::nullopt : find_column(file, names, options.id))
+    skip[*id] = true;
   for (const std::size_t column :
        listed ? parse_list(file, names, options.columns) : all_of(names)) {
     if (!skip[column]) request.picks.push_back(column);
@@ -136,10 +137,45 @@ Request requested_columns(const std::string& file, Names names, const ReadOption
   return request;
 }
 
+std::optional<std::size_t> find_column(const std::string& file, Names names,
+                                       const std::string& word) {
+  return position(file, names, word);
+}
+
+std::size_t require_column(const std::string& file, Names names, const std::string& word) {
+  const Picks picks = parse_list(file, names, word);
+  if (picks.size() != 1) throw Error(file + ": \"" + word + "\" must be one column");
+  return picks[0];
+}
+
+std::vector<Column> vector_columns(const std::string& vector, std::size_t width,
+                                   std::size_t first) {
+  std::vector<Column> columns;
+  for (std::size_t j = 0; j < width; ++j)
+    columns.push_back({vector + '[' + std::to_string(j) + ']', first + j});
+  return columns;
+}
+
+std::pair<std::string, std::size_t> leading_vector(std::span<const Column> columns) {
+  if (columns.empty() || !columns[0].name.ends_with("[0]")) return {};
+  const std::string vector = columns[0].name.substr(0, columns[0].name.size() - 3);
+  std::size_t width = 1;
+  while (width < columns.size() &&
+         columns[width].name == vector + '[' + std::to_string(width) + ']')
+    ++width;
+  return {vector, width};
+}
+
 std::vector<Column> describe_columns(Names names, const Picks& picks) {
   std::vector<Column> columns;
   for (const std::size_t pick : picks) columns.push_back({names[pick], pick + 1});
   return columns;
+}
+
+std::string left_out(const std::string& file, Names names, const Picks& columns,
+                     const std::string& why) {
+  return file + ": left out column" + (columns.size() > 1 ? "s " : " ") +
+         list_columns(describe_columns(names, columns)) + " (" + why + ")";
 }
 
 std::string list_columns(std::span<const Column> columns) {
@@ -147,6 +183,12 @@ std::string list_columns(std::span<const Column> columns) {
   std::string text;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (text.size() > room) return text + " and " + std::to_string(columns.size() - i) + " more";
+    if (const auto [vector, width] = leading_vector(columns.subspan(i)); width > 1) {
+      text +=
+          (i > 0 ? ", " : "") + Column{vector}.label() + " (" + std::to_string(width) + " values)";
+      i += width - 1;
+      continue;
+    }
     text += (i > 0 ? ", " : "") + columns[i].label();
     const std::size_t first = i;
     while (i + 1 < columns.size() && columns[i].name.empty() && columns[i + 1].name.empty() &&

@@ -16,14 +16,33 @@ struct Request {
   Picks picks;
   bool exact = false;    ///< Otherwise the reader may leave out columns of text and row ids.
   bool matched = false;  ///< The picks are those of another file.
-  std::optional<std::size_t> label;
 };
 
 /// `names` has an entry, perhaps empty, for every column of the file.
 Request requested_columns(const std::string& file, std::span<const std::string> names,
                           const ReadOptions& options);
 
+/// The one that a name or a number means, or none.
+std::optional<std::size_t> find_column(const std::string& file, std::span<const std::string> names,
+                                       const std::string& word);
+/// The same, but it throws if there is none.
+std::size_t require_column(const std::string& file, std::span<const std::string> names,
+                           const std::string& word);
+
+/// `vector[0]` and so on, numbered from `first`.
+std::vector<Column> vector_columns(const std::string& vector, std::size_t width, std::size_t first);
+/// The vector whose values `columns` start with, and how many those are. 0 if they start with none.
+std::pair<std::string, std::size_t> leading_vector(std::span<const Column> columns);
+
 std::vector<Column> describe_columns(std::span<const std::string> names, const Picks& picks);
+
+/// Fewer rows than this count up by chance.
+constexpr std::size_t fewest_for_an_id = 20;
+constexpr const char* as_a_row_id = "a row id: it counts up by one. Name it in --columns to use it";
+
+/// The notice for such columns.
+std::string left_out(const std::string& file, std::span<const std::string> names,
+                     const Picks& columns, const std::string& why);
 
 /// Such as `"x", "y"` or `1-4, 7`, cut to fit a line.
 std::string list_columns(std::span<const Column> columns);

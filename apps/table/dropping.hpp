@@ -16,17 +16,17 @@ std::size_t count_rows(const Runtime& runtime, std::size_t rows, Keep keep) {
 }
 
 /// Leaves the table the `count` rows for which `keep` holds, in `values`, which may be its own.
-template <Real T, class Keep>
-void keep_rows(const Runtime& runtime, Table& table, std::size_t count, Keep keep,
-               const std::shared_ptr<T>& values) {
-  const Rows<T> all = table.view<T>();
-  const std::size_t row_bytes = all.dims * sizeof(T);
+template <class Keep>
+void keep_rows(const Runtime& runtime, Table& table, std::size_t row_bytes, std::size_t count,
+               Keep keep, const std::shared_ptr<void>& values) {
+  const auto* from = static_cast<const char*>(table.values.get());
   const SharedArray<std::size_t> kept = runtime.allocate<std::size_t>(count);
   std::size_t next = 0;
-  in_steps(runtime, all.count, step_of(2 * row_bytes + 32), [&](Range some) {
+  in_steps(runtime, table.rows, step_of(2 * row_bytes + 32), [&](Range some) {
     for (std::size_t row = some.begin; row < some.end; ++row) {
       if (!keep(row)) continue;
-      std::memmove(values.get() + next * all.dims, all[row].data(), row_bytes);
+      std::memmove(static_cast<char*>(values.get()) + next * row_bytes, from + row * row_bytes,
+                   row_bytes);
       kept[next++] = table.file_row(row);
     }
   });
@@ -44,7 +44,8 @@ void take_values(const Runtime& runtime, Table& table, const std::shared_ptr<T>&
   table.kept = {};
   const auto whole = [&](std::size_t row) { return missing[row] == 0; };
   const std::size_t count = count_rows(runtime, missing.size(), whole);
-  if (count < missing.size()) keep_rows(runtime, table, count, whole, values);
+  if (count < missing.size())
+    keep_rows(runtime, table, table.columns.size() * sizeof(T), count, whole, values);
 }
 
 }  // namespace coexec::table

@@ -1,11 +1,8 @@
 #include "apps/table/label_column.hpp"
 
-#include <array>
-#include <charconv>
 #include <unordered_map>
 
 #include "apps/common/paging.hpp"
-#include "apps/table/read.hpp"
 #include "apps/table/text_fields.hpp"
 
 namespace coexec::table {
@@ -48,28 +45,26 @@ void number_fields(const Runtime& runtime, const Table& table, std::size_t colum
   });
 }
 
-std::string word_of(double value) {
-  std::array<char, 400> digits{};
-  if (std::isnan(value)) return {};
-  return {digits.data(),
-          std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed).ptr};
+void number_cells(const Runtime& runtime, const Table& table, std::size_t column, Vocabulary& all,
+                  std::span<Label> numbers) {
+  std::size_t row = 0;
+  std::size_t file_row = 0;
+  for_cells(runtime, table, column, [&](std::optional<std::string_view> cell) {
+    if (row < table.rows && table.file_row(row) == file_row)
+      numbers[row++] = all.number(std::string(cell.value_or("")));
+    ++file_row;
+  });
 }
 
 }  // namespace
 
-LabelColumn read_labels(const Runtime& runtime, const Source& source, const Table& table,
-                        std::size_t column) {
+LabelColumn read_labels(const Runtime& runtime, const Table& table, const ColumnOf& column_of) {
   Vocabulary vocabulary;
   const SharedArray<Label> numbers = runtime.allocate<Label>(table.rows);
-  if (table.text) {
-    number_fields(runtime, table, column, vocabulary, numbers);
-  } else {
-    const Table values =
-        read(runtime, source, {.columns = std::to_string(column + 1), .precision = Precision::f64});
-    in_steps(runtime, table.rows, step_of(2 * sizeof(double)), [&](Range some) {
-      for (std::size_t row = some.begin; row < some.end; ++row)
-        numbers[row] = vocabulary.number(word_of(values.view<double>().data[table.file_row(row)]));
-    });
+  std::span<Label> rest = numbers;
+  for (const Table& file : table.own_files()) {
+    (file.text ? number_fields : number_cells)(runtime, file, column_of(file), vocabulary, rest);
+    rest = rest.subspan(file.rows);
   }
   return {std::move(vocabulary.words), numbers};
 }

@@ -1,7 +1,7 @@
 // A column that is read as text, to classify by.
 #pragma once
 
-#include "apps/table/table.hpp"
+#include "apps/table/cells.hpp"
 
 namespace coexec::table {
 
@@ -10,8 +10,6 @@ struct LabelColumn {
   SharedArray<Label> of_rows;      ///< Which of them each row of the table has.
 };
 
-/// `column` is the file's, from 0.
-LabelColumn read_labels(const Runtime& runtime, const Source& source, const Table& table,
-                        std::size_t column);
+LabelColumn read_labels(const Runtime& runtime, const Table& table, const ColumnOf& column_of);
 
 }  // namespace coexec::table

@@ -9,6 +9,7 @@
 #include <coexec/types.hpp>
 
 #include "apps/common/paging.hpp"
+#include "apps/table/folders.hpp"
 #include "apps/table/inputs.hpp"
 
 namespace coexec::table {
@@ -84,6 +85,21 @@ void OutputFile::put(std::string_view bytes) {
     fail(errno);
 }
 
+void OutputFile::overwrite_start(std::string_view bytes) {
+  if (std::fflush(file_) != 0 ||
+      pwrite(fileno(file_), bytes.data(), bytes.size(), 0) != std::ssize(bytes))
+    fail(errno);
+}
+
+void OutputFile::add_from_rank(std::string_view bytes) {
+  if (!parquet) return write(bytes);
+  parquet->absorb(bytes);
+}
+
+void OutputFile::end_rows() {
+  if (parquet) std::exchange(parquet, nullptr)->close();
+}
+
 void OutputFile::finish() {
   if (file_ != nullptr && std::fclose(std::exchange(file_, nullptr)) != 0) fail(errno);
 }
@@ -100,14 +116,20 @@ void OutputFile::commit() {
 void Outputs::check(std::span<const std::string> paths, std::span<const std::string> inputs) {
   std::set<fs::path> taken;
   std::set<fs::path> folders;
+  const std::vector<std::string> files = list_shards(inputs).paths;
   for (const std::string& path : paths) {
     if (path.empty() || is_stream(path)) continue;
     if (path == "-") throw Error("an output cannot be named -. Use /dev/stdout.");
-    for (const std::string& input : inputs) {
+    for (const std::string& input : files) {
       std::error_code unknown;
       if (fs::equivalent(path, input == "-" ? "/dev/stdin" : input, unknown)) {
         throw Error("the output " + path + " would replace an input. Choose another name.");
       }
+    }
+    for (const std::string& input : inputs) {
+      if (!would_be_shard(path, input)) continue;
+      throw Error("the output " + path + " is inside the folder " + input +
+                  ", so the next run would read it as data. Write it elsewhere.");
     }
     if (!taken.insert(resolved(path)).second) throw Error("two outputs are both named " + path);
     const OutputFile trial(path);

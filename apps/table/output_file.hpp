@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "apps/table/columnar_file.hpp"
 #include "apps/table/draft.hpp"
 
 namespace coexec::table {
@@ -27,6 +28,13 @@ class OutputFile {
 
   const std::string& path() const { return path_; }
   void write(std::string_view bytes);
+  /// For a header that counts what follows. Only a draft can.
+  void overwrite_start(std::string_view bytes);
+  bool is_draft() const { return draft_.has_value(); }
+  /// The next of what another process has forwarded. An empty one ends its part.
+  void add_from_rank(std::string_view bytes);
+  /// After the last row of the last rank.
+  void end_rows();
   /// Throws if any of it could not be written.
   void finish();
   void commit();
@@ -36,7 +44,8 @@ class OutputFile {
   bool has_header() const { return !forward_; }
   /// Called after each step of bytes, since what is written may be the pages of a file.
   std::function<void()> tend;
-  std::size_t rows_to_follow = 0;  ///< From other processes, for the header to count.
+  std::size_t rows_to_follow = 0;          ///< From other processes, for the header to count.
+  std::unique_ptr<ParquetWriter> parquet;  ///< Until end_rows(), if that is its format.
 
  private:
   [[noreturn]] void fail(int code) const;
@@ -52,8 +61,8 @@ class OutputFile {
 /// A command's outputs. None replaces an old file until all have been written.
 class Outputs {
  public:
-  /// Throws unless each of `paths` can be written, and is neither an input nor another output.
-  /// Empty paths are ignored. Removes the stale drafts beside them.
+  /// Throws unless each of `paths` can be written, and is not an input, a shard to be, or another
+  /// output. Empty paths are ignored. Removes the stale drafts beside them.
   static void check(std::span<const std::string> paths, std::span<const std::string> inputs);
 
   OutputFile& open(const std::string& path);

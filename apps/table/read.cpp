@@ -1,7 +1,8 @@
 #include "apps/table/read.hpp"
 
-#include "apps/table/binary.hpp"
+#include "apps/table/columnar.hpp"
 #include "apps/table/records.hpp"
+#include "apps/table/safetensors.hpp"
 #include "apps/table/text.hpp"
 
 namespace coexec::table {
@@ -14,8 +15,8 @@ struct Signature {
 
 constexpr std::string_view utf16 = "is UTF-16 text. Save it as UTF-8 (in Excel: \"CSV UTF-8\").";
 constexpr std::array<Signature, 13> unreadable{{
-    {"PAR1", "is a Parquet file, which coexec does not read. Save it as CSV or .npy."},
-    {"ARROW1", "is an Arrow or Feather file, which coexec does not read. Save it as CSV or .npy."},
+    {"PARE\x15", "is an encrypted Parquet file. Save it without encryption."},
+    {{"FEA1\0", 5}, "is a Feather file of version 1. Save it as version 2, or as Parquet."},
     {"PK\x03\x04",
      "is a zip archive, such as an Excel workbook or a NumPy .npz. Save the sheet as CSV, or "
      "unzip it."},
@@ -32,12 +33,19 @@ constexpr std::array<Signature, 13> unreadable{{
 }};
 
 void refuse_if_not_text(const Source& source) {
+  constexpr std::size_t head = 4096;
   for (const auto& [start, message] : unreadable) {
     if (source.bytes.starts_with(start)) throw Error(source.name + " " + std::string(message));
   }
-  constexpr std::size_t head = 4096;
+  if (is_columnar_extension(source.extension)) {
+    if (source.bytes.substr(0, head).find('\0') != std::string_view::npos ||
+        source.bytes.size() < 8)
+      throw Error(source.name + " is damaged or cut short: it does not start as a " +
+                  source.extension + " file does");
+  }
   refuse_nul(source.name, {source.bytes.substr(0, head), 1}, newline_of(source.bytes),
-             "Remove it, or use a binary format that coexec knows: .npy, .fvecs, .ivecs, .bvecs, "
+             "Remove it, or use a binary format that coexec knows: Parquet, Arrow, safetensors, "
+             ".npy, .fvecs, .ivecs, .bvecs, "
              ".fbin, .u8bin, .i8bin or NU-MineBench .bin.");
 }
 
@@ -50,12 +58,21 @@ Table read(const Runtime& runtime, const std::string& path, const ReadOptions& o
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   if (source.bytes.empty()) throw Error(source.name + " is empty");
   Table table;
-  if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks)) {
+  if (source.columnar()) {
+    table = load_gathered(runtime, gather_columnar(runtime, source, options), options);
+  } else if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks)) {
     table = read_binary(runtime, source, *layout, options);
+  } else if (is_safetensors(source)) {
+    table = read_safetensors(runtime, source, options);
   } else {
     refuse_if_not_text(source);
     table = read_text(runtime, source, options);
   }
+  account_for_rows(runtime, table, options);
+  return table;
+}
+
+void account_for_rows(const Runtime& runtime, Table& table, const ReadOptions& options) {
   const std::size_t rows = options.ranks->place(table.rows).all;
   const std::size_t file_rows = options.ranks->place(table.file_rows).all;
   if (rows == 0) throw Error(table.name + ": every row has a missing value");
@@ -64,7 +81,7 @@ Table read(const Runtime& runtime, const Source& source, const ReadOptions& opti
                                       " of " + std::to_string(file_rows) +
                                       " rows for missing values");
   }
-  return table;
+  table.files = {{table.name, file_rows}};
 }
 
 }  // namespace coexec::table

@@ -9,4 +9,7 @@ namespace coexec::table {
 Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options);
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options);
 
+/// The last step of read(). Throws if no rows are left, and otherwise says how many were left out.
+void account_for_rows(const Runtime& runtime, Table& table, const ReadOptions& options);
+
 }  // namespace coexec::table

@@ -17,8 +17,9 @@ constexpr std::size_t most_columns = std::size_t{1} << 20;
 constexpr std::size_t longest_line = std::size_t{64} << 20;
 
 struct Column {
-  std::string name;        ///< Empty if the file has none.
-  std::size_t number = 0;  ///< In the file, from 1.
+  std::string name;  ///< Empty if the file has none. A vector's values are `name[0]` and so on.
+  std::size_t number =
+      0;  ///< In the file, from 1. A vector that is used counts for all its values.
 
   /// For messages, which a NUL byte would end: its name in quotes, or else its number.
   std::string label() const {
@@ -50,8 +51,11 @@ struct ReadOptions {
   Precision precision = Precision::automatic;
   bool drop_missing = false;
   std::string if_missing = "Use --drop-missing to skip such rows.";
-  std::string label;        ///< A column that is not data.
-  bool non_finite = false;  ///< Whether NaN and infinity in text are values.
+  std::string label;          ///< A column that is not data.
+  std::string id;             ///< Another, unless `columns` names it. A file may lack this one.
+  bool keeps_cells = false;   ///< Whether a column will be read as text, apart from those two.
+  bool keeps_narrow = false;  ///< Whether the job can take 16-bit floats as they are.
+  bool non_finite = false;    ///< Whether NaN and infinity in text are values.
 
   // Each is found from the text unless it is given.
   std::optional<bool> header;

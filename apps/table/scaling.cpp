@@ -10,22 +10,24 @@
 namespace coexec::table {
 
 void require_finite(const Table& table, Range some) {
-  table.visit([&](auto rows) {
-    const std::span values = rows.slice(some).values();
-    const auto bad = std::ranges::find_if_not(values, [](auto x) { return std::isfinite(x); });
-    if (bad == values.end()) return;
-    const auto at = static_cast<std::size_t>(&*bad - rows.data);
-    throw Error(table.locate(at / rows.dims, at % rows.dims) +
-                (std::isnan(*bad) ? ": NaN is not a number. Use --drop-missing to skip such rows."
-                                  : ": infinity is not a finite number."));
+  table.visit_stored([&]<class T>(StoredRows<T> all) {
+    all.slice(some).for_blocks([&](Rows<T> rows, std::size_t first) {
+      const std::span values = rows.values();
+      const auto bad = std::ranges::find_if_not(values, [](auto x) { return std::isfinite(x); });
+      if (bad == values.end()) return;
+      const auto at = static_cast<std::size_t>(bad - values.begin());
+      throw Error(table.locate(some.begin + first + at / rows.dims, at % rows.dims) +
+                  (std::isnan(*bad) ? ": NaN is not a number. Use --drop-missing to skip such rows."
+                                    : ": infinity is not a finite number."));
+    });
   });
 }
 
 Scaling Scaling::of(const Runtime& runtime, const Table& table, const Collective& ranks) {
   in_steps(runtime, table.rows, step_of(table.columns.size() * sizeof(double)),
            [&](Range some) { require_finite(table, some); });
-  Moments found = table.visit([&](auto rows) { return moments(runtime, rows, ranks); });
-  Scaling scaling{std::move(found.means)};
+  Moments found = table.visit_stored([&](auto rows) { return moments(runtime, rows, ranks); });
+  Scaling scaling{{std::move(found.means)}};
   const ExactSum count(static_cast<double>(ranks.place(table.rows).all));
   for (const ExactSum& squares : found.squares) {
     if (squares.rounded() >= std::numeric_limits<double>::max()) {
@@ -40,6 +42,10 @@ Scaling Scaling::of(const Runtime& runtime, const Table& table, const Collective
 }
 
 void Scaling::apply(const Runtime& runtime, Table& table) const {
+  if (table.storage != Storage::native) {
+    table.standardised = std::make_shared<Standardisation>(*this);
+    return;
+  }
   table.visit([&]<class T>(Rows<T> rows) {
     const std::shared_ptr<T> scaled = allocate_values<T>(runtime, rows.count, rows.dims);
     runtime.for_each(rows.count, (std::size_t{1} << 16) / rows.dims, [&](Range chunk) {
@@ -64,16 +70,18 @@ void note_dominant_column(const Runtime& runtime, const Table& table) {
   const std::size_t length = std::min(step, 2 + 2048 / dims);
   std::vector<double> means(dims);
   std::vector<double> spreads(dims);
-  table.visit([&](auto rows) {
+  table.visit_stored([&]<class T>(StoredRows<T> rows) {
     double seen = 0;
+    std::vector<T> values(dims);
     for (std::size_t row = 0; row < rows.count;
          row += row % step + 1 < length ? 1 : step - row % step) {
       if (row % step == 0) tend(runtime);
       ++seen;
+      rows.copy_row(row, values.data());
       for (std::size_t j = 0; j < dims; ++j) {
-        const double surprise = rows[row][j] - means[j];
+        const double surprise = values[j] - means[j];
         means[j] += surprise / seen;
-        spreads[j] += surprise * (rows[row][j] - means[j]);
+        spreads[j] += surprise * (values[j] - means[j]);
       }
     }
   });

@@ -5,7 +5,7 @@
 
 namespace coexec::table {
 
-struct Scaling {
+struct Scaling : Standardisation {
   /// From exact sums. A constant column has a scale of 1.
   static Scaling of(const Runtime& runtime, const Table& table, const Collective& ranks = alone());
 
@@ -19,9 +19,6 @@ struct Scaling {
     }
     return values;
   }
-
-  std::vector<double> means;
-  std::vector<double> scales;
 };
 
 /// Throws at the first value of these rows that is NaN or infinite.

@@ -6,41 +6,44 @@
 #include <utility>
 
 #include "apps/common/paging.hpp"
-#include "apps/table/binary.hpp"
+#include "apps/table/columnar_source.hpp"
+#include "apps/table/folders.hpp"
 #include "apps/table/read.hpp"
+#include "apps/table/safetensors.hpp"
 #include "apps/table/sample.hpp"
 
 namespace coexec::table {
 namespace {
 
 /// Whether a file has at most a header, as an empty partition does.
-bool is_hollow(const std::string& path) {
+bool is_hollow(const Runtime& runtime, const std::string& path) {
   constexpr std::size_t largest = std::size_t{1} << 20;
   std::error_code unknown;
   if (path == "-" || std::filesystem::file_size(path, unknown) > largest) return false;
   const Source source = open_source(path);
   const std::string_view text = source.bytes;
+  if (source.columnar()) return ColumnarSource(runtime, source).rows() == 0;
   try {
     if (!text.empty() && binary_layout(source)) return false;
   } catch (const NoRows&) {
     return true;
   }
+  if (!text.empty() && is_safetensors(source)) return has_only_empty_tensors(source);
+  // A writer of these formats leaves a header at least, so an empty file has been cut short.
+  if (text.empty() && (is_columnar_extension(source.extension) || is_safetensors(source)))
+    return false;
   return text.empty() ||
          (text.find('\n') == text.size() - 1 && take_sample(path, text, '\n', 0).columns == 0);
 }
 
-std::vector<std::string> with_rows(const Runtime& runtime, std::span<const std::string> paths,
-                                   const Collective& ranks) {
-  std::vector<char> hollow;
-  if (ranks.rank() == 0) std::ranges::transform(paths, std::back_inserter(hollow), is_hollow);
-  hollow = ranks.join<char>(hollow);
-  if (std::ranges::count(hollow, 0) == 0) return {paths[0]};
-  std::vector<std::string> kept;
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    hollow[i] == 0 ? kept.push_back(paths[i])
-                   : runtime.log(Severity::notice, paths[i] + " has no rows");
-  }
-  return kept;
+/// Rank 0's. No path has a NUL.
+std::vector<std::string> agreed(const std::vector<std::string>& own, const Collective& ranks) {
+  std::string joined;
+  for (const std::string& path : own) joined += path + '\0';
+  std::istringstream in(ranks.allgather(joined)[0]);
+  std::vector<std::string> paths;
+  for (std::string path; std::getline(in, path, '\0');) paths.push_back(path);
+  return paths;
 }
 
 /// By size. Rank 0 has the first.
@@ -94,16 +97,28 @@ Precision joint_precision(const std::vector<Table>& own, std::size_t dims,
              : Precision::f64;
 }
 
-template <Real T>
+/// Each shard is let go once it has been copied, so that the two are never both whole.
 void join_values(const Runtime& runtime, Table& table) {
-  const std::shared_ptr<T> values = allocate_values<T>(runtime, table.rows, table.columns.size());
-  T* next = values.get();
+  const std::shared_ptr<char> values =
+      allocate_values<char>(runtime, table.rows, table.row_bytes());
+  char* next = values.get();
   for (Table& shard : table.shards) {
-    const std::span own = shard.view<T>().values();
+    if (table.storage == Storage::native) widen_table(runtime, shard);
+    const std::span own(static_cast<const char*>(shard.values.get()),
+                        shard.rows * shard.row_bytes());
     copy_paged(runtime, own, next);
     shard.values = {values, std::exchange(next, next + own.size())};
+    if (shard.binary) shard.binary->source.forget();
   }
   table.values = values;
+}
+
+/// Narrow only if all are alike, since ranks lend each other rows as they are stored.
+Storage joint_storage(const std::vector<Table>& own, const Collective& ranks) {
+  std::vector<Storage> all;
+  for (const Table& shard : own) all.push_back(shard.storage);
+  all = ranks.join<Storage>(all);
+  return std::ranges::count(all, all[0]) == std::ssize(all) ? all[0] : Storage::native;
 }
 
 void join_kept(const Runtime& runtime, Table& table) {
@@ -133,13 +148,59 @@ double multiple_of_first(std::span<const std::string> paths) {
 
 }  // namespace
 
+Shards::Shards(const Runtime& runtime, std::span<const std::string> given,
+               const Collective& ranks) {
+  if (ranks.rank() == 0) {
+    Listing listing = list_shards(given);
+    for (const std::string& path : listing.documents)
+      runtime.log(Severity::notice, path + " is not a table, and is passed over");
+    all = std::move(listing.paths);
+    std::ranges::copy_if(all, std::back_inserter(paths), [&](const std::string& path) {
+      return all.size() == 1 || !is_hollow(runtime, path);
+    });
+    if (paths.empty()) paths = {all[0]};
+  }
+  all = agreed(all, ranks);
+  paths = agreed(paths, ranks);
+  if (given.size() == 1 && all[0] != given[0]) {
+    name = given[0];
+  } else if (paths.size() > 1) {
+    name = paths[0] + " and " + std::to_string(paths.size() - 1) + " more";
+  }
+}
+
+void Shards::describe(const Runtime& runtime, Table& table,
+                      std::span<const std::size_t> rows) const {
+  if (paths.size() > 1) table.name = name;
+  if (all.size() == 1) return;
+  table.files.clear();
+  for (std::size_t next = 0; const std::string& path : all) {
+    const bool read = next < paths.size() && paths[next] == path;
+    table.files.push_back({path, read ? rows[next++] : 0});
+    if (!read) runtime.log(Severity::notice, path + " has no rows");
+  }
+}
+
+void join_rows(const Runtime& runtime, Table& table) {
+  table.sharded = true;
+  table.rows = table.file_rows = 0;
+  for (const Table& shard : table.shards) {
+    table.rows += shard.rows;
+    table.file_rows += shard.file_rows;
+  }
+  if (table.rows < table.file_rows) join_kept(runtime, table);
+}
+
 Table read_shards(const Runtime& runtime, std::span<const std::string> given,
                   const ReadOptions& options) {
   const Collective& ranks = *options.ranks;
-  const std::vector<std::string> paths =
-      given.size() > 1 ? with_rows(runtime, given, ranks) : std::vector{given[0]};
-  if (paths.size() == 1 && (ranks.size() == 1 || ranks.each(char{is_mappable(paths[0])})[0] != 0))
-    return read(runtime, paths[0], options);
+  const Shards listed(runtime, given, ranks);
+  const std::vector<std::string>& paths = listed.paths;
+  if (paths.size() == 1 && (ranks.size() == 1 || ranks.each(char{is_mappable(paths[0])})[0] != 0)) {
+    Table table = read(runtime, paths[0], options);
+    listed.describe(runtime, table, std::array{table.files[0].rows});
+    return table;
+  }
 
   const std::span own = own_paths(paths, ranks);
   ReadOptions each = options;
@@ -149,9 +210,7 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
     shape.rows *= multiple_of_first(own);
     options.on_shape(shape);
   };
-  Table table{.name =
-                  paths[0] +
-                  (paths.size() > 1 ? " and " + std::to_string(paths.size() - 1) + " more" : "")};
+  Table table{.name = paths[0]};
   std::vector<Table>& shards = table.shards;
   if (ranks.rank() == 0) shards.push_back(read(runtime, own[0], each));
   each.expected = columns_of_first(shards, ranks);
@@ -160,7 +219,10 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   table.file_columns = each.expected->file_columns;
   for (const std::string& path : own.subspan(shards.size())) {
     const Table& shard = shards.emplace_back(read(runtime, path, each));
-    if (shard.file_columns == table.file_columns) continue;
+    // Types tell a columnar file's data from the rest, so the rest may differ.
+    if (shard.columnar ? shard.columns.size() == table.columns.size()
+                       : shard.file_columns == table.file_columns)
+      continue;
     throw Error(path + " has " + std::to_string(shard.file_columns) + " columns, but " + paths[0] +
                 " has " + std::to_string(table.file_columns));
   }
@@ -168,17 +230,20 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   each.precision = table.precision = options.precision != Precision::automatic
                                          ? options.precision
                                          : joint_precision(shards, table.columns.size(), ranks);
+  std::vector<std::size_t> rows;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     if (shards[i].precision != table.precision) shards[i] = read(runtime, own[i], each);
-    table.rows += shards[i].rows;
-    table.file_rows += shards[i].file_rows;
+    rows.push_back(shards[i].file_rows);
   }
-  if (table.rows < table.file_rows) join_kept(runtime, table);
-  if (shards.size() == 1) {
+  join_rows(runtime, table);
+  table.storage = joint_storage(shards, ranks);
+  if (shards.size() == 1 && shards[0].storage == table.storage) {
     table.values = shards[0].values;
   } else {
-    (table.precision == Precision::f32 ? join_values<float> : join_values<double>)(runtime, table);
+    join_values(runtime, table);
   }
+  table.files = {{table.name, ranks.place(table.file_rows).all}};
+  listed.describe(runtime, table, ranks.join<std::size_t>(rows));
   table.first_file_row = ranks.place(table.file_rows).own.begin;
   return table;
 }

@@ -22,6 +22,16 @@ double machine_memory() {
   return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
+/// Text may start with these letters too, but not with the zero or the Thrift tag that follows
+/// them.
+bool starts_as_columnar(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  const bool binary =
+      std::ranges::any_of(bytes.substr(0, 16), [](char c) { return c == 0 || c == 0x15; });
+  return bytes.starts_with("\xff\xff\xff\xff") || bytes.starts_with("ARROW1\0"sv) ||
+         (bytes.starts_with("PAR1") && (binary || bytes.size() == 4)) || bytes == "ARROW1";
+}
+
 }  // namespace
 
 std::string extension_of(const std::string& path) {
@@ -50,6 +60,12 @@ void Source::tend() const {
   if (runtime) coexec::tend(*runtime);
 }
 
+void Source::forget() const {
+  if (mapped) madvise(const_cast<char*>(bytes.data()), bytes.size(), MADV_DONTNEED);
+}
+
+bool Source::columnar() const { return starts_as_columnar(bytes); }
+
 Source open_source(const std::string& path, const Runtime* runtime, bool all_wanted) {
   Source source{path == "-" ? "standard input" : path, extension_of(path)};
   if (runtime != nullptr) source.runtime = *runtime;
@@ -67,13 +83,17 @@ Source open_source(const std::string& path, const Runtime* runtime, bool all_wan
   }
   const auto size = static_cast<std::size_t>(status.st_size);
   source.tend();
-  const bool eager = all_wanted && runtime != nullptr && size <= runtime->host_room() / 2;
+  std::string head(16, '\0');
+  head.resize(std::max<ssize_t>(0, pread(descriptor, head.data(), head.size(), 0)));
+  const bool eager = all_wanted && runtime != nullptr && size <= runtime->host_room() / 2 &&
+                     !starts_as_columnar(head);
   void* start =
       mmap(nullptr, size, PROT_READ, MAP_PRIVATE | (eager ? MAP_POPULATE : 0), descriptor, 0);
   const int failure = errno;
   const std::size_t number = watch_input(path, descriptor, status);
   if (start == MAP_FAILED) cannot_read(source.name, failure);
   source.bytes = {static_cast<const char*>(start), size};
+  source.mapped = true;
   source.owner = {start, [size, number, is_table = runtime != nullptr](void* mapped) {
                     munmap(mapped, size);
                     if (!is_table) release_input(number);

@@ -62,10 +62,10 @@ bool ends_with_totals(const Runtime& runtime, Rows<T> rows) {
 
 }  // namespace
 
-void warn_of_ids(const Runtime& runtime, const Table& table, const TableStatistics& statistics) {
+void warn_of_ids(const Runtime& runtime, const Table& table,
+                 const std::function<bool(const Column&)>& has_integers) {
   for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
     const Column& column = table.columns[j];
-    const ColumnStatistics& found = statistics[column.number - 1];
     // As pandas and R write an index.
     if (column.number == 1 && (column.name.empty() || column.name == "Unnamed: 0") &&
         !table.columns[1].name.empty()) {
@@ -74,8 +74,7 @@ void warn_of_ids(const Runtime& runtime, const Table& table, const TableStatisti
                                          "used as data. Leave it out with --ignore 1.");
       continue;
     }
-    if (table.rows < 2 || found.counts[Cell::unmarked] != found.numbers() ||
-        !looks_like_an_id(column.name)) {
+    if (table.rows < 2 || !has_integers(column) || !looks_like_an_id(column.name)) {
       continue;
     }
     if (!all_distinct(runtime, table, j)) continue;

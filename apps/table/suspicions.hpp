@@ -1,12 +1,13 @@
 // Warns of what is read as data, but may not be meant as data.
 #pragma once
 
-#include "apps/table/column_statistics.hpp"
+#include "apps/table/table.hpp"
 
 namespace coexec::table {
 
 /// A column of distinct integers whose name says that it is an id.
-void warn_of_ids(const Runtime& runtime, const Table& table, const TableStatistics& statistics);
+void warn_of_ids(const Runtime& runtime, const Table& table,
+                 const std::function<bool(const Column&)>& has_integers);
 
 /// A last row that is the sum of the others, as spreadsheets add.
 void warn_of_totals(const Runtime& runtime, const Table& table);

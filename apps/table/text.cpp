@@ -177,7 +177,6 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
               .precision = options.precision == Precision::f64 ? Precision::f64 : Precision::f32,
               .file_rows = file->rows,
               .file_columns = names.size(),
-              .label_column = request.label,
               .text = file,
               .first_file_row = file->place.own.begin};
   const auto parse = [&](const Picks& picks) {
@@ -210,7 +209,11 @@ Table read_text(const Runtime& runtime, const Source& source, const ReadOptions&
             " has only empty cells. Such lines are not rows, and are left out of the outputs.");
   }
   for (const std::string& notice : verdict.notices) runtime.log(Severity::notice, notice);
-  if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, statistics);
+  const auto has_integers = [&](const Column& column) {
+    const ColumnStatistics& found = statistics[column.number - 1];
+    return found.counts[Cell::unmarked] == found.numbers();
+  };
+  if (!request.exact && options.ranks->rank() == 0) warn_of_ids(runtime, table, has_integers);
   if (options.ranks->size() == 1) warn_of_totals(runtime, table);
   return table;
 }

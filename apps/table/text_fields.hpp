@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/common/paging.hpp"
+#include "apps/table/inputs.hpp"
 #include "apps/table/table.hpp"
 #include "apps/table/text_file.hpp"
 
@@ -24,6 +25,21 @@ Range for_fields(const Runtime& runtime, const Table& table, std::size_t piece_n
     if (at == table.file_row(row)) use(row++, file.fields_again(splitter, record));
   }
   return {first, row};
+}
+
+/// Calls `use(fields)` for each row that this rank has of the file, dropped or not, in order.
+template <class Use>
+void for_records(const Table& table, Use use) {
+  const TextFile& file = *table.text;
+  Splitter splitter(file.dialect.delimiter);
+  std::size_t row = 0;
+  for (const TextFile::Piece& piece : file.pieces) {
+    file.source.tend();
+    Records records = file.records(piece);
+    for (Record record; row < table.file_rows && records.next(record); ++row)
+      use(file.fields_again(splitter, record));
+  }
+  if (row < table.file_rows) throw Error(complaint_of_change(file.source.name));
 }
 
 }  // namespace coexec::table

@@ -8,7 +8,7 @@
 
 #include <coexec/array.hpp>
 
-#include "kernels/distance/list.hpp"
+#include "kernels/distance/matches.hpp"
 
 namespace coexec {
 
@@ -41,5 +41,9 @@ using TreeSearch = std::size_t (*)(const KdTree<T>& tree, const T* query,
 
 template <Real T>
 TreeSearch<T> tree_search();
+
+/// Adds the tree's rows to each query's matches.
+template <Real T>
+void match_in_tree(const KdTree<T>& tree, Rows<T> queries, const Matches<T>& matches);
 
 }  // namespace coexec

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/distance/distance.hpp"
+#include "kernels/distance/stored.hpp"
 
 namespace coexec {
 namespace {
@@ -24,7 +24,7 @@ class Elkan {
     for (first_ = 0; first_ < batch_.rows.count; first_ += tile_rows)
       assign_tile(std::min(batch_.rows.count, first_ + tile_rows));
     std::vector<Label> labels(hard_.size());
-    distance_kernels<T>().nearest({batch_.rows, hard_}, centroids_, labels.data(), nullptr);
+    StoredSelection<T>(batch_.rows, hard_).nearest(centroids_, labels.data(), nullptr);
     for (std::size_t i = 0; i < hard_.size(); ++i) batch_.labels[hard_[i]] = labels[i];
     effort_.pairs = batch_.rows.count * k_;
     effort_.doubt += hard_.size() * k_;
@@ -200,7 +200,7 @@ class Elkan {
       labels.push_back(pairs_.slots[i]);
     }
     std::vector<T> distances(rows.size());
-    distance_kernels<T>().paired({batch_.rows, rows}, centroids_, labels.data(), distances.data());
+    StoredSelection<T>(batch_.rows, rows).paired(centroids_, labels.data(), distances.data());
     effort_.doubt += rows.size() * lone_pair_cost;
     for (std::size_t at = 0, best = 0; at < rows.size(); ++at) {
       const float score = std::min(far, packed_.quantiser.score(distances[at]));

@@ -11,6 +11,7 @@
 //   definition  measures those that might still be nearest
 #pragma once
 
+#include "kernels/common/stored_rows.hpp"
 #include "kernels/kmeans/byte_centroids.hpp"
 #include "kernels/kmeans/effort.hpp"
 
@@ -18,7 +19,7 @@ namespace coexec {
 
 template <Real T>
 struct ByteBatch {
-  Rows<T> rows;
+  StoredRows<T> rows;
   ByteRows whole;
   ByteRows prefix;  ///< Empty, or for the centroids' prefix.
   Label* labels = nullptr;

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "kernels/distance/distance.hpp"
+#include "kernels/distance/stored.hpp"
 #include "kernels/kmeans/effort.hpp"
 
 namespace coexec {
 
 template <Real T>
-std::size_t recheck(const Panel& panel, const Batch& batch, Rows<T> rows, Rows<T> centroids,
+std::size_t recheck(const Panel& panel, const Batch& batch, StoredRows<T> rows, Rows<T> centroids,
                     std::span<const std::uint32_t> doubtful,
                     std::span<const std::uint32_t> out_of_range) {
   const auto overrule = [&](std::size_t row, Label label) {
@@ -42,7 +42,7 @@ std::size_t recheck(const Panel& panel, const Batch& batch, Rows<T> rows, Rows<T
 
   if (!pair_rows.empty()) {
     std::vector<T> distances(pair_rows.size());
-    distance_kernels<T>().paired({rows, pair_rows}, centroids, candidates.data(), distances.data());
+    StoredSelection<T>(rows, pair_rows).paired(centroids, candidates.data(), distances.data());
     for (std::size_t i = 0; i < pair_rows.size();) {
       const std::uint32_t row = pair_rows[i];
       std::pair best{distances[i], candidates[i]};
@@ -54,16 +54,16 @@ std::size_t recheck(const Panel& panel, const Batch& batch, Rows<T> rows, Rows<T
   }
   if (!hard.empty()) {
     std::vector<Label> labels(hard.size());
-    distance_kernels<T>().nearest({rows, hard}, centroids, labels.data(), nullptr);
+    StoredSelection<T>(rows, hard).nearest(centroids, labels.data(), nullptr);
     for (std::size_t i = 0; i < hard.size(); ++i) overrule(hard[i], labels[i]);
   }
   // A hard row is gathered, and no bound spares it the filter's search either.
   return cost + pair_rows.size() * lone_pair_cost + hard.size() * (2 * panel.k + 16);
 }
 
-template std::size_t recheck(const Panel&, const Batch&, Rows<float>, Rows<float>,
+template std::size_t recheck(const Panel&, const Batch&, StoredRows<float>, Rows<float>,
                              std::span<const std::uint32_t>, std::span<const std::uint32_t>);
-template std::size_t recheck(const Panel&, const Batch&, Rows<double>, Rows<double>,
+template std::size_t recheck(const Panel&, const Batch&, StoredRows<double>, Rows<double>,
                              std::span<const std::uint32_t>, std::span<const std::uint32_t>);
 
 }  // namespace coexec

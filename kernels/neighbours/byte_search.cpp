@@ -5,13 +5,6 @@
 namespace coexec {
 namespace {
 
-/// Null unless the base is long enough to repay projecting the queries.
-template <Real T>
-const ByteQuantiser<T>* prefix_for(const Points<T>& base) {
-  const auto& prefix = base.filter->prefix;
-  return prefix && base.rows.count >= 16 * prefix->format().width ? &*prefix : nullptr;
-}
-
 /// A query's limit is the kth least upper bound so far. It keeps the rows whose lower bounds are
 /// not above that, and most of them drop out as it falls, without being measured.
 template <Real T>
@@ -27,7 +20,7 @@ class ByteSearch {
         uppers_(whole_.count * k_),
         candidates_(whole_.count) {
     fill(whole_, 0, quantiser_, lists.queries());
-    if (const ByteQuantiser<T>* prefix = prefix_for(base))
+    if (const ByteQuantiser<T>* prefix = base.useful_prefix())
       fill(prefix_.emplace(prefix->format(), whole_.count), 0, *prefix, lists.queries());
     for (std::size_t query = 0; query < whole_.count; ++query) {
       // In falling order, they are a heap.
@@ -130,7 +123,7 @@ class ByteCount {
     fill(whole_, 0, quantiser_, queries);
     for (const ByteTerms& terms : whole_.terms) gives_.push_back(terms.give);
     for (const T level : levels) edges_.push_back(quantiser_.score(level));
-    if (const ByteQuantiser<T>* prefix = prefix_for(base))
+    if (const ByteQuantiser<T>* prefix = base.useful_prefix())
       fill(prefix_.emplace(prefix->format(), queries.count), 0, *prefix, queries);
     limits_.assign(whole_.padded, std::ranges::max(edges_));
   }

@@ -42,6 +42,8 @@ Count even_stride(Count count) {
   return stride;
 }
 
+/// `Settle` is the kernel that ends a round.
+template <class Settle>
 class Rounds {
  public:
   Rounds(NeighbourArrays arrays, const ProgramShape& shape, std::size_t k,
@@ -73,7 +75,9 @@ class Rounds {
     const std::size_t growth = std::clamp<std::size_t>(room_ / 6 / k_, 1, 4);
     for (std::size_t first = 0; first < queries; first += together_) {
       for (Range rows; rows.end < view.count;) {
-        const std::size_t wanted = rows.end == 0 ? k_ + 128 : growth * rows.end;
+        const std::size_t wanted = !limits_fall    ? longest_
+                                   : rows.end == 0 ? k_ + 128
+                                                   : growth * rows.end;
         rows = {rows.end, std::min<std::size_t>(view.count, rows.end + std::min(wanted, longest_))};
         round(launcher, selector, buffers, {first, std::min(queries, first + together_)}, view,
               rows);
@@ -82,6 +86,8 @@ class Rounds {
   }
 
  private:
+  static constexpr bool limits_fall = std::same_as<Settle, neighbours_cl::SettleLists>;
+
   struct Buffers {
     _cl_mem* counts;
     _cl_mem* candidates;
@@ -121,17 +127,17 @@ class Rounds {
                                             .numbers = buffers.numbers},
                  tuning(), 32 * rows.size());
     shortlist(launcher, selector, buffers, batch, count);
-    launcher.run(neighbours_cl::SettleLists{.queries = arrays_.queries,
-                                            .batch = static_cast<Count>(batch.begin),
-                                            .end = static_cast<Count>(batch.end),
-                                            .base = buffers.gathered,
-                                            .base_count = count,
-                                            .numbers = buffers.numbers,
-                                            .lists = arrays_.results,
-                                            .k = k_,
-                                            .counts = buffers.counts,
-                                            .candidates = buffers.candidates,
-                                            .room = room_},
+    launcher.run(Settle{.queries = arrays_.queries,
+                        .batch = static_cast<Count>(batch.begin),
+                        .end = static_cast<Count>(batch.end),
+                        .base = buffers.gathered,
+                        .base_count = count,
+                        .numbers = buffers.numbers,
+                        .lists = arrays_.results,
+                        .k = k_,
+                        .counts = buffers.counts,
+                        .candidates = buffers.candidates,
+                        .room = room_},
                  tuning(), batch.size() * selector.tuning().group_size);
   }
 
@@ -144,13 +150,11 @@ class Rounds {
   std::size_t scratch_bytes_;
 };
 
-}  // namespace
-
-DeviceBody neighbours_by_query(ProgramShape shape, const NeighbourArrays& arrays,
-                               const Scalar<BaseView>& view, std::size_t k,
-                               std::size_t scratch_bytes) {
+template <class Settle>
+DeviceBody rounds_by_query(ProgramShape shape, const NeighbourArrays& arrays,
+                           const Scalar<BaseView>& view, std::size_t k, std::size_t scratch_bytes) {
   shape = for_rounds(shape);
-  const Rounds rounds(arrays, shape, k, scratch_bytes);
+  const Rounds<Settle> rounds(arrays, shape, k, scratch_bytes);
   return scoring("shortlist", neighbours_cl::source, with(arrays, {view}), shape,
                  [=](const KernelLauncher& launcher, KernelSelector& selector) {
                    rounds.run(launcher, selector, launcher->items.size(),
@@ -158,12 +162,26 @@ DeviceBody neighbours_by_query(ProgramShape shape, const NeighbourArrays& arrays
                  });
 }
 
+}  // namespace
+
+DeviceBody neighbours_by_query(const ProgramShape& shape, const NeighbourArrays& arrays,
+                               const Scalar<BaseView>& view, std::size_t k,
+                               std::size_t scratch_bytes) {
+  return rounds_by_query<neighbours_cl::SettleLists>(shape, arrays, view, k, scratch_bytes);
+}
+
+DeviceBody matches_by_query(const ProgramShape& shape, const NeighbourArrays& arrays,
+                            const Scalar<BaseView>& view, std::size_t width,
+                            std::size_t scratch_bytes) {
+  return rounds_by_query<neighbours_cl::SettleMatches>(shape, arrays, view, width, scratch_bytes);
+}
+
 DeviceBody neighbours_by_base(ProgramShape shape, const NeighbourArrays& arrays,
                               std::size_t queries, std::size_t k, std::size_t scratch_bytes) {
   shape = for_rounds(shape);
   // A filter would pack every base row for the sake of one tile.
   if (shape.kernel == Kernel::automatic) shape.kernel = Kernel::plain;
-  const Rounds rounds(arrays, shape, k, scratch_bytes);
+  const Rounds<neighbours_cl::SettleLists> rounds(arrays, shape, k, scratch_bytes);
   return scoring("shortlist", neighbours_cl::source, with(arrays), shape,
                  [=](const KernelLauncher& launcher, KernelSelector& selector) {
                    const Range items = launcher->items;

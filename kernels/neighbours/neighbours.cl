@@ -5,7 +5,9 @@
 // `settle_lists` measures them by the definition and merges them into its list. A round's rows come
 // from all over the base, so that few beat the kth even if the base is sorted by cluster.
 //
-//   lists       [query][k], nearest first
+// A radius search has the same rounds, but ends each with `settle_matches`.
+//
+//   lists       [query][k], nearest first; or the records of distance/matches.hpp
 //   candidates  [query of the batch][room], with their number in `counts`
 //   counts      for `count_within`, [query][level]
 //
@@ -274,6 +276,30 @@ kernel void settle_lists(global const real* queries, uint batch, uint end, globa
       }
       if (enters && place < k) list[place] = mine;
       barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+    }
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    if (ME == 0) counts[query - batch] = 0;
+  }
+}
+
+// The same for a radius search. A query's record is `k` entries wide, and its terms are the last
+// two.
+kernel void settle_matches(global const real* queries, uint batch, uint end,
+                           global const real* base, uint base_count, global const uint* numbers,
+                           global Neighbour* lists, uint k, global uint* counts,
+                           global const uint* candidates, uint room) {
+  for (uint query = batch + get_group_id(0); query < end; query += get_num_groups(0)) {
+    global Neighbour* record = lists + (size_t)query * k;
+    const bool everything = counts[query - batch] > room;
+    const uint total = everything ? base_count : counts[query - batch];
+    for (uint i = ME; i < total; i += GROUP) {
+      const uint c = everything ? i : candidates[(size_t)(query - batch) * room + i];
+      if (numbers[c] < record[k - 2].row) continue;
+      const Neighbour match = {
+          careful_distance(queries + (size_t)query * DIMS, base + (size_t)c * DIMS), numbers[c]};
+      if (bits_of(match.distance) > bits_of(record[k - 1].distance)) continue;
+      const uint at = atomic_inc(&record[k - 1].row);
+      if (at < k - 2) record[at] = match;
     }
     barrier(CLK_GLOBAL_MEM_FENCE);
     if (ME == 0) counts[query - batch] = 0;

@@ -21,6 +21,10 @@ struct ScanFilter {
 template <Real T>
 struct Points {
   Points slice(Range some) const;
+  /// Null unless there are rows enough to repay projecting the queries.
+  const ByteQuantiser<T>* useful_prefix() const {
+    return filter->prefix && rows.count >= 16 * prefix.width ? &*filter->prefix : nullptr;
+  }
 
   Rows<T> rows;
   std::size_t first = 0;                  ///< The number of the first row.

@@ -4,36 +4,10 @@
 #include <utility>
 
 #include "kernels/neighbours/byte_search.hpp"
+#include "kernels/neighbours/words.hpp"
 
 namespace coexec {
 namespace {
-
-Picks out_of_range_of(QuantisedRows rows) {
-  Picks picks;
-  const std::int32_t* end = rows.half_norms + rows.count;
-  for (const auto* at = rows.half_norms; (at = std::find(at, end, out_of_range_norm)) != end;
-       ++at) {
-    picks.push_back(static_cast<std::uint32_t>(at - rows.half_norms));
-  }
-  return picks;
-}
-
-/// The score of a distance in steps, rounded down: a limit that must not be too low adds 1.
-std::int32_t score_of(double distance) {
-  return static_cast<std::int32_t>(
-      std::min<double>(distance * distance / 2, out_of_range_norm - 4));
-}
-
-/// Queries in 16 bits.
-template <Real T>
-struct QueryWords {
-  QueryWords(const ScanFilter<T>& filter, Rows<T> queries) : packing(filter, queries) {
-    packing.pack({0, queries.count});
-  }
-  QuantisedRows rows() const { return packing.points().packed; }
-
-  Packing<T> packing;
-};
 
 template <Real T>
 class WordSearch {
@@ -66,9 +40,7 @@ class WordSearch {
 
  private:
   std::int32_t exact_limit(std::size_t query) const {
-    return score_of(std::sqrt(double{lists_.of(query).back().distance}) * quantiser_.scale() +
-                    quantiser_.slack()) +
-           1;
+    return limit_for(quantiser_, lists_.of(query).back().distance);
   }
 
   /// Drops the rows that k others surely beat, and returns how many are left.

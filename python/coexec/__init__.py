@@ -1,5 +1,6 @@
 """Exact k-means, nearest neighbours, outliers and sorting, on the CPU and GPUs at once."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from ._core import Error
@@ -8,11 +9,13 @@ from ._functions import Device, Neighbours, Outliers, argsort, devices, knn, out
 
 if TYPE_CHECKING:
     from ._kmeans import KMeans
+    from ._neighbors import NearestNeighbors
 
 __all__ = [
     "Device",
     "Error",
     "KMeans",
+    "NearestNeighbors",
     "Neighbours",
     "Outliers",
     "__version__",
@@ -25,9 +28,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # Importing scikit-learn takes a second, and only KMeans needs it.
-    if name != "KMeans":
+    # Importing scikit-learn takes a second, and only the estimators need it.
+    module = {"KMeans": "._kmeans", "NearestNeighbors": "._neighbors"}.get(name)
+    if module is None:
         raise AttributeError(f"module 'coexec' has no attribute {name!r}")
-    from ._kmeans import KMeans
-
-    return KMeans
+    return getattr(importlib.import_module(module, __name__), name)

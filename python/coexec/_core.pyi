@@ -1,4 +1,5 @@
 import enum
+import os
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -45,10 +46,31 @@ class Engine:
     def knn(
         self, base: _Array, queries: _Array, itself: bool, k: int, metric: Metric, /
     ) -> tuple[_Array, _Array]: ...
+    def within(
+        self, base: _Array, queries: _Array, itself: bool, radius: float, metric: Metric, /
+    ) -> tuple[_Array, _Array, _Array]: ...
     def outliers(
         self, rows: _Array, k: int, top: int, mean: bool, metric: Metric, /
     ) -> tuple[list[int], list[float]]: ...
     def sort(self, values: _Array, descending: bool, /) -> _Array: ...
     def argsort(self, values: _Array, descending: bool, /) -> _Array: ...
 
+_Columns: TypeAlias = list[tuple[str, int]]
+
+def save_model(
+    path: str | os.PathLike[str],
+    centroids: _Array,
+    doubles: bool,
+    metric: Metric,
+    iterations: int,
+    inertia: float,
+    columns: _Columns,
+    file_columns: int,
+    means: list[float],
+    scales: list[float],
+    /,
+) -> None: ...
+def parse_model(
+    name: str, text: bytes, /
+) -> tuple[_Array, bool, Metric, int, float, _Columns, int, list[float], list[float]]: ...
 def devices() -> list[tuple[str, str, str, int, int, bool]]: ...

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._engines import count, engine_for, laid_out, metric_named
+from ._inputs import unwrapped
 
 
 class Neighbours(NamedTuple):
@@ -37,7 +38,7 @@ def _numbers(values: ArrayLike, dimensions: int) -> NDArray[Any]:
         raise TypeError("sparse input is not supported. Convert it with .toarray().")
     if np.ma.is_masked(values):
         raise ValueError("masked values are not supported. Fill them or leave them out.")
-    array = np.asarray(values)
+    array = np.asarray(unwrapped(values))
     if array.dtype.kind == "O" and dimensions == 2:
         array = array.astype(np.float64)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
@@ -69,6 +70,10 @@ def knn(
     """Each query's k nearest rows of `base`, nearest first, ties to the lowest.
 
     With no queries, each row is searched against the others. Queries take the base's precision.
+
+    The result is (indices, distances), the reverse of scikit-learn's order. Under the cosine metric
+    a distance is the Euclidean one between the rows at unit length, sqrt(2 - 2 cos).
+    `NearestNeighbors` has scikit-learn's order and units.
     """
     rows = _rows(base)
     asked = rows if queries is None else laid_out(_numbers(queries, 2), rows.dtype)

@@ -18,6 +18,8 @@ ArrayState::ArrayState(ArraySpec spec, unsigned workers) : spec_(std::move(spec)
   } else if (role() == Role::cache || role() == Role::scalar) {
     if (!spec_.owner) spec_.owner = allocate_pages(spec_.elements, spec_.element_bytes);
     spec_.data = spec_.owner.get();
+  } else if (produced()) {
+    return;
   } else if (spec_.data == nullptr && spec_.elements > 0 && !mirror()) {
     throw Error("an array's data cannot be null");
   } else if (per_item() && !mirror()) {
@@ -29,6 +31,14 @@ ArrayState::ArrayState(ArraySpec spec, unsigned workers) : spec_(std::move(spec)
 std::byte* ArrayState::item(std::size_t index) const {
   return (mirror() ? mirror()->storage->item(0) : static_cast<std::byte*>(spec_.data)) +
          index * item_bytes();
+}
+
+void ArrayState::copy_out(std::size_t offset, std::span<std::byte> out, CopyPool& copy_pool) const {
+  if (!produced()) return copy_pool.copy(out.data(), item(0) + offset, out.size());
+  const std::size_t first = offset / element_bytes();
+  copy_pool.share(out.size() / element_bytes(), element_bytes(), [&](Range some) {
+    spec_.produce({first + some.begin, first + some.end}, &out[some.begin * element_bytes()]);
+  });
 }
 
 Range ArrayState::bytes_for(Range items) const {

@@ -34,7 +34,11 @@ struct ArrayState {
   bool written() const {
     return role() != Role::input && role() != Role::broadcast && role() != Role::scalar;
   }
+  /// Whether the host has no copy of it, and so no item().
+  bool produced() const { return spec_.produce != nullptr; }
   std::byte* item(std::size_t index) const;
+  /// Copies the host's bytes from `offset` on, or produces them. They are whole elements.
+  void copy_out(std::size_t offset, std::span<std::byte> out, CopyPool& copy_pool) const;
   /// The bytes that a chunk of `items` reads or writes.
   Range bytes_for(Range items) const;
   /// Null unless it is a role of a mirror.

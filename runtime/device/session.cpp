@@ -128,7 +128,7 @@ bool Session::make_resident(const ArrayState& array, Replica& replica, Range ite
       continue;
     }
     if (!spare(bytes)) return false;
-    if (shares_host_) segment = share_input(array.item(held.begin), bytes);
+    if (shares_host_ && !array.produced()) segment = share_input(array.item(held.begin), bytes);
     if (segment.buffer) {
       replica.valid.add(held);
     } else {

@@ -73,7 +73,7 @@ Offer offer_of(const Binding& binding, const PassSetup& setup) {
   std::size_t written_bytes = 0;
   for (const auto& array : setup.lasting) {
     const bool read_in_place = shares_host(device.memory_kind()) && array->role() == Role::input &&
-                               !binding.body->whole_arrays &&
+                               !binding.body->whole_arrays && !array->produced() &&
                                can_share(device.info(), array->item(0));
     if (read_in_place) continue;
     if (item_bytes == 0) offer.held = chunks_held(*array, device, setup.chunk);

@@ -29,32 +29,32 @@ cl_mem view(Piece& piece, const Block& block, std::size_t offset, std::size_t by
 
 }  // namespace
 
-void Stager::send(const Block& block, std::size_t offset, const std::byte* source,
-                  std::size_t bytes) {
-  if (bytes == 0) return;
-  session_.memory().write(block, offset, bytes, [&](std::span<std::byte> stage, std::size_t done) {
+void Stager::send(const ArrayState& array, Range bytes, const Block& block, std::size_t offset) {
+  if (bytes.empty()) return;
+  const auto fill = [&](std::span<std::byte> stage, std::size_t done) {
     const auto access = pass_.host_access(*binding_->device);
-    session_.copy_pool().copy(stage.data(), source + done, stage.size());
-  });
-  stats_.bytes_to_device += bytes;
+    array.copy_out(bytes.begin + done, stage, session_.copy_pool());
+  };
+  session_.memory().write(block, offset, bytes.size(), fill);
+  stats_.bytes_to_device += bytes.size();
 }
 
-void Stager::move(const std::shared_ptr<ArrayState>& array, const Block& block, std::size_t offset,
-                  const std::byte* source, std::size_t bytes) {
+void Stager::move(const std::shared_ptr<ArrayState>& array, Range bytes, const Block& block,
+                  std::size_t offset) {
   // Workers stop only between claims, which a smaller upload would not last for.
   constexpr std::size_t bytes_worth_a_loan = std::size_t{512} << 10;
   const bool lasting = std::ranges::count(pass_.setup().lasting, array) > 0;
-  if (!lasting && (array->per_item() || bytes < bytes_worth_a_loan))
-    return stream(block, offset, source, bytes);
+  if (!lasting && (array->per_item() || bytes.size() < bytes_worth_a_loan))
+    return stream(*array, bytes, block, offset);
 
   const double began = pass_.now();
   const unsigned cores = binding_->device->upload_cores();
-  const Pass::Loan loan(pass_, bytes >= bytes_worth_a_loan ? cores : 0);
+  const Pass::Loan loan(pass_, bytes.size() >= bytes_worth_a_loan ? cores : 0);
   session_.copy_pool().use_threads(cores);
-  send(block, offset, source, bytes);
+  send(*array, bytes, block, offset);
   // A driver may need a worker's core too, until the last byte has arrived.
   if (!pass_.queue().range(cpu_side).empty()) wait_for(session_.memory().publish());
-  if (lasting) moved_ = {moved_.bytes + bytes, moved_.seconds + pass_.now() - began};
+  if (lasting) moved_ = {moved_.bytes + bytes.size(), moved_.seconds + pass_.now() - began};
 }
 
 /// A copy that waits for a thread with no core is slower than one with fewer threads.
@@ -64,10 +64,9 @@ void Stager::use_usual_cores() {
   session_.copy_pool().use_threads(binding_->copying_cores > 0 ? std::clamp(idle, 1U, all) : all);
 }
 
-void Stager::stream(const Block& block, std::size_t offset, const std::byte* source,
-                    std::size_t bytes) {
+void Stager::stream(const ArrayState& array, Range bytes, const Block& block, std::size_t offset) {
   use_usual_cores();
-  send(block, offset, source, bytes);
+  send(array, bytes, block, offset);
 }
 
 void Stager::begin_pass() {
@@ -83,7 +82,7 @@ void Stager::begin_pass() {
     } else if (array->role() == Role::broadcast || array->role() == Role::input) {
       Replica& replica = session_.replica(array);
       if (array->role() == Role::broadcast && replica.version != array->version()) {
-        move(array, replica.segments[0], 0, array->item(0), array->bytes());
+        move(array, {0, array->bytes()}, replica.segments[0], 0);
       }
       replica.version = array->version();
     }
@@ -177,7 +176,7 @@ void Stager::refresh(const std::shared_ptr<ArrayState>& array, Range items) {
   const std::size_t item_bytes = array->item_bytes();
   for (const Range gap : absent(array, items)) {
     replica.for_parts(gap, [&](const Block& block, std::size_t offset, Range part) {
-      move(array, block, offset * item_bytes, array->item(part.begin), part.size() * item_bytes);
+      move(array, {part.begin * item_bytes, part.end * item_bytes}, block, offset * item_bytes);
     });
     if (array->role() == Role::input) replica.valid.add(gap);
   }
@@ -233,7 +232,7 @@ void Stager::upload(Piece& piece) {
       const bool blank =
           array->role() == Role::output || (array->role() == Role::cache && pass_.setup().cold);
       if (window->route == Route::streamed && !blank) {
-        stream(*piece.slot, window->slot_offset, array->item(wanted.begin), bytes);
+        stream(*array, array->bytes_for(piece.items), *piece.slot, window->slot_offset);
       }
     }
     ++window;

@@ -75,12 +75,12 @@ class Stager {
   Moved take_moved() { return std::exchange(moved_, {}); }
 
  private:
-  void send(const Block& block, std::size_t offset, const std::byte* source, std::size_t bytes);
+  void send(const ArrayState& array, Range bytes, const Block& block, std::size_t offset);
   /// The same for what every pass sends, with the cores that the workers leave.
-  void stream(const Block& block, std::size_t offset, const std::byte* source, std::size_t bytes);
-  /// The same for a part of `array`, with all the cores that it needs if it is to stay there.
-  void move(const std::shared_ptr<ArrayState>& array, const Block& block, std::size_t offset,
-            const std::byte* source, std::size_t bytes);
+  void stream(const ArrayState& array, Range bytes, const Block& block, std::size_t offset);
+  /// The same, with all the cores that it needs if it is to stay there.
+  void move(const std::shared_ptr<ArrayState>& array, Range bytes, const Block& block,
+            std::size_t offset);
   void use_usual_cores();
   Piece cut_whole(Range items);
   cl_mem upload_whole(const std::shared_ptr<ArrayState>& array, Range items);

@@ -12,6 +12,7 @@ bool clash(const ArrayState& a, const ArrayState& b) {
   if (!a.written() && !b.written()) return false;
   if (&a == &b) return true;
   if (a.role() == Role::partial || b.role() == Role::partial) return false;
+  if (a.produced() || b.produced()) return false;
   return std::less()(a.item(0), b.item(0) + b.bytes()) &&
          std::less()(b.item(0), a.item(0) + a.bytes());
 }

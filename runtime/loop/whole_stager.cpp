@@ -49,7 +49,7 @@ cl_mem Stager::upload_whole(const std::shared_ptr<ArrayState>& array, Range item
                        CL_TRUE, gap.begin, gap.size(), array->item(0) + gap.begin));
       stats_.bytes_to_device += gap.size();
     } else {
-      move(array, replica->segments[0], gap.begin, array->item(0) + gap.begin, gap.size());
+      move(array, gap, replica->segments[0], gap.begin);
     }
     const auto access = pass_.host_access(device);
     if (mirror != nullptr) mirror->directory().copied_to(mirror->used_by(device), gap);

@@ -14,6 +14,10 @@ coexec_fuzzer(runtime)
 target_compile_definitions(fuzz_runtime PRIVATE ${COEXEC_OPENCL_DEFINITIONS})
 coexec_fuzzer(text coexec_table)
 coexec_fuzzer(files coexec_table)
+if(TARGET coexec_arrow)
+  add_dependencies(fuzz_files coexec_arrow)
+  target_link_options(fuzz_files PRIVATE LINKER:--disable-new-dtags,-rpath,${PROJECT_BINARY_DIR})
+endif()
 
 # The command, without its main().
 foreach(package CLI11 fmt nlohmann_json spdlog)

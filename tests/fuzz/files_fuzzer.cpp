@@ -1,4 +1,4 @@
-// Feeds the readers of binary layouts, gzip, shards, and values to sort. The input is a choice of
+// Feeds the readers of binary layouts, safetensors, Parquet, Arrow, gzip, shards, and values to sort. The input is a choice of
 // reader, the options, and then the files, each after a byte that chooses its extension.
 #include <array>
 
@@ -13,7 +13,7 @@ namespace {
 
 std::string take_extension(std::string_view& bytes) {
   constexpr std::array extensions{".csv",  ".npy",   ".fvecs", ".ivecs", ".bvecs",   ".fbin",
-                                  ".ibin", ".u8bin", ".i8bin", ".bin",   ".fvecs.gz"};
+                                  ".ibin", ".u8bin", ".i8bin", ".bin",   ".fvecs.gz", ".safetensors"};
   return extensions.at(take_choice(bytes) % extensions.size());
 }
 
@@ -24,8 +24,9 @@ void in_memory(std::string_view bytes, const table::ReadOptions& options) {
   const std::vector<char> copy(bytes.begin(), bytes.end());
   const table::Source source{"input", extension, {copy.data(), copy.size()}};
   const table::Table table = table::read(one_thread(), source, options);
-  require_sound(table);
-  if (table.label_column) table::read_labels(one_thread(), source, table, *table.label_column);
+  require_sound(table, options);
+  if (!options.label.empty())
+    table::read_labels(one_thread(), table, table::column_named(options.label));
 }
 
 void as_shards(std::string_view bytes, const table::ReadOptions& options) {
@@ -35,12 +36,13 @@ void as_shards(std::string_view bytes, const table::ReadOptions& options) {
     const std::string name = std::to_string(paths.size()) + take_extension(bytes);
     paths.push_back(write_file(name, take_part(bytes)));
   } while (!bytes.empty() && paths.size() < most_files);
-  require_sound(table::read_shards(one_thread(), paths, options));
+  require_sound(table::read_shards(one_thread(), paths, options), options);
 }
 
 void to_sort(std::string_view bytes, const table::ReadOptions& options) {
   const std::string name = "input" + take_extension(bytes);
-  const table::Series series = table::read_series(one_thread(), write_file(name, bytes), options);
+  const table::Series series =
+      table::read_series(one_thread(), std::array{write_file(name, bytes)}, options);
   std::visit(
       [&](auto values) {
         require(std::vector(values.begin(), values.end()).size() ==

@@ -33,8 +33,9 @@ void run(std::string_view bytes) {
   const table::Source source{"input", ".csv", bytes};
   accepts([&] {
     const table::Table table = table::read(one_thread(), source, options);
-    require_sound(table);
-    if (table.label_column) table::read_labels(one_thread(), source, table, *table.label_column);
+    require_sound(table, options);
+    if (!options.label.empty())
+      table::read_labels(one_thread(), table, table::column_named(options.label));
     if (across_ranks) require_same_across_ranks(source, options, table);
   });
 }

@@ -53,7 +53,7 @@ class Trial {
     doubtful.clear();
     const std::size_t pairs = yinyang_kernels().assign(panel_, batch, warm, doubtful);
     EXPECT_EQ(broken_bounds(batch, centroids), 0);
-    recheck(panel_, batch, rows_, centroids, doubtful, out_of_range_);
+    recheck(panel_, batch, StoredRows(rows_), centroids, doubtful, out_of_range_);
     std::vector<Label> expected(rows_.count);
     distance_kernels<T>().nearest(rows_, centroids, expected.data(), nullptr);
     EXPECT_EQ(labels_, expected);

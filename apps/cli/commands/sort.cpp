@@ -13,7 +13,7 @@ class SortCommand final : public JobCommand {
   CLI::App* describe(CLI::App& app) override {
     using enum sort::PieceSort;
     CLI::App& command = *app.add_subcommand("sort", "Sort a column of integers or floats");
-    command.add_option("FILE", options.input, "Text or binary; - for standard input")->required();
+    options.add_inputs(command);
     const Flags flags(command, "Sorting");
     flags.toggle("--descending", "Largest first. NaNs are still last",
                  [this] { sort_.descending = true; });
@@ -92,20 +92,38 @@ template <class T>
 Outcome SortCommand::sort_series(Job& job, const table::Table& table,
                                  std::span<const T> input) const {
   table::check_format<T>(output_);
+  if (!options.read.id.empty() && table.columns.size() > 1)
+    throw Error(table.name + " is one row of values, which have no ids of their own");
+  const MaybeIds ids = read_ids(job, table, options.read.id);
+  const auto has_ids = [&](const std::string& path) {
+    return ids && !path.empty() && table::is_table_format(path);
+  };
   job.enter(Job::Phase::run);
-  const auto order = result_array<std::int64_t>(job.runtime(), indices_.empty() ? 0 : input.size());
-  if (!indices_.empty()) sort::indices<T>(job.runtime(), input, order, sort_);
+  const bool ordered = !indices_.empty() || has_ids(output_);
+  const auto order = result_array<std::int64_t>(job.runtime(), ordered ? input.size() : 0);
+  if (ordered) sort::indices<T>(job.runtime(), input, order, sort_);
   const SharedArray<T> values = sorted_values(job.runtime(), input, order);
 
   job.enter(Job::Phase::write);
   to_file_rows(job.runtime(), table, order);
-  if (!output_.empty()) {
+  const OutputColumn rows = OutputColumn::of("row", order.data());
+  if (has_ids(output_)) {
+    OutputColumn sorted = OutputColumn::of(
+        table.columns[0].name.empty() ? "value" : table.columns[0].name, values.data());
+    sorted.nan_is_null = false;
+    table::write_table(job.outputs().open(output_), {sorted, ids->of(ids->name(), rows)},
+                       order.size());
+  } else if (!output_.empty()) {
     table::write_rows<T>(job.outputs().open(output_), {values.data(), values.size(), 1},
-                         std::span(table.columns).first(table.columns.size() == 1 ? 1 : 0), true);
+                         std::span(table.columns).first(table.columns.size() == 1 ? 1 : 0),
+                         {"value", true});
   }
-  if (!indices_.empty()) {
+  if (has_ids(indices_)) {
+    table::write_table(job.outputs().open(indices_), {rows, ids->of(ids->name(), rows)},
+                       order.size());
+  } else if (!indices_.empty()) {
     table::write_rows<std::int64_t>(job.outputs().open(indices_), {order.data(), order.size(), 1},
-                                    {}, true);
+                                    {}, {"row", true});
   }
   Outcome outcome = job.finish(table, fmt::format("{}{}",
                                                   Real<T>               ? "float"
@@ -120,9 +138,10 @@ Outcome SortCommand::sort_series(Job& job, const table::Table& table,
 }
 
 Outcome SortCommand::run_job(Job& job, const Loaded& loaded) const {
-  table::Outputs::check(std::array{output_, indices_, options.trace}, std::array{options.input});
+  table::Outputs::check(std::array{output_, indices_, options.trace}, options.inputs());
   table::check_format<std::int64_t>(indices_);
-  const double size = loaded ? 0 : likely_values(options.input);
+  if (table::is_table_format(output_)) table::check_table_format(output_);
+  const double size = loaded ? 0 : likely_values(options.inputs());
   expect_before_reading(job, options.read, size, sort::piece_core_seconds(size * sizeof(float)));
   const NeedOf need_of = [this](table::Shape shape) {
     Need need = sort_need();
@@ -133,7 +152,7 @@ Outcome SortCommand::run_job(Job& job, const Loaded& loaded) const {
     return need;
   };
   const table::Series series = loaded ? table::series_of(*loaded)
-                                      : table::read_series(job.runtime(), options.input,
+                                      : table::read_series(job.runtime(), options.inputs(),
                                                            job.admitting(need_of, options.read));
   job.admit(need_of, series.table);
   return std::visit([&](auto input) { return sort_series(job, series.table, input); },

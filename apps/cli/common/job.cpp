@@ -12,6 +12,28 @@
 
 namespace coexec::cli {
 
+namespace {
+
+std::string describe_files(const table::Table& table) {
+  constexpr std::size_t most_shown = 12;
+  if (table.files.size() < 2) return {};
+  std::string text;
+  for (const auto& [name, rows] :
+       std::span(table.files).first(std::min(most_shown, table.files.size())))
+    text += fmt::format("\n  {}: {} rows", printable(name), rows);
+  if (table.files.size() <= most_shown) return text;
+  return text + fmt::format("\n  and {} more files (--json has them all)",
+                            table.files.size() - most_shown);
+}
+
+}  // namespace
+
+Json files_of(const table::Table& table) {
+  Json files = Json::array();
+  for (const auto& file : table.files) files.push_back({{"name", file.name}, {"rows", file.rows}});
+  return files;
+}
+
 Job::Job(const JobOptions& options, const World& world, bool quiet, bool sole)
     : world_(world),
       quiet_(quiet),
@@ -85,8 +107,10 @@ void Job::write_in_turn(const std::string& path, std::size_t rows,
     file.rows_to_follow = all - rows;
     write(file);
     for (std::size_t rank = 1; rank < world_.size(); ++rank) {
-      for (std::string part; !(part = world_.receive(rank)).empty();) file.write(part);
+      for (std::string part; !(part = world_.receive(rank)).empty();) file.add_from_rank(part);
+      file.add_from_rank({});
     }
+    file.end_rows();
     return;
   }
   constexpr std::size_t part_bytes = std::size_t{1} << 20;
@@ -99,6 +123,7 @@ void Job::write_in_turn(const std::string& path, std::size_t rows,
   });
   file.tend = outputs_.tend;
   write(file);
+  file.end_rows();
   if (!part.empty()) world_.send(0, part);
   world_.send(0, {});
 }
@@ -168,6 +193,7 @@ Outcome Job::finish(const table::Table& table, std::string type) {
                     {"precision", type[0] + type.substr(type.size() - 2)},
                     {"columns", std::move(columns)},
                     {"dropped_rows", file_rows - rows},
+                    {"files", files_of(table)},
                     {"devices", std::move(devices)},
                     {"threads", threads},
                     {"peak_memory", peak_memory()},
@@ -180,6 +206,7 @@ Outcome Job::finish(const table::Table& table, std::string type) {
                     {"passes", std::move(passes)}};
   outcome.summary = printable(fmt::format("{}: {} rows x {} columns, {}", table.name, rows,
                                           table.columns.size(), type)) +
+                    describe_files(table) +
                     "\nColumns: " + printable(table::list_columns(table.columns)) +
                     fmt::format("\nRan on {} in {:.3f} s (load {:.3f} s, write {:.3f} s)\n", where,
                                 seconds(Phase::run), seconds(Phase::load), seconds(Phase::write));

@@ -12,6 +12,9 @@
 
 namespace coexec::cli {
 
+/// For a report.
+Json files_of(const table::Table& table);
+
 class Job {
  public:
   enum class Phase { load, run, write };

@@ -5,8 +5,11 @@ namespace {
 
 void add_input_flags(const Flags& flags, table::ReadOptions& read) {
   using table::Precision;
-  flags.text("--columns", "LIST", "Use these: names, numbers from 1, and ranges", read.columns);
+  flags.text("--columns", "LIST", "Use these: names, numbers from 1, and ranges; or a tensor",
+             read.columns);
   flags.text("--ignore", "LIST", "Leave these out", read.ignore);
+  flags.text("--id-column", "COL", "Not data, but ids to carry into text and Parquet outputs",
+             read.id);
   flags.toggle("--drop-missing", "Skip incomplete rows; their label is -1",
                [&] { read.drop_missing = true; });
   flags.choice("--precision", "auto|f32|f64", "The type of the arithmetic", read.precision,
@@ -58,6 +61,20 @@ void add_runtime_flags(const Flags& flags, Options& runtime, Kernel& kernel) {
 }
 
 }  // namespace
+
+void JobOptions::add_inputs(CLI::App& command) {
+  command
+      .add_option("FILE", input,
+                  "Text, Parquet or binary; a folder of shards; - for standard input")
+      ->required();
+  command.add_option("MORE", more_inputs, "Further ones with the same columns, whose rows follow");
+}
+
+std::vector<std::string> JobOptions::inputs(std::vector<std::string> before) const {
+  before.push_back(input);
+  before.insert(before.end(), more_inputs.begin(), more_inputs.end());
+  return before;
+}
 
 void JobOptions::add_geometry_flags(const Flags& flags) {
   flags.choice("--metric", "euclidean|cosine", "cosine scales rows and centroids to unit length",

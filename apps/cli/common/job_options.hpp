@@ -7,11 +7,14 @@
 namespace coexec::cli {
 
 struct JobOptions {
+  void add_inputs(CLI::App& command);
+  std::vector<std::string> inputs(std::vector<std::string> before = {}) const;
   void add_geometry_flags(const Flags& flags);
   /// Those for reading the input, and for sharing the work.
   void add_common_flags(CLI::App& command);
 
   std::string input;
+  std::vector<std::string> more_inputs;
   table::ReadOptions read;
   Options runtime;
   Metric metric = Metric::euclidean;

@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "apps/common/paging.hpp"
+#include "apps/table/columnar_file.hpp"
 
 namespace coexec::cli {
 namespace {
@@ -23,6 +24,9 @@ constexpr double least_limit_for_devices = 2 * driver_bytes;
 constexpr double sundry_bytes = 8 * mebibyte;
 /// A chunk goes through a step of a few arrays, and each may straddle two huge pages.
 constexpr double worker_bytes = 8 * mebibyte;
+/// Arrow's code, a row group that is being written, and the pages that a worker is decoding.
+constexpr double arrow_bytes = 48 * mebibyte;
+constexpr double arrow_worker_bytes = 8 * mebibyte;
 
 /// Whether the runtime lists the devices as it is made.
 bool insists_on_devices(const Options& options) {
@@ -84,6 +88,7 @@ void MemoryLimit::admit(const NeedOf& need_of, table::Shape shape, bool exact) {
   const double each = worker_bytes + need.each + shape.dims * 512 +
                       2 * std::min(chunk_, shape.rows) * shape.row_bytes();
   job_ = sundry_bytes + of_columns + need.enough + runtime_.workers() * each;
+  if (table::arrow_is_loaded()) job_ += arrow_bytes + runtime_.workers() * arrow_worker_bytes;
   // Keeping to a limit takes a little memory too, which must not fail a job that would just fit.
   leeway_ = program_ + shape.rows * shape.row_bytes() < limit_ ? 2 * mebibyte : 0;
   if (strict_ && program_ + (exact ? need.least : 0) > limit_) refuse();

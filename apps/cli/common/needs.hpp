@@ -44,6 +44,14 @@ inline Need search_need(table::Shape shape, double k) {
   return {0, 8 * 0x1p20 + few, std::max(lists_need(shape, 128, k), 4 * few)};
 }
 
+/// The same with the least room for matches, and a batch of pairs on their way to a file. One query
+/// may match every row.
+inline Need radius_need(table::Shape shape) {
+  Need need = search_need(shape, 32);
+  need.enough += 6 * 0x1p20 + 16 * shape.rows;
+  return need;
+}
+
 /// The least slab, and the staging of records on their way to slabs.
 inline Need sort_need() { return {0, 4 * 0x1p20, 2 * 0x1p20}; }
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "apps/table/write.hpp"
+#include "apps/table/text_output.hpp"
 
 namespace coexec::sweep {
 namespace {

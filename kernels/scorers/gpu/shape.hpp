@@ -33,8 +33,8 @@ struct ProgramShape {
   }
 };
 
-template <Real T>
-ProgramShape shape_of(Rows<T> rows, std::size_t base_rows, Kernel kernel = Kernel::automatic) {
+template <template <Real> class AnyRows, Real T>
+ProgramShape shape_of(AnyRows<T> rows, std::size_t base_rows, Kernel kernel = Kernel::automatic) {
   return {.doubles = std::same_as<T, double>,
           .dims = rows.dims,
           .base_rows = base_rows,

@@ -36,6 +36,9 @@ struct ArraySpec {
   std::shared_ptr<void> owner;  ///< Of `data`, if the runtime has made it already.
   const void* identity = nullptr;
   std::function<void(void* into, const void* from, std::size_t elements)> merge;
+  /// For an input of a chunk kernel that has no `data`: writes some of its elements, on their way
+  /// to a device. It is called from several threads at once, and does not throw.
+  std::function<void(Range elements, void* out)> produce;
 };
 
 std::shared_ptr<ArrayState> make_array(ArraySpec spec, unsigned workers);

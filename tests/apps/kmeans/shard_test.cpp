@@ -96,7 +96,8 @@ bool notices_spoiled_rows(Options schedule, bool prune, std::array<Log, 2>& logs
     const SharedArray<float> values(count);
     for (std::size_t row = 0; row < count; ++row)
       values[row] = static_cast<float>(row % k * 100 + row / k % 4);
-    kmeans::Dataset<float> data(runtime, {values.data(), count, 1}, {}, Metric::euclidean, ranks);
+    kmeans::Dataset<float> data(runtime, Rows<float>{values.data(), count, 1}, {},
+                                Metric::euclidean, ranks);
     const kmeans::Options options{.k = k, .prune = prune};
     Shard<float> shard(data, k, options, {});
     shard.restart({values.data(), k});

@@ -15,13 +15,15 @@ using cli::Json;
 
 /// A sum over the values, each mixed with its place, so that any cut among ranks gives the same.
 template <Real T>
-std::string digest(const Runtime& runtime, std::span<const T> values, const Collective& ranks) {
-  const std::size_t first = ranks.place(values.size()).own.begin;
+std::string digest(const Runtime& runtime, StoredRows<T> rows, const Collective& ranks) {
+  const std::size_t first = ranks.place(rows.count * rows.dims).own.begin;
   std::atomic<std::uint64_t> own = 0;
-  runtime.for_each(values.size(), 65536, [&](Range some) {
+  runtime.for_each(rows.count * rows.dims, 65536, [&](Range some) {
+    std::vector<T> values(some.size());
+    rows.copy_values(some, values.data());
     std::uint64_t sum = 0;
     for (std::size_t at = some.begin; at < some.end; ++at)
-      sum += Random(first + at)(std::bit_cast<std::uint64_t>(double{values[at]}));
+      sum += Random(first + at)(std::bit_cast<std::uint64_t>(double{values[at - some.begin]}));
     own += sum;
   });
   const std::vector<std::uint64_t> all = ranks.each(own.load());
@@ -48,7 +50,7 @@ Snapshot parse(const Json& json, Model model) {
 }  // namespace
 
 template <Real T>
-Json fingerprint(const cli::Job& job, const Problem<T>& problem, const Options& options,
+Json fingerprint(const cli::Job& job, const StoredProblem<T>& problem, const Options& options,
                  const Model& model) {
   constexpr std::array inits{"auto", "kmeans++", "kmeans-parallel", "random", "first"};
   return {{"k", options.k},
@@ -57,7 +59,7 @@ Json fingerprint(const cli::Job& job, const Problem<T>& problem, const Options& 
           {"precision", sizeof(T) == 4 ? "f32" : "f64"},
           {"standardize", model.scaling.has_value()},
           {"metric", options.metric == Metric::cosine ? "cosine" : "euclidean"},
-          {"init", problem.start.count > 0 ? digest(job.runtime(), problem.start.values(), alone())
+          {"init", problem.start.count > 0 ? digest<T>(job.runtime(), problem.start, alone())
                                            : inits.at(static_cast<std::size_t>(options.init))},
           {"seed", options.seed},
           {"n-init", options.starts},
@@ -65,12 +67,16 @@ Json fingerprint(const cli::Job& job, const Problem<T>& problem, const Options& 
           {"tol", options.tolerance},
           {"iterations", options.iterations ? Json(*options.iterations) : Json()},
           {"sample", options.sample},
-          {"weights", digest(job.runtime(), problem.weights, job.ranks())},
-          {"data", digest(job.runtime(), problem.rows.values(), job.ranks())}};
+          {"weights",
+           digest<T>(job.runtime(), Rows<T>{problem.weights.data(), problem.weights.size(), 1},
+                     job.ranks())},
+          {"data", digest(job.runtime(), problem.rows, job.ranks())}};
 }
 
-template Json fingerprint(const cli::Job&, const Problem<float>&, const Options&, const Model&);
-template Json fingerprint(const cli::Job&, const Problem<double>&, const Options&, const Model&);
+template Json fingerprint(const cli::Job&, const StoredProblem<float>&, const Options&,
+                          const Model&);
+template Json fingerprint(const cli::Job&, const StoredProblem<double>&, const Options&,
+                          const Model&);
 
 // Only the first rank need be able to see the file.
 std::optional<Snapshot> read_checkpoint(const cli::Job& job, const std::string& path,

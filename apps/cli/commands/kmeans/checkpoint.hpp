@@ -13,7 +13,7 @@ namespace coexec::kmeans {
 
 /// Of everything that the result depends on, and nothing else. It is the same on any ranks.
 template <Real T>
-cli::Json fingerprint(const cli::Job& job, const Problem<T>& problem, const Options& options,
+cli::Json fingerprint(const cli::Job& job, const StoredProblem<T>& problem, const Options& options,
                       const Model& model);
 
 /// None if there is no such file. Throws if it is that of another fit.

@@ -26,7 +26,8 @@ class KmeansCommand final : public LabellingCommand {
   template <Real T>
   void fit(Job& job, kmeans::Options fitting, const Table& table, Findings& findings,
            std::optional<kmeans::RowSample>& sample) const;
-  void write_outputs(Job& job, const Table& table, const Findings& findings) const;
+  void write_outputs(Job& job, const Input& input, const Table& table,
+                     const Findings& findings) const;
 
   kmeans::Options kmeans_;
   std::vector<std::size_t> ks_;
@@ -42,7 +43,7 @@ class KmeansCommand final : public LabellingCommand {
 
 CLI::App* KmeansCommand::describe(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("kmeans", "Cluster the rows of a file");
-  add_inputs(command);
+  options.add_inputs(command);
   const Flags flags(command, "Clustering");
   flags
       .value("-k", "K", "Clusters. With a range such as 2..20, the best silhouette wins",
@@ -82,7 +83,8 @@ CLI::App* KmeansCommand::describe(CLI::App& app) {
   return command.footer(R"(Examples:
   coexec kmeans sales.csv -k 5 --standardize --annotate clusters.csv
   coexec kmeans points.npy -k 2..20 --report report.html
-  coexec kmeans vectors.fvecs -k 1024 --metric cosine --model model.json)");
+  coexec kmeans vectors.fvecs -k 1024 --metric cosine --model model.json
+  coexec kmeans shards/ -k 200 --id-column id --labels labels.parquet --representatives top.csv)");
 }
 
 /// Such as 8, 2..20, or 2,4,8.
@@ -124,7 +126,7 @@ void KmeansCommand::take_init(Text text) {
 Need KmeansCommand::need_of(table::Shape shape) const {
   // The rows are one rank's, so they do not bound k. A k above them all is refused as that.
   const auto k = static_cast<double>(ks_.back());
-  Need need = fit_need(shape, k, !weights_.empty());
+  Need need = with_outputs(fit_need(shape, k, !weights_.empty()), shape, k);
   const bool draws_from_all =
       init_file_.empty() && kmeans_.init != kmeans::Init::first && kmeans_.sample == 0 && !resume_;
   if (draws_from_all) need.least += 2 * shape.rows;
@@ -215,7 +217,7 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
     history.clear();
   };
 
-  const kmeans::Problem<T> problem{table.view<T>(), weights, start.view<T>()};
+  const kmeans::StoredProblem<T> problem{table.stored<T>(), weights, start.view<T>()};
   kmeans::Context context{.ranks = job.ranks(),
                           .on_move = [&](std::size_t rows) { job.rows_held = rows; }};
   std::optional<kmeans::Checkpointer> checkpointer;
@@ -243,21 +245,24 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
   kmeans::fit_each<T>(job.runtime(), problem, fitting, ks_, take, context);
 }
 
-void KmeansCommand::write_outputs(Job& job, const Table& table, const Findings& findings) const {
-  write_labels(job, table, findings.labelling.labels);
+void KmeansCommand::write_outputs(Job& job, const Input& input, const Table& table,
+                                  const Findings& findings) const {
+  write_labels(job, input, table, findings.model, findings.labelling.labels);
   if (!job.leads()) return;
   if (!model_.empty()) kmeans::write_model(job.outputs().open(model_), findings.model);
   if (centroids_.empty()) return;
-  table.visit([&]<class T>(Rows<T> rows) {
+  table.visit_stored([&]<class T>(StoredRows<T> rows) {
     const std::vector<T> centroids = findings.model.plain_centroids<T>();
     table::write_rows<T>(job.outputs().open(centroids_),
-                         {centroids.data(), findings.model.k(), rows.dims}, table.columns);
+                         {centroids.data(), findings.model.k(), rows.dims}, table.columns,
+                         {"centroid"});
   });
 }
 
 Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
   if (!checkpoint_.empty() && ks_.size() > 1) throw UsageError("--checkpoint needs a single k");
   check_outputs(job, {centroids_, model_, report_, checkpoint_}, {weights_, init_file_});
+  table::check_format<float>(centroids_);
   kmeans::Options fitting = kmeans_;
   fitting.metric = options.metric;
   fitting.kernel = options.kernel;
@@ -265,30 +270,29 @@ Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
     return fitting.sample > 0 ? 0 : kmeans::fit_core_seconds(values, fitting, ks_);
   };
   const NeedOf need = [this](table::Shape shape) { return need_of(shape); };
-  const Table input =
-      loaded ? *loaded : read_input(job, job.admitting(need, options.read), core_seconds);
-  job.admit(need, input);
-  Table table = input;
-  Findings findings{{input.precision, fitting.metric, {input.columns, input.file_columns}}};
+  Table table = loaded ? *loaded : read_input(job, job.admitting(need, options.read), core_seconds);
+  job.admit(need, table);
+  const Input input = with_ids(job, table);
+  Findings findings{{table.precision, fitting.metric, {table.columns, table.file_columns}}};
   if (options.standardize) {
     job.enter(Job::Phase::run);
-    findings.model.scaling = table::Scaling::of(job.runtime(), input, job.ranks());
+    findings.model.scaling = table::Scaling::of(job.runtime(), table, job.ranks());
     findings.model.scaling->apply(job.runtime(), table);
     job.enter(Job::Phase::load);
   }
   std::optional<kmeans::RowSample> sample;
-  on_rows(table, [&]<class T>(Rows<T>) { fit<T>(job, fitting, table, findings, sample); });
+  on_rows(table, [&]<class T>(StoredRows<T>) { fit<T>(job, fitting, table, findings, sample); });
 
   job.enter(Job::Phase::write);
-  if (!options.standardize) table::note_dominant_column(job.runtime(), input);
-  write_outputs(job, input, findings);
+  if (!options.standardize) table::note_dominant_column(job.runtime(), table);
+  write_outputs(job, input, table, findings);
   if (!report_.empty()) {
     if (!sample) sample.emplace(job.runtime(), table, fitting, job.ranks());
     const std::string page = kmeans::report_page(table, findings, *sample, job.passes());
     if (job.leads()) job.outputs().open(report_).write(page);
   }
 
-  Outcome outcome = job.finish(input);
+  Outcome outcome = job.finish(input.table);
   Json keys = {{"k", findings.model.k()},
                {"iterations", findings.model.iterations},
                {"converged", findings.converged},

@@ -35,7 +35,7 @@ Model parse(const Json& json) {
   }
   require(model.dims() > 0 && json.at("dims") == model.dims(), "its columns do not match its dims");
   if (const Json& scaling = json.at("standardize"); !scaling.is_null()) {
-    model.scaling = {scaling.at("mean"), scaling.at("scale")};
+    model.scaling = table::Scaling{{scaling.at("mean"), scaling.at("scale")}};
     require(model.scaling->means.size() == model.dims() &&
                 model.scaling->scales.size() == model.dims() &&
                 std::ranges::min(model.scaling->scales) > 0,
@@ -59,9 +59,9 @@ Model parse(const Json& json) {
   return model;
 }
 
-Json read_whole(const std::string& path) {
+Json parse_whole(const std::string& path, std::string_view text) {
   try {
-    Json json = cli::read_json(path, table::open_source(path).bytes);
+    Json json = cli::read_json(path, text);
     if (json.at("format") == format_name) return json;
   } catch (const Json::exception&) {
     // It is cut short, or is some other file.
@@ -104,7 +104,11 @@ void write_model(table::OutputFile& file, const Model& model, const std::string&
 }
 
 Model read_model(const std::string& path, std::string* checkpoint) {
-  const Json json = read_whole(path);
+  return parse_model(path, table::open_source(path).bytes, checkpoint);
+}
+
+Model parse_model(const std::string& path, std::string_view text, std::string* checkpoint) {
+  const Json json = parse_whole(path, text);
   try {
     require(json.at("version").is_number_unsigned() && json["version"] > 0, "it has no version");
     if (json["version"] > format_version) {

@@ -28,6 +28,8 @@ struct Model {
 
 /// A checkpoint is a model with one more key, whose value is JSON text here.
 void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint = {});
+Model parse_model(const std::string& path, std::string_view text,
+                  std::string* checkpoint = nullptr);
 Model read_model(const std::string& path, std::string* checkpoint = nullptr);
 
 }  // namespace coexec::kmeans

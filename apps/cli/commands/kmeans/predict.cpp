@@ -14,7 +14,7 @@ class PredictCommand final : public LabellingCommand {
   CLI::App* describe(CLI::App& app) override {
     CLI::App& command = *app.add_subcommand("predict", "Label rows with a saved model");
     command.add_option("MODEL", model_, "From `coexec kmeans --model`")->required();
-    add_inputs(command);
+    options.add_inputs(command);
     options.add_geometry_flags(
         {command, "The model decides these; if given, they must agree with it"});
     add_label_flags({command, "Outputs"});
@@ -38,20 +38,20 @@ Outcome PredictCommand::run_job(Job& job, const Loaded& /*loaded*/) const {
       throw Error(fmt::format("{} was not fitted with {}", model_, word));
     }
   }
-  const auto need_of = [k = static_cast<double>(model.k())](table::Shape shape) {
-    return labelling_need(shape, k);
+  const auto need_of = [this, k = static_cast<double>(model.k())](table::Shape shape) {
+    return with_outputs(labelling_need(shape, k), shape, k);
   };
-  const table::Table input =
+  table::Table table =
       read_input(job, job.admitting(need_of, matching(model.source, model.precision, options.read)),
                  [&](double values) { return search_core_seconds(values, model.k()); });
-  require_columns(input, model.dims(), "the model");
-  job.admit(need_of, input);
+  require_columns(table, model.dims(), "the model");
+  job.admit(need_of, table);
+  const Input input = with_ids(job, table);
 
   job.enter(Job::Phase::run);
-  table::Table table = input;
   if (model.scaling) model.scaling->apply(job.runtime(), table);
   kmeans::Labelling labelling;
-  on_rows(table, [&]<class T>(Rows<T> rows) {
+  on_rows(table, [&]<class T>(StoredRows<T> rows) {
     const std::vector<T> centroids(model.centroids.begin(), model.centroids.end());
     labelling =
         kmeans::predict<T>(job.runtime(), {rows, {}, {centroids.data(), model.k(), rows.dims}},
@@ -59,8 +59,8 @@ Outcome PredictCommand::run_job(Job& job, const Loaded& /*loaded*/) const {
   });
 
   job.enter(Job::Phase::write);
-  write_labels(job, input, labelling.labels);
-  Outcome outcome = job.finish(input);
+  write_labels(job, input, table, model, labelling.labels);
+  Outcome outcome = job.finish(input.table);
   add_to_report(outcome,
                 {{"k", model.k()}, {"inertia", labelling.inertia}, {"sizes", labelling.sizes}});
   outcome.summary += fmt::format("k = {}: inertia {}\n\n", model.k(), labelling.inertia) +

@@ -97,6 +97,12 @@ std::string report_page(const table::Table& table, const Findings& findings,
   }
   page.table(cluster_cells(model, findings.labelling.sizes, most_clusters, most_columns));
   if (!findings.candidates.empty()) add_candidates(page, findings);
+  if (table.files.size() > 1) {
+    Cells cells{{"file", "rows"}};
+    for (const auto& [name, rows] : table.files) cells.push_back({name, std::to_string(rows)});
+    page.heading("Files");
+    page.table(cells);
+  }
   page.heading("The run");
   page.figure(convergence(findings));
   page.figure(shares(passes));

@@ -38,7 +38,7 @@ RowSample::RowSample(const Runtime& runtime, const table::Table& table, const Op
       place_(ranks.place(table.rows)),
       picks_(sample_rows(place_.all, std::min(place_.all, most_rows), Random(~options.seed))),
       dims_(table.columns.size()) {
-  table.visit([&](auto all) {
+  table.visit_stored([&](auto all) {
     const auto values = fetch_rows(runtime, ranks, all, place_, picks_);
     values_.assign(values.begin(), values.end());
   });
@@ -48,8 +48,9 @@ RowSample::RowSample(const Runtime& runtime, const table::Table& table, const Op
 }
 
 std::vector<Label> RowSample::labels_of(const Labelling& labelling) const {
-  return fetch_rows<Label>(runtime_, ranks_, {labelling.labels.data(), labelling.labels.size(), 1},
-                           place_, picks_);
+  return fetch_rows(runtime_, ranks_,
+                    Rows<Label>{labelling.labels.data(), labelling.labels.size(), 1}, place_,
+                    picks_);
 }
 
 std::optional<double> RowSample::silhouette(const Labelling& labelling) {

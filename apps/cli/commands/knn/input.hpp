@@ -1,6 +1,7 @@
-// The base and the queries of `coexec knn`, with their labels.
+// The base and the queries of `coexec knn`, with their labels and ids.
 #pragma once
 
+#include "apps/cli/common/row_outputs.hpp"
 #include "apps/table/label_column.hpp"
 
 namespace coexec::knn {
@@ -8,12 +9,14 @@ namespace coexec::knn {
 struct Input {
   table::Table table;
   table::LabelColumn labels;  ///< A word is empty where rows have no label.
+  cli::MaybeIds ids;
 };
 
 Input read_base(const Runtime& runtime, const std::string& path, const table::ReadOptions& options);
 
 /// The base decides the columns and the precision, so a query's answer does not depend on others.
-Input read_queries(const Runtime& runtime, const std::string& path, table::ReadOptions options,
+/// Queries may lack the labels and the ids.
+Input read_queries(const Runtime& runtime, const std::string& path, const table::ReadOptions& given,
                    const table::Table& base);
 
 }  // namespace coexec::knn

@@ -1,0 +1,25 @@
+// The entry of libcoexec_arrow.so.
+#include "apps/arrow/files.hpp"
+
+namespace coexec::arrow_module {
+namespace {
+
+class Library final : public table::ArrowLibrary {
+  std::unique_ptr<table::ColumnarFile> open(const std::string& name, std::string_view bytes,
+                                            Allocate allocate) const override {
+    return open_file(name, bytes, std::move(allocate));
+  }
+  std::unique_ptr<table::ParquetWriter> create(
+      const std::string& name, bool leads,
+      std::function<void(std::string_view)> write) const override {
+    return create_parquet(name, leads, std::move(write));
+  }
+};
+
+}  // namespace
+}  // namespace coexec::arrow_module
+
+const coexec::table::ArrowLibrary* coexec_arrow_library() {
+  static const coexec::arrow_module::Library library;
+  return &library;
+}

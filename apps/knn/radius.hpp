@@ -1,0 +1,29 @@
+// Every pair of rows within a radius. The result is defined to the bit (docs/definitions.md).
+#pragma once
+
+#include <coexec/runtime.hpp>
+
+#include "kernels/distance/list.hpp"
+
+namespace coexec::knn {
+
+struct RadiusOptions {
+  double radius = 0;
+  Metric metric = Metric::euclidean;
+  Kernel kernel = Kernel::automatic;
+};
+
+/// The radius that a cosine similarity stands for.
+double radius_of_similarity(double similarity);
+
+/// Hears each query in turn, with its matches in order of row. Their distances are squared.
+template <Real T>
+using TakeMatches = std::function<void(std::size_t query, std::span<const Neighbour<T>> matches)>;
+
+/// With no queries, each row is searched against the later ones. Memory does not grow with the
+/// number of pairs.
+template <Real T>
+void search_radius(const Runtime& runtime, Rows<T> base, const std::optional<Rows<T>>& queries,
+                   const RadiusOptions& options, const TakeMatches<T>& take);
+
+}  // namespace coexec::knn

@@ -1,0 +1,75 @@
+#include "apps/table/cells.hpp"
+
+#include <charconv>
+
+#include "apps/table/binary.hpp"
+#include "apps/table/columnar_source.hpp"
+#include "apps/table/text_fields.hpp"
+
+namespace coexec::table {
+namespace {
+
+/// Whose first column is the one that is meant.
+BinaryLayout layout_from(const BinaryFile& file, std::size_t column) {
+  if (column >= file.layout.columns) return file.others.at(column - file.layout.columns).layout;
+  BinaryLayout layout = file.layout;
+  layout.offset += column * layout.column_step;
+  return layout;
+}
+
+}  // namespace
+
+std::vector<std::string> column_names(const Table& file) {
+  if (file.text) return file.text->dialect.names;
+  if (file.columnar) return file.columnar->names();
+  if (!file.binary) return {};
+  std::vector<std::string> names(file.binary->layout.columns);
+  for (const Tensor& other : file.binary->others) names.push_back(other.name);
+  return names;
+}
+
+ColumnOf column_named(std::string word) {
+  return [word = std::move(word)](const Table& file) {
+    return require_column(file.name, column_names(file), word);
+  };
+}
+
+void for_cells(const Runtime& runtime, const Table& file, std::size_t column,
+               const std::function<void(std::optional<std::string_view>)>& use) {
+  const auto use_text = [&](std::string_view text) {
+    use(text.empty() ? std::nullopt : std::optional(text));
+  };
+  if (file.text) return for_records(file, [&](auto fields) { use_text(fields[column]); });
+  if (file.columnar) {
+    file.columnar->scan({file.first_file_row, file.first_file_row + file.file_rows}, {column},
+                        ColumnarSource::text_bytes / 8,
+                        [&](const ColumnarBatch& batch, std::size_t first, Range rows) {
+                          for (std::size_t i = 0; i < rows.size(); ++i)
+                            use(batch.text(0, first + i));
+                          return true;
+                        });
+    return;
+  }
+  const BinaryLayout layout = layout_from(*file.binary, column);
+  const char* first = file.binary->source.bytes.data() + layout.offset;
+  in_steps(runtime, layout.rows, step_of(layout.row_step), [&](Range some) {
+    for (std::size_t row = some.begin; row < some.end; ++row)
+      use_text(text_of(layout.element, first + row * layout.row_step));
+  });
+}
+
+std::optional<CellType> declared_type(const Table& file, std::size_t column) {
+  if (file.columnar) return file.columnar->fields()[column].cell_type;
+  if (file.text) return std::nullopt;
+  const Element element = layout_from(*file.binary, column).element;
+  if (element.real()) return CellType::float64;
+  return element.kind == 'u' && element.bytes == 8 ? CellType::uint64 : CellType::int64;
+}
+
+bool is_plain_integer(std::string_view text) {
+  std::int64_t value = 0;
+  return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc() &&
+         text == std::to_string(value);
+}
+
+}  // namespace coexec::table

@@ -1,0 +1,84 @@
+#include "apps/table/text_output.hpp"
+
+#include <csv.h>
+
+#include <cmath>
+#include <map>
+
+#include "apps/table/cell.hpp"
+#include "apps/table/text_file.hpp"
+
+namespace coexec::table {
+namespace {
+
+constexpr std::size_t flush_bytes = std::size_t{256} << 10;
+
+std::string in_quotes_if_needed(std::string_view text, char delimiter) {
+  if (text.find_first_of(std::string{delimiter, '"', '\n', '\r', ',', ';', '\t'}) ==
+          std::string_view::npos &&
+      !text.starts_with('#') && (delimiter != spaces || !text.empty())) {
+    return std::string(text);
+  }
+  std::string field(2 * text.size() + 2, '\0');
+  field.resize(csv_write(field.data(), field.size(), text.data(), text.size()));
+  return field;
+}
+
+}  // namespace
+
+char delimiter_for(const std::string& path) {
+  static const std::map<std::string, char> delimiters{{".csv", ','}, {".tsv", '\t'}, {".txt", ' '},
+                                                      {".dat", ' '}, {".data", ','}, {"", ' '}};
+  const auto found = delimiters.find(extension_of(path));
+  return found == delimiters.end() ? '\0' : found->second;
+}
+
+void end_line(OutputFile& file, std::string& text) {
+  text.back() = '\n';
+  if (text.size() < flush_bytes) return;
+  file.write(text);
+  text.clear();
+}
+
+std::string text_field(std::string_view text, char delimiter) {
+  const bool formula =
+      !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
+  return in_quotes_if_needed((formula ? "'" : "") + std::string(text), delimiter);
+}
+
+std::string cell_field(std::string_view text, char delimiter) {
+  if (!classify(text).numeric()) return text_field(text, delimiter);
+  return text.find(delimiter) == std::string_view::npos ? std::string(text)
+                                                        : in_quotes_if_needed(text, delimiter);
+}
+
+std::string name_field(const Column& column, char delimiter) {
+  // In quotes, a line of these reads back as a header.
+  if (!column.name.empty() && column.name.find_first_not_of("0123456789") == std::string::npos)
+    return '"' + column.name + '"';
+  return text_field(plain_name(column), delimiter);
+}
+
+void append_names(std::string& text, const OutputColumn& column, char delimiter) {
+  for (std::size_t j = 0; j < column.width; ++j) {
+    const std::string index = column.list ? '[' + std::to_string(j) + ']' : "";
+    text += name_field({column.name + index}, delimiter) + delimiter;
+  }
+}
+
+void append_cells(std::string& text, const OutputColumn& column, std::size_t row, char delimiter) {
+  for (std::size_t at = row * column.stride; at < row * column.stride + column.width; ++at) {
+    if (column.text) {
+      text += cell_field(column.text(at).value_or(""), delimiter);
+    } else {
+      column.visit([&](const auto* numbers) {
+        if (!column.nan_is_null || !std::isnan(numbers[at]))
+          return append_number(text, numbers[at]);
+        text += text_field("", delimiter);
+      });
+    }
+    text += delimiter;
+  }
+}
+
+}  // namespace coexec::table

@@ -1,0 +1,53 @@
+#include "python/model.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "apps/cli/commands/kmeans/model.hpp"
+
+namespace coexec {
+namespace {
+
+using ColumnList = std::vector<std::pair<std::string, std::size_t>>;
+using Centroids = nanobind::ndarray<const double, nanobind::ndim<2>, nanobind::c_contig>;
+
+void save_model(const std::filesystem::path& path, const Centroids& centroids, bool doubles,
+                Metric metric, std::size_t iterations, double inertia, const ColumnList& columns,
+                std::size_t file_columns, const std::vector<double>& means,
+                const std::vector<double>& scales) {
+  kmeans::Model model{.precision = doubles ? table::Precision::f64 : table::Precision::f32,
+                      .metric = metric,
+                      .source = {.file_columns = file_columns},
+                      .centroids = {centroids.data(), centroids.data() + centroids.size()},
+                      .iterations = iterations,
+                      .inertia = inertia};
+  for (const auto& [name, number] : columns) model.source.columns.push_back({name, number});
+  if (!means.empty()) model.scaling = table::Scaling{{means, scales}};
+  table::OutputFile file(path);
+  kmeans::write_model(file, model);
+  file.commit();
+}
+
+/// What save_model() takes after the path.
+nanobind::tuple parse_model(const std::string& name, const nanobind::bytes& text) {
+  kmeans::Model model = kmeans::parse_model(name, {text.c_str(), text.size()});
+  ColumnList columns;
+  for (const auto& [column, number] : model.source.columns) columns.emplace_back(column, number);
+  const table::Scaling scaling = model.scaling.value_or(table::Scaling());
+  auto centroids =
+      nanobind::ndarray<nanobind::numpy, double>(model.centroids.data(), {model.k(), model.dims()});
+  return nanobind::make_tuple(centroids.cast(), model.precision == table::Precision::f64,
+                              model.metric, model.iterations, model.inertia, columns,
+                              model.source.file_columns, scaling.means, scaling.scales);
+}
+
+}  // namespace
+
+void bind_models(nanobind::module_& module) {
+  module.def("save_model", save_model).def("parse_model", parse_model);
+}
+
+}  // namespace coexec
