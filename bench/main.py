@@ -10,6 +10,7 @@ import workloads
 from baseline import baseline
 from cliffs import cliffs
 from cluster import cluster
+from embeddings import parquet, radius
 from gpu import gpu, gpu_jobs
 from harness import Settings
 from paced import paced
@@ -35,7 +36,9 @@ SUITES = {
         embedding,
         kernels,
         reading,
+        parquet,
         jobs.knn,
+        radius,
         jobs.outliers,
         jobs.sort,
         gpu,

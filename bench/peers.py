@@ -120,6 +120,16 @@ def faiss_knn(base: str, queries: str, k: str) -> Report:
     return {"seconds": timed(lambda: knn(asked, rows, int(k)))[0]}
 
 
+def faiss_range(base: str, queries: str, radius: str) -> Report:
+    from faiss import IndexFlatL2
+
+    rows, asked = np.load(base), np.load(queries)
+    index = IndexFlatL2(rows.shape[1])
+    index.add(rows)
+    seconds, (_, _, found) = timed(lambda: index.range_search(asked, float(radius) ** 2))
+    return {"seconds": seconds, "pairs": len(found)}
+
+
 def sklearn_knn(base: str, queries: str, k: str) -> Report:
     from sklearn.neighbors import NearestNeighbors
 
@@ -228,6 +238,24 @@ def pandas(path: str) -> Report:
     from pandas import read_csv
 
     return {"seconds": timed(lambda: read_csv(path, header=None))[0]}
+
+
+def pyarrow_read(path: str) -> Report:
+    """Only the numbers, into one array of rows."""
+    import pandas  # noqa: F401  # pyarrow imports it on first use.
+    import pyarrow.dataset
+    import pyarrow.parquet
+
+    flat = "embedding" not in pyarrow.dataset.dataset(path).schema.names
+
+    def read() -> object:
+        if flat:
+            return np.column_stack(pyarrow.parquet.read_table(path).columns)
+        lists = pyarrow.parquet.read_table(path, columns=["embedding"]).column(0)
+        parts = [chunk.flatten().to_numpy() for chunk in lists.chunks]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(len(lists), -1)
+
+    return {"seconds": timed(read)[0]}
 
 
 def peak_bytes() -> int:

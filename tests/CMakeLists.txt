@@ -55,8 +55,8 @@ coexec_test(jobs_test
   apps/balancer_test.cpp apps/builds_test.cpp apps/kmeans/gpu_paths_test.cpp
   apps/kmeans/filters_test.cpp apps/kmeans/trust_test.cpp
   apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp apps/kmeans/resident_test.cpp
-  apps/kmeans/same_bytes_test.cpp apps/kmeans/shard_test.cpp
-  apps/neighbour_filters_test.cpp apps/neighbours_test.cpp apps/sort_test.cpp)
+  apps/kmeans/narrow_test.cpp apps/kmeans/same_bytes_test.cpp apps/kmeans/shard_test.cpp
+  apps/neighbour_filters_test.cpp apps/neighbours_test.cpp apps/radius_test.cpp apps/sort_test.cpp)
 target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)
 target_link_libraries(jobs_test PRIVATE
   coexec_jobs_core GTest::gmock hwy::hwy rapidcheck ${COEXEC_MPFR} ${COEXEC_GMP})
@@ -95,4 +95,10 @@ if(COEXEC_PYTHON)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release)
   set_tests_properties(Release.python PROPERTIES
     ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  # These make their files with the formats' own libraries.
+  foreach(suite damage manual memory outputs reading)
+    add_test(NAME Embeddings.${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/embeddings
+             COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider test_${suite}.py)
+    set_tests_properties(Embeddings.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)
+  endforeach()
 endif()

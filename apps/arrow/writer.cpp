@@ -190,6 +190,15 @@ class Follower final : public Writer {
   std::shared_ptr<arrow::ipc::RecordBatchWriter> stream_;
 };
 
+struct Arrivals final : arrow::ipc::Listener {
+  arrow::Status OnRecordBatchDecoded(RecordsPointer records) override {
+    batches.push_back(std::move(records));
+    return arrow::Status::OK();
+  }
+
+  arrow::RecordBatchVector batches;
+};
+
 class Leader final : public Writer {
  public:
   using Writer::Writer;
@@ -203,7 +212,7 @@ class Leader final : public Writer {
     guarded([&] {
       if (!decoder_) decoder_.emplace(arrivals_);
       require(decoder_->Consume(arrow::Buffer::FromString(std::string(bytes))));
-      while (arrivals_->num_record_batches() > 0) take(conformed(*arrivals_->PopRecordBatch()));
+      for (const auto& records : std::exchange(arrivals_->batches, {})) take(conformed(*records));
     });
   }
 
@@ -252,8 +261,7 @@ class Leader final : public Writer {
   std::unique_ptr<parquet::arrow::FileWriter> file_;
   arrow::RecordBatchVector pending_;
   std::int64_t pending_bytes_ = 0;
-  std::shared_ptr<arrow::ipc::CollectListener> arrivals_ =
-      std::make_shared<arrow::ipc::CollectListener>();
+  std::shared_ptr<Arrivals> arrivals_ = std::make_shared<Arrivals>();
   std::optional<arrow::ipc::StreamDecoder> decoder_;
 };
 

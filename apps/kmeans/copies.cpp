@@ -6,13 +6,19 @@
 
 namespace coexec::kmeans {
 
-// Rows are narrow to save memory, so all that speeds them up stays well within their own size.
+// Rows are narrow to save memory, so the whole fit stays under 1.9 times their size, if they are
+// large enough for that to be possible.
 template <Real T>
-Copies<T>::Copies(Runtime runtime, StoredRows<T> rows, Rows<T> sample)
-    : runtime_(std::move(runtime)), rows_(rows), sample_(sample) {
-  if (!rows.narrow()) return;
-  constexpr std::size_t trifle = std::size_t{32} << 20;
-  const std::size_t allowed = std::max(trifle, rows.bytes() / 10 * 7);
+void Copies<T>::plan_for(std::size_t k) {
+  constexpr std::size_t mebibyte = std::size_t{1} << 20;
+  if (!rows_.narrow() || rows_.bytes() < 48 * mebibyte) return;
+  // The program, with Arrow; drivers, even if they are only listed; each value of a centroid, in
+  // its sums and its copies; and a row's label, distance and length.
+  const std::size_t beside = (runtime_.may_use_devices() ? 96 : 36) * mebibyte +
+                             k * rows_.dims * (48 + 16 * std::min(runtime_.workers(), 8U)) +
+                             rows_.count * 16;
+  const std::size_t most = rows_.bytes() / 100 * 85;
+  const std::size_t allowed = std::max(rows_.bytes() / 16, most - std::min(most, beside));
   withheld_ = runtime_.host_room() - std::min(runtime_.host_room(), allowed);
 }
 

@@ -13,7 +13,11 @@ enum class Fit { bulk, core };
 template <Real T>
 class Copies {
  public:
-  Copies(Runtime runtime, StoredRows<T> rows, Rows<T> sample);
+  Copies(Runtime runtime, StoredRows<T> rows, Rows<T> sample)
+      : runtime_(std::move(runtime)), rows_(rows), sample_(sample) {}
+
+  /// Before any copy is made, with the most clusters.
+  void plan_for(std::size_t k);
 
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;

@@ -152,6 +152,7 @@ void fit_each(const Runtime& runtime, const StoredProblem<T>& problem, const Opt
   runtime.expect(work_of_fit(problem, place.all, options, ks));
   Dataset<T> all(runtime, rows, problem.weights, options.metric, context.ranks);
   all.admit({nullptr, 0, rows.dims});
+  if (!ks.empty()) all.copies().plan_for(std::ranges::max(ks));
 
   std::vector<T> values;
   std::vector<T> weights;
@@ -205,6 +206,7 @@ Labelling predict(const Runtime& runtime, const StoredProblem<T>& problem, const
   const StandardFloatMode mode;
   runtime.expect(work_of_labelling(problem, options));
   Dataset<T> data(runtime, problem.rows, problem.weights, options.metric, ranks);
+  data.copies().plan_for(problem.start.count);
   std::vector<T> unit;
   return label(data, unit_centroids(problem.start, options.metric, unit), options);
 }

@@ -193,7 +193,7 @@ Series joined(const Runtime& runtime, Table table, std::span<Series> parts) {
 
 Series read_series(const Runtime& runtime, std::span<const std::string> given,
                    ReadOptions options) {
-  const Shards listed(runtime, given, alone());
+  const Shards listed(runtime, given, options);
   std::vector<Series> parts;
   std::vector<std::size_t> rows;
   Table table;

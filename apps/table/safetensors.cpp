@@ -194,9 +194,4 @@ Table read_safetensors(const Runtime& runtime, const Source& source, const ReadO
   return table;
 }
 
-bool has_only_empty_tensors(const Source& source) {
-  return std::ranges::all_of(Directory(source).entries,
-                             [](const Entry& entry) { return entry.bytes.empty(); });
-}
-
 }  // namespace coexec::table

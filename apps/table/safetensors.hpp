@@ -14,12 +14,10 @@ struct TensorChoice {
   ReadOptions options;  ///< Without whatever named a tensor.
 };
 
-/// Throws if the file is damaged, or if the options do not tell which tensor is meant.
+/// Throws if the file is damaged, or if the options do not tell which tensor is meant. Throws
+/// NoRows if that one is empty.
 TensorChoice choose_tensor(const Source& source, const ReadOptions& options);
 
 Table read_safetensors(const Runtime& runtime, const Source& source, const ReadOptions& options);
-
-/// Whether it is whole, and has no values.
-bool has_only_empty_tensors(const Source& source);
 
 }  // namespace coexec::table

@@ -16,7 +16,7 @@ namespace coexec::table {
 namespace {
 
 /// Whether a file has at most a header, as an empty partition does.
-bool is_hollow(const Runtime& runtime, const std::string& path) {
+bool is_hollow(const Runtime& runtime, const std::string& path, const ReadOptions& options) {
   constexpr std::size_t largest = std::size_t{1} << 20;
   std::error_code unknown;
   if (path == "-" || std::filesystem::file_size(path, unknown) > largest) return false;
@@ -25,10 +25,11 @@ bool is_hollow(const Runtime& runtime, const std::string& path) {
   if (source.columnar()) return ColumnarSource(runtime, source).rows() == 0;
   try {
     if (!text.empty() && binary_layout(source)) return false;
+    if (!text.empty() && is_safetensors(source))
+      return choose_tensor(source, options).tensor.layout.rows == 0;
   } catch (const NoRows&) {
     return true;
   }
-  if (!text.empty() && is_safetensors(source)) return has_only_empty_tensors(source);
   // A writer of these formats leaves a header at least, so an empty file has been cut short.
   if (text.empty() && (is_columnar_extension(source.extension) || is_safetensors(source)))
     return false;
@@ -149,14 +150,15 @@ double multiple_of_first(std::span<const std::string> paths) {
 }  // namespace
 
 Shards::Shards(const Runtime& runtime, std::span<const std::string> given,
-               const Collective& ranks) {
+               const ReadOptions& options) {
+  const Collective& ranks = *options.ranks;
   if (ranks.rank() == 0) {
     Listing listing = list_shards(given);
     for (const std::string& path : listing.documents)
       runtime.log(Severity::notice, path + " is not a table, and is passed over");
     all = std::move(listing.paths);
     std::ranges::copy_if(all, std::back_inserter(paths), [&](const std::string& path) {
-      return all.size() == 1 || !is_hollow(runtime, path);
+      return all.size() == 1 || !is_hollow(runtime, path, options);
     });
     if (paths.empty()) paths = {all[0]};
   }
@@ -194,7 +196,7 @@ void join_rows(const Runtime& runtime, Table& table) {
 Table read_shards(const Runtime& runtime, std::span<const std::string> given,
                   const ReadOptions& options) {
   const Collective& ranks = *options.ranks;
-  const Shards listed(runtime, given, ranks);
+  const Shards listed(runtime, given, options);
   const std::vector<std::string>& paths = listed.paths;
   if (paths.size() == 1 && (ranks.size() == 1 || ranks.each(char{is_mappable(paths[0])})[0] != 0)) {
     Table table = read(runtime, paths[0], options);

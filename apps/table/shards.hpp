@@ -7,7 +7,7 @@ namespace coexec::table {
 
 /// The files that some paths and folders stand for.
 struct Shards {
-  Shards(const Runtime& runtime, std::span<const std::string> given, const Collective& ranks);
+  Shards(const Runtime& runtime, std::span<const std::string> given, const ReadOptions& options);
 
   /// Names the table, and lists its files. `rows` are those of each of `paths`.
   void describe(const Runtime& runtime, Table& table, std::span<const std::size_t> rows) const;

@@ -139,3 +139,10 @@ def unwrapped(values: Any) -> Any:
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return values
+
+
+def own_floats(values: Any) -> np.dtype[Any] | None:
+    """The type of an array or a frame of float16 or float32. scikit-learn would widen some."""
+    frame = _is_a(values, "polars", "DataFrame") or _is_a(values, "pyarrow", "Table", "RecordBatch")
+    dtype = np.asarray(values[:0]).dtype if frame else getattr(values, "dtype", None)
+    return np.dtype(dtype) if dtype in (np.float16, np.float32) else None

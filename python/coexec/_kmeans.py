@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._core import Engine, Init, parse_model, save_model
 from ._engines import count, engine_for, laid_out, metric_named
-from ._inputs import unwrapped
+from ._inputs import own_floats, unwrapped
 
 _INITS = {
     "k-means++": Init.plus_plus,
@@ -228,8 +228,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _rows(self, X: ArrayLike, dtype: object, reset: bool) -> NDArray[Any]:
         X = unwrapped(X)
-        if getattr(X, "dtype", None) == np.float16:
-            dtype = np.float16
+        own = own_floats(X)
+        if own == np.float16 or (reset and own is not None):
+            dtype = own
         # The core finds a value that is not finite in a pass that it makes anyway, and names it.
         rows = validate_data(self, X, dtype=dtype, order="C", ensure_all_finite=False, reset=reset)
         return laid_out(rows, rows.dtype)

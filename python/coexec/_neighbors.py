@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._core import Engine, Metric
 from ._engines import count, engine_for, laid_out
-from ._inputs import unwrapped
+from ._inputs import own_floats, unwrapped
 
 _Array = NDArray[Any]
 _METRICS = {
@@ -90,10 +90,8 @@ class NearestNeighbors(BaseEstimator):
                 f"metric must be one of {list(_METRICS)}, with p=2 and no metric_params"
             )
         X = unwrapped(X)
-        halves = getattr(X, "dtype", None) == np.float16
-        rows = validate_data(
-            self, X, dtype=np.float32 if halves else [np.float64, np.float32], order="C"
-        )
+        dtype = [np.float64, np.float32] if own_floats(X) is None else np.float32
+        rows = validate_data(self, X, dtype=dtype, order="C")
         self._fit_X = laid_out(rows, rows.dtype)
         self.n_samples_fit_ = len(rows)
         self.effective_metric_ = _METRICS[self.metric]

@@ -4,6 +4,7 @@ seeds.py TARGET FOLDER
 """
 
 import gzip
+import io
 import json
 import struct
 import sys
@@ -60,6 +61,42 @@ def npy(kind, shape, values, fortran=False):
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header) + 1) + header + b"\n" + values
 
 
+def tensors():
+    def file(**entries):
+        header, data = {"__metadata__": {"a": "b"}}, b""
+        for name, (kind, shape, size) in entries.items():
+            offsets = [len(data), len(data) + size]
+            header[name] = {"dtype": kind, "shape": shape, "data_offsets": offsets}
+            data += bytes(range(60, 60 + size))
+        text = json.dumps(header, separators=",:").encode()
+        return b"\13" + struct.pack("<Q", len(text)) + text + data
+
+    kinds = {"BF16": 2, "F16": 2, "F32": 4, "F64": 8, "I64": 8, "U8": 1}
+    return [file(e=(kind, [2, 2], 4 * size)) for kind, size in kinds.items()] + [
+        file(e=("F32", [2, 1], 8), id=("I32", [2], 8))
+    ]
+
+
+def columnar():
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = [
+        pa.table({"id": ["a", None, "c"], "e": [[1.0, 2.0], None, [3.0, 4.0]]}),
+        pa.table({"id": [1, 2, 3], "e": pa.array([[1, 2]] * 3, pa.list_(pa.float16(), 2))}),
+        pa.table({"id": pa.array([1, None, 3], pa.int8()), "e": pa.array([1, 2, 4], pa.float32())}),
+    ]
+    for table in tables:
+        out = io.BytesIO()
+        pq.write_table(table, out, row_group_size=2, compression="none", write_statistics=False)
+        yield b"\0" + out.getvalue()
+        for new in pa.ipc.new_file, pa.ipc.new_stream:
+            out = io.BytesIO()
+            with new(out, table.schema) as writer:
+                writer.write_table(table, max_chunksize=2)
+            yield b"\0" + out.getvalue()
+
+
 def files():
     floats = struct.pack("<4f", 1, 2.5, float("nan"), 4)
     vectors = b"\2\0\0\0" + floats[:8] + b"\2\0\0\0" + floats[8:]
@@ -78,7 +115,11 @@ def files():
     seeds += [b"\1\4" + NEXT.join(b"\0" + table for table in tables)]
     seeds += [b"\1\4" + NEXT.join([b"\0" + tables[3], each[-2], each[6], each[12]])]
     seeds += [bytes([reader, how]) + b"2\n" + each[14] for reader, how in ((0, 160), (2, 136))]
-    words = ["descr", "fortran_order", "shape", "True", "False", "(0,)", "2L", "[('a', '<f4')]"]
+    named = [*tensors(), *columnar()]
+    hows = b"\0", b"\24", b"\304id\n", b"\214e\n"
+    seeds += [bytes([reader]) + how + file for reader in range(3) for how in hows for file in named]
+    words = ["BOOL", "F8_E5M2", '"shape":[]', "ARROW1"]
+    words += ["descr", "fortran_order", "shape", "True", "False", "(0,)", "2L", "[('a', '<f4')]"]
     return seeds, [*words, "PAR1", "\x1f\x08", NEXT.decode()]
 
 
@@ -117,6 +158,10 @@ def flags():
             "predict m.json a.csv --metric cosine --split=0 --trace t.json --no-header",
             "knn a.csv a.csv -k 1 --indices i.ivecs --distances d.tsv --columns 1-2,z",
             "knn a.csv -k 3 --label-column z --predictions p.txt",
+            "knn a.csv --radius 2.5 --pairs p.npy --groups g.csv --id-column z",
+            "knn a.csv a.csv --metric cosine --min-similarity 0.9 --pairs p.tsv",
+            "kmeans a.csv -k 2 --distances d.csv --representatives r.ivecs --top 2 --id-column 1",
+            "outliers a.csv a.csv -k 1 --annotate o.csv",
             "sort w.txt --output o.fbin --indices i.ibin --piece-sort bitonic",
             "sweep s.json --out out --threads 1 --standardize",
             "generate --rows 9 --dims 3 --blobs 0 --seed 1 --output g.bin",

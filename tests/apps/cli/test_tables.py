@@ -237,7 +237,7 @@ class Refusals(TableTest):
             with self.subTest(cause):
                 self.refused(content, cause)
         self.refuses("kmeans", "absent", "-k", 1, saying="cannot read absent: No such file")
-        self.refuses("kmeans", ".", "-k", 1, saying="Is a directory")
+        self.refuses("predict", ".", "data", saying="Is a directory")
 
     def test_a_nul_byte_is_named_with_its_line(self):
         long = "a,b,c\n" + BODY * 1000

@@ -120,7 +120,7 @@ TEST_F(WideRows, AreSeededAlikeOnSeveralRanks) {
     expect_route(
         on_cpu(), own.empty() ? Route() : Route{"tries .* 8-bit"}, [&](const Runtime& runtime) {
           kmeans::fit_each<float>(
-              runtime, {job.problem.rows.slice(own)}, job.options, {&job.options.k, 1},
+              runtime, {job.problem.rows.slice(own), {}, {}}, job.options, {&job.options.k, 1},
               [&](const auto& result) { EXPECT_EQ(result.centroids, job.answer.centroids); },
               {.ranks = ranks});
         });
