@@ -54,7 +54,8 @@ void add_flag(const CLI::App& command, std::vector<std::string>& words, const st
   if (option == nullptr || option == command.get_help_ptr())
     throw Error(fmt::format("\"{}\" has an unknown key \"{}\"", section, key));
   if (among(name, {"centroids", "labels", "model", "annotate", "report", "trace", "json", "output",
-                   "indices", "distances", "predictions", "checkpoint"})) {
+                   "representatives", "pairs", "groups", "indices", "distances", "predictions",
+                   "checkpoint"})) {
     throw Error(fmt::format("\"{}\" is an output, and a sweep's runs write none", key));
   }
   const bool takes_value = option->get_expected_min() > 0;
