@@ -79,7 +79,8 @@ target_link_libraries(coexec PRIVATE coexec_jobs_core coexec_model coexec_table
 
 if(COEXEC_ARROW_LIBRARIES)
   add_library(coexec_arrow MODULE
-    arrow/arrays.cpp arrow/batch.cpp arrow/module.cpp arrow/readers.cpp arrow/writer.cpp)
+    arrow/arrays.cpp arrow/batch.cpp arrow/module.cpp arrow/readers.cpp arrow/schemas.cpp
+    arrow/writer.cpp)
   coexec_defaults(coexec_arrow)
   target_compile_options(coexec_arrow PRIVATE $<$<CONFIG:Release>:-O1>)
   target_include_directories(coexec_arrow PRIVATE ../kernels/include ../runtime/include)

@@ -42,6 +42,13 @@ bool is_any_list(Type::type id) {
          id == Type::LIST_VIEW || id == Type::LARGE_LIST_VIEW;
 }
 
+bool has_float_lists(const arrow::DataType& type) {
+  return std::ranges::any_of(type.fields(), [&](const auto& child) {
+    const arrow::DataType& inner = stored(*child->type());
+    return (is_any_list(type.id()) && arrow::is_floating(inner.id())) || has_float_lists(inner);
+  });
+}
+
 bool is_bytes(Type::type id) {
   return arrow::is_binary(id) || id == Type::BINARY_VIEW || id == Type::FIXED_SIZE_BINARY;
 }
@@ -142,6 +149,10 @@ table::Field describe(const arrow::Field& field) {
     described.kind = list ? table::Field::list : table::Field::number;
     described.element = *element;
   }
+  if (described.kind == table::Field::other && has_float_lists(type))
+    described.kind = table::Field::nested;
+  if ((list ? type.field(0)->type()->id() : type.id()) == Type::NA)
+    described.kind = table::Field::absent;
   const Type::type id = type.id() == Type::DICTIONARY
                             ? static_cast<const arrow::DictionaryType&>(type).value_type()->id()
                             : type.id();

@@ -1,12 +1,14 @@
 // Reads Parquet, and Arrow's IPC files and streams, a batch at a time on the caller's thread.
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 
 #include "apps/arrow/batch.hpp"
 #include "apps/arrow/files.hpp"
 #include "apps/arrow/pool.hpp"
+#include "apps/arrow/schemas.hpp"
 #include "apps/arrow/status.hpp"
 
 namespace coexec::arrow_module {
@@ -46,6 +48,10 @@ class File : public table::ColumnarFile {
     if (left != 0) throw Error(complaint_ + "it does not have the rows that it claims");
   }
 
+  std::string schema() const final {
+    return explaining(complaint_, [&] { return schema_to_bytes(*schema_); });
+  }
+
  protected:
   /// What it gives has been validated.
   virtual NextRecords start(std::size_t part, const std::vector<int>& columns,
@@ -57,8 +63,10 @@ class File : public table::ColumnarFile {
   std::int64_t size() const { return static_cast<std::int64_t>(bytes_.size()); }
   arrow::MemoryPool* pool() const { return pool_.get(); }
 
-  void take_schema(const arrow::Schema& schema) {
-    for (const auto& field : schema.fields()) fields.push_back(describe(*field));
+  void take_schema(const std::shared_ptr<arrow::Schema>& schema) {
+    for (const auto& field : schema->fields()) fields.push_back(describe(*field));
+    if (schema->metadata()) pandas = schema->metadata()->Get("pandas").ValueOr("");
+    schema_ = schema;
   }
   void add_part(std::int64_t rows) {
     constexpr std::int64_t most_rows = std::int64_t{1} << 48;
@@ -72,6 +80,7 @@ class File : public table::ColumnarFile {
   std::string complaint_;
   std::string_view bytes_;
   std::shared_ptr<Pool> pool_;
+  std::shared_ptr<arrow::Schema> schema_;
 };
 
 class Parquet final : public File {
@@ -82,7 +91,7 @@ class Parquet final : public File {
     metadata_ = reader->parquet_reader()->metadata();
     std::shared_ptr<arrow::Schema> schema;
     require(reader->GetSchema(&schema));
-    take_schema(*schema);
+    take_schema(schema);
     for (const auto& field : reader->manifest().schema_fields)
       add_leaves(field, leaves_.emplace_back());
     for (int group = 0; group < metadata_->num_row_groups(); ++group) {
@@ -180,7 +189,7 @@ class Ipc : public File {
 class IpcFile final : public Ipc {
  public:
   explicit IpcFile(Opening opening) : Ipc(std::move(opening)) {
-    take_schema(*open({})->schema());
+    take_schema(open({})->schema());
     const std::shared_ptr reader = open(cheapest_column());
     for (int batch = 0; batch < reader->num_record_batches(); ++batch)
       add_part(checked(value_of(reader->ReadRecordBatch(batch)), false)->num_rows());
@@ -215,7 +224,7 @@ class IpcFile final : public Ipc {
 class IpcStream final : public Ipc {
  public:
   explicit IpcStream(Opening opening) : Ipc(std::move(opening)) {
-    take_schema(*open(input(), {})->schema());
+    take_schema(open(input(), {})->schema());
     const std::shared_ptr bytes = input();
     const std::shared_ptr reader = open(bytes, cheapest_column());
     std::int64_t after_batches = value_of(bytes->Tell());

@@ -13,6 +13,7 @@
 #include "apps/arrow/arrays.hpp"
 #include "apps/arrow/batch.hpp"
 #include "apps/arrow/files.hpp"
+#include "apps/arrow/schemas.hpp"
 #include "apps/arrow/status.hpp"
 
 namespace coexec::arrow_module {
@@ -59,22 +60,6 @@ std::shared_ptr<arrow::Array> cast(const std::shared_ptr<arrow::Array>& array,
       arrow::compute::Cast(*array, type, arrow::compute::CastOptions::Safe(), &context));
 }
 
-/// A dictionary would depend on where the batches were cut, and a view would keep all of its batch.
-/// A column that is all nulls in one shard is most often text in the next.
-std::shared_ptr<arrow::DataType> plain(const std::shared_ptr<arrow::DataType>& type) {
-  switch (type->id()) {
-    case arrow::Type::DICTIONARY:
-      return plain(static_cast<const arrow::DictionaryType&>(*type).value_type());
-    case arrow::Type::NA:
-    case arrow::Type::STRING_VIEW:
-      return arrow::utf8();
-    case arrow::Type::BINARY_VIEW:
-      return arrow::binary();
-    default:
-      return type;
-  }
-}
-
 template <class Array>
 std::int64_t length_at(const arrow::Array& array, std::int64_t row) {
   return array.IsValid(row) ? static_cast<const Array&>(array).value_length(row) : 0;
@@ -113,6 +98,10 @@ class Writer : public table::ParquetWriter {
       : complaint_("cannot write " + name + ": "),
         sink_(std::make_shared<Sink>(std::move(write))) {}
 
+  void expect(const std::string& schema) final {
+    guarded([&] { expected_ = schema_from_bytes(schema); });
+  }
+
   void append(std::span<const table::OutputColumn> columns, Range rows,
               const table::ColumnarBatch* batch, std::size_t first) final {
     const auto count = static_cast<std::int64_t>(rows.size());
@@ -120,15 +109,15 @@ class Writer : public table::ParquetWriter {
       arrow::FieldVector fields;
       arrow::ArrayVector arrays;
       const auto add = [&](const std::string& name, const std::shared_ptr<arrow::Array>& array) {
-        arrays.push_back(cast(array, plain(array->type())));
-        fields.push_back(arrow::field(name, arrays.back()->type()));
+        arrays.push_back(array);
+        fields.push_back(arrow::field(name, array->type()));
       };
       if (batch != nullptr) {
-        const arrow::RecordBatch& records = static_cast<const Batch*>(batch)->records();
-        pools_.insert(static_cast<const Batch*>(batch)->pool());
-        for (int i = 0; i < records.num_columns(); ++i)
-          add(records.column_name(i),
-              records.column(i)->Slice(static_cast<std::int64_t>(first), count));
+        const auto& own = static_cast<const Batch&>(*batch);
+        pools_.insert(own.pool());
+        const RecordsPointer records = own.records().Slice(static_cast<std::int64_t>(first), count);
+        for (int i = 0; i < records->num_columns(); ++i)
+          add(records->column_name(i), cast(records->column(i), expected_->fields().at(i)->type()));
       }
       for (const table::OutputColumn& column : columns) {
         add(column.name, array_of(column, rows));
@@ -166,6 +155,7 @@ class Writer : public table::ParquetWriter {
   std::set<std::shared_ptr<arrow::MemoryPool>> pools_;
   std::string complaint_;
   std::shared_ptr<Sink> sink_;
+  std::shared_ptr<arrow::Schema> expected_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 

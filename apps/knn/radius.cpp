@@ -11,16 +11,23 @@
 namespace coexec::knn {
 namespace {
 
-/// The largest finite s whose root, as it is reported, is within the radius.
+/// The largest finite s that is reported as within the radius, or as similar enough.
 template <Real T>
-T edge_of(double given) {
+T edge_of(const RadiusOptions& options) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   constexpr T most = std::numeric_limits<T>::max();
-  const auto radius = static_cast<T>(std::min<double>(given, most));
-  T edge = std::min(radius * radius, most);
-  while (edge < most && std::sqrt(std::nextafter(edge, most)) <= radius)
-    edge = std::nextafter(edge, most);
-  while (std::sqrt(edge) > radius) edge = std::nextafter(edge, T{0});
-  return edge;
+  const auto bound =
+      static_cast<T>(options.similarity.value_or(std::min<double>(options.radius, most)));
+  const auto within = [&](Bits bits) {
+    const auto squared = std::bit_cast<T>(bits);
+    return options.similarity ? similarity_of(squared) >= bound : std::sqrt(squared) <= bound;
+  };
+  // Both are monotonic in s, whose bits are in its order. Zero is always within.
+  Bits edge = 0;
+  for (Bits bit = std::bit_floor(std::bit_cast<Bits>(most)); bit != 0; bit /= 2) {
+    if ((edge | bit) <= std::bit_cast<Bits>(most) && within(edge | bit)) edge |= bit;
+  }
+  return std::bit_cast<T>(edge);
 }
 
 template <Real T>
@@ -31,7 +38,7 @@ class RadiusSearch {
       : runtime_(runtime),
         rows_(rows),
         self_(self),
-        edge_(edge_of<T>(options.radius)),
+        edge_(edge_of<T>(options)),
         index_(runtime, rows.base, rows.extent, options.kernel,
                {rows.queries, rows.queries.count / (self ? 2 : 1), {typical_matches, edge_}}),
         batch_bytes_(
@@ -157,8 +164,6 @@ class RadiusSearch {
 };
 
 }  // namespace
-
-double radius_of_similarity(double similarity) { return std::sqrt(2 - 2 * similarity); }
 
 template <Real T>
 void search_radius(const Runtime& runtime, Rows<T> base, const std::optional<Rows<T>>& queries,

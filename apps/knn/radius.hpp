@@ -11,10 +11,14 @@ struct RadiusOptions {
   double radius = 0;
   Metric metric = Metric::euclidean;
   Kernel kernel = Kernel::automatic;
+  std::optional<double> similarity;  ///< The least, in place of the radius.
 };
 
-/// The radius that a cosine similarity stands for.
-double radius_of_similarity(double similarity);
+/// The cosine of two rows at unit length, as it is reported.
+template <Real T>
+T similarity_of(T squared) {
+  return std::max<T>(-1, 1 - squared / 2);
+}
 
 /// Hears each query in turn, with its matches in order of row. Their distances are squared.
 template <Real T>

@@ -2,6 +2,7 @@
 
 #include <iomanip>
 #include <numeric>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -154,7 +155,7 @@ class FileAnnotator {
     std::iota(all.begin(), all.end(), 0);
     const std::size_t start = file_.first_file_row;
     file_.columnar->scan({start, start + file_.file_rows}, all,
-                         ColumnarSource::text_bytes + file_.columns.size(),
+                         ColumnarSource::text_bytes + file_.file_columns,
                          [&](const ColumnarBatch& batch, std::size_t first, Range rows) {
                            use(batch, first, {rows.begin - start, rows.end - start});
                            return true;
@@ -257,6 +258,23 @@ std::vector<CellType> types_of_text(const Table& table, std::size_t columns,
   return types;
 }
 
+/// For the columnar files, if the output is Parquet.
+std::string joint_schema(const Table& table, const std::string& path, const Collective& ranks) {
+  if (delimiter_for(path) != 0) return {};
+  std::ostringstream own;
+  for (std::set<std::string> seen; const Table& file : table.own_files()) {
+    if (!file.columnar) continue;
+    if (const auto [schema, fresh] = seen.insert(file.columnar->file()->schema()); fresh)
+      own << std::quoted(*schema);
+  }
+  std::vector<std::string> schemas;
+  for (const std::string& bytes : ranks.allgather(own.str())) {
+    std::istringstream in(bytes);
+    for (std::string schema; in >> std::quoted(schema);) schemas.push_back(schema);
+  }
+  return schemas.empty() ? "" : arrow_library(path).unify(path, schemas);
+}
+
 }  // namespace
 
 void check_annotation(const Table& table, const std::string& path, const Collective& ranks) {
@@ -270,10 +288,11 @@ void check_annotation(const Table& table, const std::string& path, const Collect
     throw Error("cannot write " + path + ": " + file.name +
                 " does not have the first file's columns in the same order");
   }
+  joint_schema(table, path, ranks);
 }
 
 Annotator::Annotator(const Table& table, const std::string& path, const Collective& ranks)
-    : table_(table), names_(agreed_names(table, ranks)) {
+    : table_(table), names_(agreed_names(table, ranks)), schema_(joint_schema(table, path, ranks)) {
   if (delimiter_for(path) == 0) types_ = types_of_text(table, names_.size(), ranks);
 }
 
@@ -283,6 +302,7 @@ void Annotator::write(OutputFile& file, std::vector<OutputColumn> added,
                                  [](const Table& own) { return own.binary != nullptr; }))
     added.insert(added.begin(), ids->column());
   make_names_unique(added, names_);
+  if (!schema_.empty()) parquet_of(file).expect(schema_);
   bool header = file.has_header();
   for (std::size_t first = 0; const Table& own : table_.own_files()) {
     FileAnnotator(file, own, from_row(added, first), std::exchange(header, false))

@@ -22,6 +22,7 @@ class Annotator {
  private:
   const Table& table_;
   std::vector<std::string> names_;  ///< Of the input's columns.
+  std::string schema_;              ///< Of columnar files that become Parquet.
   std::vector<CellType> types_;     ///< Likewise, for text that becomes Parquet.
 };
 

@@ -28,10 +28,32 @@ std::vector<std::string> column_names(const Table& file) {
   return names;
 }
 
-ColumnOf column_named(std::string word) {
-  return [word = std::move(word)](const Table& file) {
-    return require_column(file.name, column_names(file), word);
-  };
+ColumnOf::ColumnOf(const Table& table, const std::string& word, const Collective& ranks) {
+  if (ranks.rank() == 0) {
+    const Table& first = table.own_files()[0];
+    const std::vector<std::string> names = column_names(first);
+    place_ = require_column(first.name, names, word);
+    name_ = names[place_];
+    width_ = names.size();
+  }
+  name_ = ranks.allgather(name_)[0];
+  place_ = ranks.each(place_)[0];
+  width_ = ranks.each(width_)[0];
+}
+
+std::optional<std::size_t> ColumnOf::find(const Table& file) const {
+  const std::vector<std::string> names = column_names(file);
+  if (name_.empty() || std::ranges::all_of(names, &std::string::empty))
+    return names.size() == width_ ? std::optional(place_) : std::nullopt;
+  if (place_ < names.size() && names[place_] == name_) return place_;
+  const auto found = std::ranges::find(names, name_);
+  return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());
+}
+
+std::size_t ColumnOf::operator()(const Table& file) const {
+  if (const std::optional<std::size_t> place = find(file)) return *place;
+  throw Error(file.name + " has no column " + Column{name_, place_ + 1}.label() +
+              ", which the first file has");
 }
 
 void for_cells(const Runtime& runtime, const Table& file, std::size_t column,

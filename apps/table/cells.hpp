@@ -9,9 +9,25 @@ namespace coexec::table {
 /// As a flag would name them. An entry is empty for a column with no name.
 std::vector<std::string> column_names(const Table& file);
 
-/// Finds a column's place in a file, from 0, or throws.
-using ColumnOf = std::function<std::size_t(const Table& file)>;
-ColumnOf column_named(std::string word);
+/// The column that a flag names in a table's first file. It is found in others by its name where
+/// both have names, and otherwise by its position in a file of the same width.
+class ColumnOf {
+ public:
+  /// Throws if the first file lacks it.
+  ColumnOf(const Table& table, const std::string& word, const Collective& ranks = alone());
+
+  /// Its place, from 0.
+  std::optional<std::size_t> find(const Table& file) const;
+  /// The same, but it throws if the file lacks it.
+  std::size_t operator()(const Table& file) const;
+  /// Empty if it has none.
+  const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+  std::size_t place_ = 0;
+  std::size_t width_ = 0;
+};
 
 /// Hears each row that this rank has of the file, dropped or not. An empty cell is a null.
 void for_cells(const Runtime& runtime, const Table& file, std::size_t column,

@@ -194,6 +194,7 @@ Series joined(const Runtime& runtime, Table table, std::span<Series> parts) {
 Series read_series(const Runtime& runtime, std::span<const std::string> given,
                    ReadOptions options) {
   const Shards listed(runtime, given, options);
+  options.shard = listed.paths.size() > 1;
   std::vector<Series> parts;
   std::vector<std::size_t> rows;
   Table table;
@@ -207,11 +208,12 @@ Series read_series(const Runtime& runtime, std::span<const std::string> given,
     if (part.table.columns.size() != 1)
       throw Error(path + " has several columns of numbers. Choose one with --columns.");
     table.shards.emplace_back(part.table).values.reset();
-    options.expected = {parts[0].table.columns, parts[0].table.file_columns};
+    options.expected = {parts[0].table.columns, parts[0].table.file_columns, true};
     options.on_shape = nullptr;
   }
   table.columns = parts[0].table.columns;
   join_rows(runtime, table);
+  if (table.rows == 0) throw Error(listed.name + ": every row has a missing value");
   listed.describe(runtime, table, rows);
   return joined(runtime, std::move(table), parts);
 }

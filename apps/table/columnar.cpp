@@ -83,7 +83,7 @@ class Gatherer {
   /// well, the columns that decide the table's shape are read once before anything is allocated.
   void verify_claims() {
     constexpr std::size_t usual_compression = 32;
-    if (own_.size() <= usual_compression * file_.source.bytes.size() / row_bytes_) return;
+    if (own_.size() <= usual_compression * file_.source().bytes.size() / row_bytes_) return;
     std::vector<Run> deciding = runs_;
     std::erase_if(deciding, [&](const Run& run) { return run.width == 1 && run.first > 0; });
     for_tasks(deciding, false);
@@ -109,7 +109,8 @@ class Gatherer {
         std::min(4 * step_of(row_bytes_), own_.size() / 4 / runtime_.workers());
     std::vector<Range> stretches;
     std::size_t first = own_.begin;
-    for (const Range part : file_.file->parts) {
+    const std::shared_ptr<const ColumnarFile> file = file_.file();
+    for (const Range part : file->parts) {
       const std::size_t end = std::min(part.end, own_.end);
       if (end > first && (end - first >= least || end == own_.end))
         stretches.push_back({std::exchange(first, end), end});
@@ -129,6 +130,11 @@ class Gatherer {
     file_.scan(stretch, fields, bytes,
                [&](const ColumnarBatch& batch, std::size_t first, Range rows) {
                  for (std::size_t i = 0; i < runs.size(); ++i) {
+                   if (file_.fields()[runs[i].field].kind == Field::absent) {
+                     for (std::size_t row = rows.begin; row < rows.end; ++row)
+                       lack(row, runs[i], "it has no value");
+                     continue;
+                   }
                    const Numbers numbers = batch.numbers(i);
                    (numbers.lists.empty() ? take_numbers(runs[i], numbers, first, rows, store)
                                           : take_lists(runs[i], numbers, first, rows, store));
@@ -216,7 +222,7 @@ class Gatherer {
 }  // namespace
 
 Gathered gather_columnar(const Runtime& runtime, const Source& source, const ReadOptions& options) {
-  const auto file = std::make_shared<const ColumnarSource>(runtime, source);
+  const auto file = std::make_shared<ColumnarSource>(runtime, source);
   const ColumnarChoice choice = choose_fields(runtime, *file, options);
   const Range own = part_of(file->rows(), *options.ranks);
   const std::size_t dims = choice.columns.size();
@@ -230,6 +236,7 @@ Gathered gather_columnar(const Runtime& runtime, const Source& source, const Rea
                      .first_file_row = own.begin}};
   const std::shared_ptr<char> values =
       Gatherer(runtime, *file, choice, own, options).run(gathered.table);
+  if (options.shard) file->close();
   const std::size_t rows = gathered.table.rows;
   gathered.layout = {element, rows, dims, 0, dims * element.bytes, element.bytes};
   gathered.values = {source.name, {}, {values.get(), rows * dims * element.bytes}, values, runtime};

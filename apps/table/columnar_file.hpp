@@ -12,7 +12,13 @@ namespace coexec::table {
 
 /// A column of a Parquet or Arrow file.
 struct Field {
-  enum Kind { number, list, other };  ///< A list is one of numbers.
+  enum Kind {
+    number,
+    list,    ///< Of numbers.
+    absent,  ///< Its type says that it has no values.
+    nested,  ///< There are lists of floats somewhere in it.
+    other,
+  };
 
   std::string name;
   std::string type;  ///< In Arrow's words.
@@ -62,7 +68,11 @@ class ColumnarFile {
   virtual void scan(std::size_t part, std::span<const std::size_t> columns, std::size_t batch_rows,
                     const UseBatch& use) const = 0;
 
+  /// The fields' names and types, for ArrowLibrary::unify().
+  virtual std::string schema() const = 0;
+
   std::vector<Field> fields;
+  std::string pandas;  ///< The JSON that pandas keeps in the files that it writes.
   /// The rows of each row group or record batch.
   std::vector<Range> parts;
 };
@@ -72,6 +82,8 @@ class ParquetWriter {
  public:
   virtual ~ParquetWriter() = default;
 
+  /// Batches that are appended will be converted to this one, from ArrowLibrary::unify().
+  virtual void expect(const std::string& schema) = 0;
   /// Some rows of `columns`. If there is a batch, each comes after its row there, from `first` on.
   virtual void append(std::span<const OutputColumn> columns, Range rows,
                       const ColumnarBatch* batch = nullptr, std::size_t first = 0) = 0;
@@ -90,6 +102,10 @@ class ArrowLibrary {
   /// `bytes` must outlive the file.
   virtual std::unique_ptr<ColumnarFile> open(const std::string& name, std::string_view bytes,
                                              Allocate allocate) const = 0;
+  /// A schema whose types hold those of them all. Throws, as a failure to write `name`, if none
+  /// can.
+  virtual std::string unify(const std::string& name,
+                            std::span<const std::string> schemas) const = 0;
   /// Unless it `leads`, what it writes is for another's absorb().
   virtual std::unique_ptr<ParquetWriter> create(
       const std::string& name, bool leads, std::function<void(std::string_view)> write) const = 0;

@@ -83,7 +83,12 @@ Picks parse_list(const std::string& file, Names names, std::string_view list) {
 
 std::optional<Picks> match_model(const std::string& file, Names names, const Expected& model) {
   Picks picks;
-  if (has_names(names) && std::ranges::none_of(model.columns, &std::string::empty, &Column::name)) {
+  // A vector's values have no names that another kind of file would share.
+  const bool vector = !model.columns.empty() &&
+                      leading_vector(model.columns).second == model.columns.size() &&
+                      std::ranges::count(names, model.columns[0].name) == 0;
+  if (has_names(names) && !vector &&
+      std::ranges::none_of(model.columns, &std::string::empty, &Column::name)) {
     // Columns of one name are matched in order.
     std::multimap<std::string, std::size_t> unused;
     for (std::size_t i = 0; i < names.size(); ++i) unused.emplace(as_utf8(names[i]), i);
@@ -170,6 +175,11 @@ std::vector<Column> describe_columns(Names names, const Picks& picks) {
   std::vector<Column> columns;
   for (const std::size_t pick : picks) columns.push_back({names[pick], pick + 1});
   return columns;
+}
+
+std::string stands_for(const std::string& file, const std::string& own, const std::string& wanted) {
+  return file + " has no " + Column{wanted}.label() + ", so " + Column{own}.label() +
+         " stands for it";
 }
 
 std::string left_out(const std::string& file, Names names, const Picks& columns,

@@ -36,6 +36,9 @@ std::pair<std::string, std::size_t> leading_vector(std::span<const Column> colum
 
 std::vector<Column> describe_columns(std::span<const std::string> names, const Picks& picks);
 
+/// The notice for a vector that is used in place of one of another name.
+std::string stands_for(const std::string& file, const std::string& own, const std::string& wanted);
+
 /// Fewer rows than this count up by chance.
 constexpr std::size_t fewest_for_an_id = 20;
 constexpr const char* as_a_row_id = "a row id: it counts up by one. Name it in --columns to use it";

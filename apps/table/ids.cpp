@@ -9,12 +9,12 @@ namespace coexec::table {
 
 Ids::Ids(const Runtime& runtime, const Table& table, const ColumnOf& column_of,
          const Collective& ranks)
-    : runtime_(runtime), ends_(runtime.allocate<std::size_t>(table.file_rows)) {
+    : runtime_(runtime),
+      name_(column_of.name().empty() ? "id" : column_of.name()),
+      ends_(runtime.allocate<std::size_t>(table.file_rows)) {
   std::vector<CellType> types;
   for (const Table& file : table.own_files()) {
-    const std::vector<std::string> names = column_names(file);
     const std::size_t place = column_of(file);
-    if (name_.empty()) name_ = names[place].empty() ? "id" : names[place];
     const std::optional<CellType> declared = declared_type(file, place);
     bool integers = !declared;
     for_cells(runtime, file, place, [&](std::optional<std::string_view> id) {
@@ -23,7 +23,6 @@ Ids::Ids(const Runtime& runtime, const Table& table, const ColumnOf& column_of,
     });
     types.push_back(declared.value_or(integers ? CellType::int64 : CellType::text));
   }
-  name_ = ranks.allgather(name_)[0];
   types = ranks.join<CellType>(types);
   if (std::ranges::count(types, types[0]) == std::ssize(types)) type_ = types[0];
   paged_ = beyond_room(runtime, text_.size() + ends_.size() * sizeof(std::size_t));

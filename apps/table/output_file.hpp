@@ -45,6 +45,7 @@ class OutputFile {
   /// Called after each step of bytes, since what is written may be the pages of a file.
   std::function<void()> tend;
   std::size_t rows_to_follow = 0;          ///< From other processes, for the header to count.
+  std::size_t guarded_cells = 0;           ///< Ids that looked like formulas, and so were changed.
   std::unique_ptr<ParquetWriter> parquet;  ///< Until end_rows(), if that is its format.
 
  private:
@@ -66,6 +67,7 @@ class Outputs {
   static void check(std::span<const std::string> paths, std::span<const std::string> inputs);
 
   OutputFile& open(const std::string& path);
+  const std::list<OutputFile>& files() const { return files_; }
   void commit();
 
   std::function<void()> tend;  ///< For each file.

@@ -75,7 +75,7 @@ Table read(const Runtime& runtime, const Source& source, const ReadOptions& opti
 void account_for_rows(const Runtime& runtime, Table& table, const ReadOptions& options) {
   const std::size_t rows = options.ranks->place(table.rows).all;
   const std::size_t file_rows = options.ranks->place(table.file_rows).all;
-  if (rows == 0) throw Error(table.name + ": every row has a missing value");
+  if (rows == 0 && !options.shard) throw Error(table.name + ": every row has a missing value");
   if (rows < file_rows) {
     runtime.log(Severity::notice, table.name + ": left out " + std::to_string(file_rows - rows) +
                                       " of " + std::to_string(file_rows) +

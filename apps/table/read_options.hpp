@@ -33,6 +33,7 @@ struct Column {
 struct Expected {
   std::vector<Column> columns;
   std::size_t file_columns = 0;
+  bool chosen = false;  ///< Whether the user has just named them, so that no others will do.
 };
 
 /// A table's size, for reckoning with memory.
@@ -48,6 +49,8 @@ struct ReadOptions {
   std::string columns;  ///< These two are lists of names, numbers and ranges.
   std::string ignore;
   std::optional<Expected> expected;  ///< Used where the two lists are empty.
+  bool shard = false;                ///< One of several, which may turn out to have no whole row.
+  bool later_shard = false;          ///< `expected` is then of the first.
   Precision precision = Precision::automatic;
   bool drop_missing = false;
   std::string if_missing = "Use --drop-missing to skip such rows.";

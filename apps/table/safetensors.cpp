@@ -144,22 +144,23 @@ bool is_safetensors(const Source& source) {
 TensorChoice choose_tensor(const Source& source, const ReadOptions& options) {
   const Directory directory(source);
   TensorChoice choice{.options = options};
-  const Entry* chosen = directory.find(options.columns);
-  if (chosen != nullptr) {
-    choice.options.columns.clear();
-  } else if (options.expected) {
-    chosen = directory.find(leading_vector(options.expected->columns).first);
-  }
+  const bool expected = options.expected && options.columns.empty();
+  const std::string wanted =
+      expected ? leading_vector(options.expected->columns).first : options.columns;
+  const Entry* chosen = directory.find(wanted);
+  if (chosen != nullptr) choice.options.columns.clear();
   std::vector<const Entry*> left;
   for (const Entry& entry : directory.entries) {
     if (entry.name.empty() || (entry.name != options.id && entry.name != options.label))
       left.push_back(&entry);
   }
   if (chosen == nullptr && left.empty()) throw NoRows(source.name + " has no tensor to use");
-  if (chosen == nullptr && left.size() > 1) {
+  // Of a file's only tensor, --columns may also choose columns by their numbers.
+  const bool insisted = expected ? options.expected->chosen && !wanted.empty()
+                                 : wanted.find_first_not_of("0123456789-, ") != std::string::npos;
+  if (chosen == nullptr && (left.size() > 1 || insisted)) {
     throw Error(source.name +
-                (options.columns.empty() ? " has several tensors"
-                                         : " has no tensor \"" + options.columns + '"') +
+                (wanted.empty() ? " has several tensors" : " has no tensor \"" + wanted + '"') +
                 ". Choose one with --columns: " + directory.catalogue() + ".");
   }
   choice.tensor = directory.tensor_of(chosen != nullptr ? *chosen : *left[0]);
@@ -181,6 +182,11 @@ TensorChoice choose_tensor(const Source& source, const ReadOptions& options) {
 
 Table read_safetensors(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   TensorChoice choice = choose_tensor(source, options);
+  if (options.expected && options.columns.empty()) {
+    const std::string wanted = leading_vector(options.expected->columns).first;
+    if (!wanted.empty() && wanted != choice.tensor.name)
+      runtime.log(Severity::notice, stands_for(source.name, choice.tensor.name, wanted));
+  }
   Table table = read_binary(runtime, source, choice.tensor.layout, choice.options);
   for (Column& column : table.columns)
     column.name = choice.tensor.name + '[' + std::to_string(column.number - 1) + ']';

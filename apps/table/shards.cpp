@@ -30,8 +30,9 @@ bool is_hollow(const Runtime& runtime, const std::string& path, const ReadOption
   } catch (const NoRows&) {
     return true;
   }
-  // A writer of these formats leaves a header at least, so an empty file has been cut short.
-  if (text.empty() && (is_columnar_extension(source.extension) || is_safetensors(source)))
+  // A writer of these formats leaves a header at least, so this is a failed download or the like.
+  if (is_columnar_extension(source.extension) || (source.extension == ".npy" && !text.empty()) ||
+      is_safetensors(source))
     return false;
   return text.empty() ||
          (text.find('\n') == text.size() - 1 && take_sample(path, text, '\n', 0).columns == 0);
@@ -104,9 +105,13 @@ void join_values(const Runtime& runtime, Table& table) {
       allocate_values<char>(runtime, table.rows, table.row_bytes());
   char* next = values.get();
   for (Table& shard : table.shards) {
-    if (table.storage == Storage::native) widen_table(runtime, shard);
-    const std::span own(static_cast<const char*>(shard.values.get()),
-                        shard.rows * shard.row_bytes());
+    Table part{.rows = shard.rows,
+               .columns = table.columns,
+               .precision = table.precision,
+               .values = std::move(shard.values),
+               .storage = std::exchange(shard.storage, table.storage)};
+    if (table.storage == Storage::native) widen_table(runtime, part);
+    const std::span own(static_cast<const char*>(part.values.get()), part.rows * part.row_bytes());
     copy_paged(runtime, own, next);
     shard.values = {values, std::exchange(next, next + own.size())};
     if (shard.binary) shard.binary->source.forget();
@@ -157,6 +162,14 @@ Shards::Shards(const Runtime& runtime, std::span<const std::string> given,
     for (const std::string& path : listing.documents)
       runtime.log(Severity::notice, path + " is not a table, and is passed over");
     all = std::move(listing.paths);
+    const auto partitioned = std::ranges::find_if(all, [&](const std::string& path) {
+      return std::ranges::count(given, path) == 0 &&
+             std::filesystem::path(path).parent_path().filename().native().find('=') !=
+                 std::string::npos;
+    });
+    if (partitioned != all.end())
+      runtime.log(Severity::notice,
+                  *partitioned + ": a folder's key=value is not read as a column");
     std::ranges::copy_if(all, std::back_inserter(paths), [&](const std::string& path) {
       return all.size() == 1 || !is_hollow(runtime, path, options);
     });
@@ -166,8 +179,9 @@ Shards::Shards(const Runtime& runtime, std::span<const std::string> given,
   paths = agreed(paths, ranks);
   if (given.size() == 1 && all[0] != given[0]) {
     name = given[0];
-  } else if (paths.size() > 1) {
-    name = paths[0] + " and " + std::to_string(paths.size() - 1) + " more";
+  } else {
+    name =
+        paths[0] + (paths.size() > 1 ? " and " + std::to_string(paths.size() - 1) + " more" : "");
   }
 }
 
@@ -207,6 +221,7 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   const std::span own = own_paths(paths, ranks);
   ReadOptions each = options;
   each.ranks = &alone();
+  each.shard = true;
   each.on_shape = [&, first = true](Shape shape) mutable {
     if (!std::exchange(first, false) || !options.on_shape) return;
     shape.rows *= multiple_of_first(own);
@@ -216,15 +231,21 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   std::vector<Table>& shards = table.shards;
   if (ranks.rank() == 0) shards.push_back(read(runtime, own[0], each));
   each.expected = columns_of_first(shards, ranks);
+  each.expected->chosen = !options.columns.empty() || !options.ignore.empty() ||
+                          (options.expected && options.expected->chosen);
   each.columns = each.ignore = {};
+  each.later_shard = true;
   table.columns = each.expected->columns;
   table.file_columns = each.expected->file_columns;
   for (const std::string& path : own.subspan(shards.size())) {
-    const Table& shard = shards.emplace_back(read(runtime, path, each));
+    Table& shard = shards.emplace_back(read(runtime, path, each));
     // Types tell a columnar file's data from the rest, so the rest may differ.
-    if (shard.columnar ? shard.columns.size() == table.columns.size()
-                       : shard.file_columns == table.file_columns)
+    if (shard.columnar && shard.columns.size() == table.columns.size()) {
+      // There may be thousands, and they would all say the same.
+      shard.columns = std::vector<Column>();
       continue;
+    }
+    if (!shard.columnar && shard.file_columns == table.file_columns) continue;
     throw Error(path + " has " + std::to_string(shard.file_columns) + " columns, but " + paths[0] +
                 " has " + std::to_string(table.file_columns));
   }
@@ -238,6 +259,8 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
     rows.push_back(shards[i].file_rows);
   }
   join_rows(runtime, table);
+  if (ranks.place(table.rows).all == 0)
+    throw Error(listed.name + ": every row has a missing value");
   table.storage = joint_storage(shards, ranks);
   if (shards.size() == 1 && shards[0].storage == table.storage) {
     table.values = shards[0].values;

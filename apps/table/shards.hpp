@@ -12,7 +12,7 @@ struct Shards {
   /// Names the table, and lists its files. `rows` are those of each of `paths`.
   void describe(const Runtime& runtime, Table& table, std::span<const std::size_t> rows) const;
 
-  std::string name;  ///< Empty for a single file.
+  std::string name;
   std::vector<std::string> all;
   std::vector<std::string> paths;  ///< Those that have rows, or else the first.
 };

@@ -87,7 +87,8 @@ struct Table {
   std::shared_ptr<const BinaryFile> binary;
   std::size_t first_file_row = 0;    ///< The rows that earlier ranks have.
   std::vector<Narrowing> narrowing;  ///< Of each column, if that chose the precision.
-  std::vector<Table> shards;         ///< If the rows are those of several files.
+  std::vector<Table>
+      shards;  ///< If the rows are those of several files. A columnar one may lack `columns`.
   bool sharded = false;
   std::vector<File> files;  ///< Of all the ranks, those with no rows too.
 };

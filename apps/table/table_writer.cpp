@@ -61,7 +61,8 @@ void TableWriter::append(std::vector<OutputColumn> columns, std::size_t rows) {
     end_line(file_, text);
   }
   for (std::size_t row = 0; row < rows; ++row) {
-    for (const OutputColumn& column : columns) append_cells(text, column, row, delimiter);
+    for (const OutputColumn& column : columns)
+      file_.guarded_cells += append_cells(text, column, row, delimiter);
     end_line(file_, text);
   }
   file_.write(text);

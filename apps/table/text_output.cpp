@@ -40,10 +40,13 @@ void end_line(OutputFile& file, std::string& text) {
   text.clear();
 }
 
+bool looks_like_a_formula(std::string_view text) {
+  return !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
+}
+
 std::string text_field(std::string_view text, char delimiter) {
-  const bool formula =
-      !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
-  return in_quotes_if_needed((formula ? "'" : "") + std::string(text), delimiter);
+  return in_quotes_if_needed((looks_like_a_formula(text) ? "'" : "") + std::string(text),
+                             delimiter);
 }
 
 std::string cell_field(std::string_view text, char delimiter) {
@@ -66,10 +69,14 @@ void append_names(std::string& text, const OutputColumn& column, char delimiter)
   }
 }
 
-void append_cells(std::string& text, const OutputColumn& column, std::size_t row, char delimiter) {
+std::size_t append_cells(std::string& text, const OutputColumn& column, std::size_t row,
+                         char delimiter) {
+  std::size_t guarded = 0;
   for (std::size_t at = row * column.stride; at < row * column.stride + column.width; ++at) {
     if (column.text) {
-      text += cell_field(column.text(at).value_or(""), delimiter);
+      const std::string cell = column.text(at).value_or("");
+      guarded += looks_like_a_formula(cell) && !classify(cell).numeric() ? 1 : 0;
+      text += cell_field(cell, delimiter);
     } else {
       column.visit([&](const auto* numbers) {
         if (!column.nan_is_null || !std::isnan(numbers[at]))
@@ -79,6 +86,7 @@ void append_cells(std::string& text, const OutputColumn& column, std::size_t row
     }
     text += delimiter;
   }
+  return guarded;
 }
 
 }  // namespace coexec::table

@@ -24,15 +24,18 @@ void end_line(OutputFile& file, std::string& text);
 
 /// A field that a spreadsheet will show as this text, and never run as a formula.
 std::string text_field(std::string_view text, char delimiter = ',');
-/// The same, but a number stays one.
+bool looks_like_a_formula(std::string_view text);
+/// The same as text_field(), but a number stays one.
 std::string cell_field(std::string_view text, char delimiter);
 inline std::string plain_name(const Column& column) {
   return column.name.empty() ? "column" + std::to_string(column.number) : column.name;
 }
 std::string name_field(const Column& column, char delimiter);
 
-/// These add the column's fields, each with a delimiter after it.
+/// These add the column's fields, each with a delimiter after it. The second returns how many
+/// looked like formulas.
 void append_names(std::string& text, const OutputColumn& column, char delimiter);
-void append_cells(std::string& text, const OutputColumn& column, std::size_t row, char delimiter);
+std::size_t append_cells(std::string& text, const OutputColumn& column, std::size_t row,
+                         char delimiter);
 
 }  // namespace coexec::table

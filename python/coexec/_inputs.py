@@ -76,31 +76,41 @@ def _pandas_vectors(lists: Any, column: str) -> NDArray[Any]:
     return np.stack(lists.tolist())
 
 
-def _holds_vectors(column: Any) -> bool:
+def _item_type(column: Any) -> np.dtype[Any] | None:
+    """That of the numbers in its lists, if it is a column of such."""
     if _is_a(column, "pyarrow", "Array", "ChunkedArray"):
         item = _arrow_item(column.type)
-        types = sys.modules["pyarrow"].types
-        return item is not None and bool(types.is_floating(item) or types.is_integer(item))
-    if _is_a(column, "polars", "Series"):
-        return hasattr(column.dtype, "inner") and bool(column.dtype.inner.is_numeric())
-    if not _is_a(column, "pandas", "Series") or len(column) == 0:
-        return False
-    first = column.iloc[0]
-    return isinstance(first, np.ndarray | list) and np.asarray(first).dtype.kind in "iuf"
+        sample = None if item is None else sys.modules["pyarrow"].array([], item)
+    elif _is_a(column, "polars", "Series"):
+        item = getattr(column.dtype, "inner", None)
+        sample = None if item is None else sys.modules["polars"].Series([], dtype=item)
+    elif _is_a(column, "pandas", "Series") or isinstance(column, np.ndarray):
+        filled = (one for one in column if hasattr(one, "__len__"))
+        sample = next(filled, None) if column.dtype.kind == "O" and column.ndim == 1 else None
+    else:
+        return None
+    items = np.asarray(sample)
+    return items.dtype if items.ndim == 1 and items.dtype.kind in "iuf" else None
 
 
 def _vectors(lists: Any, name: object = None) -> NDArray[Any]:
     column = "" if name is None else f", column {name!r}"
     if _is_a(lists, "polars", "Series"):
         return _polars_vectors(lists, column)
-    if _is_a(lists, "pandas", "Series"):
+    if _is_a(lists, "pandas", "Series") or isinstance(lists, np.ndarray):
         return _pandas_vectors(lists, column)
     return _arrow_vectors(lists, column)
 
 
 def _from_frame(frame: Any, names: Sequence[object], columns: Sequence[Any]) -> Any:
     """As for the command, a column of vectors is the data, and the others only describe it."""
-    found = [i for i, column in enumerate(columns) if _holds_vectors(column)]
+    lists = {
+        i: kind for i, column in enumerate(columns) if (kind := _item_type(column)) is not None
+    }
+    # Lists of integers are tokens, masks or tags more often than they are vectors.
+    found = [i for i, kind in lists.items() if kind.kind == "f"] or [
+        i for i, kind in lists.items() if kind.itemsize == 1 or len(columns) == 1
+    ]
     if not found:
         return frame
     if len(found) > 1:
@@ -122,7 +132,7 @@ def _from_tensor(tensor: Any) -> NDArray[Any]:
 
 def unwrapped(values: Any) -> Any:
     """An array for what NumPy would not read as rows. Anything else, frames included, as it is."""
-    if isinstance(values, np.ndarray):
+    if isinstance(values, np.ndarray) and values.dtype.kind != "O":
         return values
     if _is_a(values, "torch", "Tensor"):
         return _from_tensor(values)
@@ -134,7 +144,7 @@ def unwrapped(values: Any) -> Any:
         if all(kind.kind != "O" for kind in values.dtypes):
             return values
         return _from_frame(values, list(values), [column for _, column in values.items()])
-    if _holds_vectors(values):
+    if _item_type(values) is not None:
         return _vectors(values)
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
@@ -144,5 +154,6 @@ def unwrapped(values: Any) -> Any:
 def own_floats(values: Any) -> np.dtype[Any] | None:
     """The type of an array or a frame of float16 or float32. scikit-learn would widen some."""
     frame = _is_a(values, "polars", "DataFrame") or _is_a(values, "pyarrow", "Table", "RecordBatch")
+    frame = frame or _is_a(values, "pandas", "DataFrame")
     dtype = np.asarray(values[:0]).dtype if frame else getattr(values, "dtype", None)
     return np.dtype(dtype) if dtype in (np.float16, np.float32) else None

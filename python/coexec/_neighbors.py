@@ -156,7 +156,7 @@ class NearestNeighbors(BaseEstimator):
 
     def _in_units(self, distances: _Array) -> _Array:
         wide = distances.astype(np.float64, copy=False)
-        return wide * wide / 2 if self.effective_metric_ == "cosine" else wide
+        return np.minimum(wide * wide / 2, 2) if self.effective_metric_ == "cosine" else wide
 
     def _nearest(self, X: ArrayLike | None, n_neighbors: int | None) -> tuple[_Array, _Array]:
         queries = self._queries(X)
@@ -177,7 +177,7 @@ class NearestNeighbors(BaseEstimator):
             )
         )
         if self.effective_metric_ == "cosine":
-            reach = math.sqrt(2 * reach)
+            reach = math.sqrt(2 * reach) if reach < 2 else math.inf
         with self._engine() as engine:
             metric = Metric[self.effective_metric_]
             counts, rows, distances = engine.within(self._fit_X, queries, X is None, reach, metric)

@@ -1,5 +1,6 @@
-// Feeds the readers of binary layouts, safetensors, Parquet, Arrow, gzip, shards, and values to sort. The input is a choice of
-// reader, the options, and then the files, each after a byte that chooses its extension.
+// Feeds the readers of binary layouts, safetensors, Parquet, Arrow, gzip, shards, and values to
+// sort. The input is a choice of reader, the options, and then the files, each after a byte that
+// chooses its extension.
 #include <array>
 
 #include "apps/table/column_values.hpp"
@@ -12,8 +13,9 @@ namespace coexec::fuzz {
 namespace {
 
 std::string take_extension(std::string_view& bytes) {
-  constexpr std::array extensions{".csv",  ".npy",   ".fvecs", ".ivecs", ".bvecs",   ".fbin",
-                                  ".ibin", ".u8bin", ".i8bin", ".bin",   ".fvecs.gz", ".safetensors"};
+  constexpr std::array extensions{".csv",   ".npy",  ".fvecs",    ".ivecs",
+                                  ".bvecs", ".fbin", ".ibin",     ".u8bin",
+                                  ".i8bin", ".bin",  ".fvecs.gz", ".safetensors"};
   return extensions.at(take_choice(bytes) % extensions.size());
 }
 
@@ -25,8 +27,7 @@ void in_memory(std::string_view bytes, const table::ReadOptions& options) {
   const table::Source source{"input", extension, {copy.data(), copy.size()}};
   const table::Table table = table::read(one_thread(), source, options);
   require_sound(table, options);
-  if (!options.label.empty())
-    table::read_labels(one_thread(), table, table::column_named(options.label));
+  if (!options.label.empty()) table::read_labels(one_thread(), table, {table, options.label});
 }
 
 void as_shards(std::string_view bytes, const table::ReadOptions& options) {

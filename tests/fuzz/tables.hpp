@@ -35,14 +35,16 @@ inline void require_sound(const table::Table& table, const table::ReadOptions& o
   require(table.rows > 0 && table.rows <= table.file_rows && !table.columns.empty());
   const auto finite = table.visit_stored([]<class T>(StoredRows<T> rows) -> std::size_t {
     std::vector<T> scratch;
-    return std::ranges::count_if(rows.in(scratch).values(), [](auto x) { return std::isfinite(x); });
+    return std::ranges::count_if(rows.in(scratch).values(),
+                                 [](auto x) { return std::isfinite(x); });
   });
   require(!table.text || finite == table.rows * table.columns.size());
   require(!table.locate(table.rows - 1, 0).empty());
   table::OutputFile nowhere("rows.csv", [](std::string_view /*bytes*/) {});
   const std::vector<Label> labels(table.file_rows);
   std::optional<table::Ids> ids;
-  if (!options.id.empty()) ids.emplace(one_thread(), table, table::column_named(options.id), alone());
+  if (!options.id.empty())
+    ids.emplace(one_thread(), table, table::ColumnOf(table, options.id), alone());
   table::check_annotation(table, nowhere.path(), alone());
   table::Annotator(table, nowhere.path(), alone())
       .write(nowhere, {table::OutputColumn::of("cluster", labels.data())}, ids);

@@ -34,8 +34,7 @@ void run(std::string_view bytes) {
   accepts([&] {
     const table::Table table = table::read(one_thread(), source, options);
     require_sound(table, options);
-    if (!options.label.empty())
-      table::read_labels(one_thread(), table, table::column_named(options.label));
+    if (!options.label.empty()) table::read_labels(one_thread(), table, {table, options.label});
     if (across_ranks) require_same_across_ranks(source, options, table);
   });
 }

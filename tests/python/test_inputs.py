@@ -69,10 +69,16 @@ def test_containers_that_need_no_copy(rows, monkeypatch):
         pl.DataFrame(X),
         pl.concat([pl.Series(FIXED[:7]), pl.Series(FIXED[7:])]),
         pd.DataFrame({"v": list(X)}),
+        pd.Series(list(X)).to_numpy(),
     ],
 )
 def test_containers_that_do(rows):
     expect_same(rows)
+
+
+def test_frames_of_float16():
+    halves = X.astype("f2")
+    expect_same(pd.DataFrame(halves), halves)
 
 
 def test_slices_and_memory_maps(tmp_path):
@@ -98,9 +104,10 @@ def test_pytorch_where_it_is_installed():
 @pytest.mark.parametrize("frame", [lambda table: table, pl.from_arrow, pa.Table.to_pandas])
 def test_a_frame_with_other_columns_nulls_or_ragged_lists(frame):
     with pytest.warns(RuntimeWarning, match="only column 'v'"):
-        assert np.array_equal(fit(frame(pa.table({"id": range(300), "v": LISTS}))), fit(X))
+        assert np.array_equal(fit(frame(pa.table({"tokens": [[7]] * 300, "v": LISTS}))), fit(X))
     for columns, saying in [
         ({"a": LISTS, "b": LISTS}, "several columns of vectors: 'a', 'b'"),
+        ({"v": [None] + [[1.0, 2.0]] * 5}, "row 0, column 'v': the list is null"),
         ({"v": [[1.0, 2.0]] * 5 + [None]}, "row 5, column 'v': the list is null"),
         ({"v": [[1.0, 2.0]] * 5 + [[3.0]]}, "row 5, column 'v': the list has 1 values"),
         ({"v": [[1.0, 2.0]] * 5 + [[3.0, None]]}, "row 5, column"),

@@ -58,6 +58,12 @@ def test_copies_are_neighbours_and_a_graph_serves_dbscan():
     )
 
 
+def test_opposite_rows_are_within_a_cosine_radius_of_two():
+    rows = np.vstack([BASE, -BASE]).astype("f4")
+    distances, _ = NearestNeighbors(metric="cosine", radius=2).fit(rows).radius_neighbors(rows)
+    assert np.stack(distances).shape == (800, 800) and np.stack(distances).max() == 2
+
+
 def test_refusals():
     for wrong in {"metric": "manhattan"}, {"p": 1}, {"metric_params": {"w": 1}}:
         with pytest.raises(ValueError, match="metric must be"):

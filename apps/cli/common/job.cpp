@@ -14,6 +14,16 @@ namespace coexec::cli {
 
 namespace {
 
+void warn_of_guards(const Runtime& runtime, const table::OutputFile& file) {
+  if (file.guarded_cells == 0) return;
+  runtime.log(
+      Severity::warning,
+      fmt::format(
+          "{}: {} of the ids would run as formulas in a spreadsheet, so each has a ' before it. "
+          "A .parquet file keeps them as they are.",
+          file.path(), file.guarded_cells));
+}
+
 std::string describe_files(const table::Table& table) {
   constexpr std::size_t most_shown = 12;
   if (table.files.size() < 2) return {};
@@ -124,6 +134,7 @@ void Job::write_in_turn(const std::string& path, std::size_t rows,
   file.tend = outputs_.tend;
   write(file);
   file.end_rows();
+  warn_of_guards(runtime_, file);
   if (!part.empty()) world_.send(0, part);
   world_.send(0, {});
 }
@@ -150,6 +161,7 @@ Outcome Job::finish(const table::Table& table, std::string type) {
   const std::size_t rows = world_.place(table.rows).all;
   const std::size_t file_rows = world_.place(table.file_rows).all;
   if (!trace_.empty() && leads()) write_trace(outputs_.open(trace_), passes_);
+  for (const table::OutputFile& file : outputs_.files()) warn_of_guards(runtime_, file);
   outputs_.commit();
   limit_.warn_if_passed();
   enter(Phase::write);

@@ -15,7 +15,7 @@ using MaybeIds = std::optional<table::Ids>;
 /// None unless `column` names one.
 inline MaybeIds read_ids(const Job& job, const table::Table& table, const std::string& column) {
   if (column.empty()) return std::nullopt;
-  return table::Ids(job.runtime(), table, table::column_named(column), job.ranks());
+  return table::Ids(job.runtime(), table, {table, column, job.ranks()}, job.ranks());
 }
 
 /// `width` values for each row of the file, with `gap` for the rows that were dropped.

@@ -264,3 +264,40 @@ def test_a_failed_run_leaves_no_parquet(coexec):
     os.symlink("/dev/full", "full.parquet")
     np.save("x.npy", vectors(9000))
     coexec.refuses("kmeans x.npy -k 1 --annotate full.parquet", "No space left")
+
+
+def test_a_similarity_that_was_written_is_similar_enough(coexec):
+    values = vectors(40, 50)
+    np.save("x.npy", np.vstack([values, 3 * values, -values]))
+    search = "knn x.npy --metric cosine --min-similarity"
+    assert coexec(f"{search} -1 --pairs all.csv")["pairs"] == 120 * 119 // 2
+    written = sorted(pd.read_csv("all.csv", dtype=str).similarity, key=float)
+    for text in [*written[::500], "1"]:
+        assert coexec(f"{search} {text}")["pairs"] == sum(float(s) >= float(text) for s in written)
+    assert written.count("1") >= 40
+
+
+def test_shards_whose_other_columns_differ(coexec):
+    columns = {"id": ["-a"], "t": ["x"], "e": [[1.0]], "tags": [[]], "n": [None], "w": [1]}
+    pq.write_table(pa.table(columns), "a.parquet")
+    pq.write_table(pa.table(columns | {"tags": [["p"]], "n": [39], "w": [0.5]}), "b.parquet")
+    for ranks in 1, 2:
+        coexec("kmeans a.parquet b.parquet -k 1 --annotate all.parquet", ranks=ranks)
+        assert [read("all.parquet")[name] for name in ("tags", "n", "w")] == [
+            [[], ["p"]],
+            [None, 39],
+            [1, 0.5],
+        ]
+    pq.write_table(pa.table(columns | {"w": ["heavy"]}), "b.parquet")
+    coexec.refuses(
+        "kmeans a.parquet b.parquet -k 1 --annotate all.parquet",
+        '"w" holds int64 in one input and string',
+    )
+
+    pq.write_table(pa.table({"t": ["y"], "id": ["b"], "e": [[2.0]]}), "b.parquet")
+    coexec("kmeans a.parquet b.parquet -k 1 --id-column 1 --labels l.csv")
+    assert Path("l.csv").read_text() == "id,cluster\n'-a,0\nb,0\n"
+    assert "1 of the ids would run as formulas" in coexec.stderr
+    np.save("x.npy", [[2.0]])
+    coexec("knn x.npy b.parquet --id-column id --radius 1 --pairs p.csv")
+    assert Path("p.csv").read_text() == "query,base,distance,query_id\n0,0,0,b\n"

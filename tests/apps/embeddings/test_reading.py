@@ -304,3 +304,69 @@ def test_text_that_starts_like_another_format_is_text(coexec):
     for start in "PAR1", "ARROW1", "abcdefgh{":
         Path("x.csv").write_text(f"{start},b\n1,2\n3,5\n")
         assert coexec("kmeans x.csv -k 1")["columns"] == [start, "b"]
+
+
+def folder_of(**tables):
+    Path("d").mkdir(exist_ok=True)
+    for name, columns in tables.items():
+        pq.write_table(pa.table(columns), f"d/{name}.parquet")
+
+
+def test_one_vector_stands_for_another_only_with_a_notice_and_never_for_a_chosen_one(coexec):
+    u, v = vectors(), vectors(seed=1)
+    folder_of(a={"u": lists(u)}, b={"v": lists(v)})
+    coexec.refuses("kmeans d -k 2", 'b.parquet has no column "u"')
+    coexec("knn d/a.parquet d/b.parquet -k 1")
+    assert 'has no "u", so "v" stands for it' in coexec.stderr
+    coexec.refuses("knn d/a.parquet d/b.parquet -k 1 --columns u", 'no column "u"')
+    save_file({"u": u, "v": v}, "both.safetensors")
+    save_file({"v": v}, "v.safetensors")
+    coexec.refuses("kmeans both.safetensors v.safetensors -k 2 --columns u", 'no tensor "u"')
+    coexec.refuses("kmeans v.safetensors -k 2 --columns u", 'no tensor "u"')
+    assert coexec("kmeans v.safetensors -k 2 --columns 2-4")["dims"] == 3
+
+    np.save("u.npy", u)
+    np.save("v.npy", v)
+    pd.DataFrame(v).add_prefix("x").to_csv("v.csv", index=False)
+    coexec("knn u.npy v.npy -k 2 --indices right.npy")
+    for inputs in (
+        "both.safetensors both.safetensors --columns u --query-columns v",
+        "d/a.parquet v.csv",
+    ):
+        coexec(f"knn {inputs} -k 2 --indices i.npy")
+        assert np.array_equal(np.load("i.npy"), np.load("right.npy"))
+
+
+def test_other_columns_are_never_taken_for_vectors_that_cannot_be_read(coexec):
+    numbers = {"n": [5, 1, 9]}
+    for odd in [{"size": 2, "values": [1.0, 2.0]}] * 3, [[[1.0, 2.0]]] * 3:
+        pq.write_table(pa.table(numbers | {"features": odd}), "x.parquet")
+        coexec.refuses("kmeans x.parquet -k 1", 'column "features" holds', "plain lists")
+        assert coexec("kmeans x.parquet -k 1 --columns n")["dims"] == 1
+    folder_of(a=numbers | {"e": [None] * 3}, b=numbers | {"e": lists(vectors(3))})
+    coexec.refuses("kmeans d -k 1", 'b.parquet has vectors in "e"')
+    folder_of(a={"mask": lists(vectors(3, dtype="i1")), "e": lists(vectors(3))})
+    assert coexec("kmeans d -k 1")["columns"][0] == "e[0]"
+    pd.DataFrame({"key": [9, 2, 4], "x": [1.0, 2, 3]}).set_index("key").to_parquet("x.parquet")
+    assert coexec("kmeans x.parquet -k 1")["columns"] == ["x"]
+
+
+@pytest.mark.parametrize("name", ["d/b.parquet", "d/b.npy", "d/b.safetensors"])
+def test_a_failed_download_is_not_an_empty_shard(coexec, name):
+    folder_of(a={"e": lists(vectors())})
+    # The first release took an empty .npy file for an empty shard.
+    for text in ["Entry not found\n"] + [""] * (not name.endswith("npy")):
+        Path(name).write_text(text)
+        coexec.refuses("kmeans d -k 1", name)
+
+
+def test_a_shard_may_have_no_whole_row(coexec):
+    values = vectors(dims=2, dtype="f8")
+    nothing = [[[np.nan, 1]] * 2, pa.nulls(2, pa.list_(pa.float64())), [None] * 2, [[]] * 2]
+    folder_of(a={"e": lists(values)}, **{f"b{i}": {"e": rows} for i, rows in enumerate(nothing)})
+    right = coexec.fit_values(np.vstack([values, np.full((8, 2), np.nan)]), "--drop-missing")
+    assert coexec.fit("d", "--drop-missing") == coexec.fit("d", "--drop-missing", ranks=3) == right
+    coexec.refuses("kmeans d/a.parquet d/b2.parquet -k 1", "b2.parquet row 0", "--drop-missing")
+    coexec.refuses(
+        "kmeans d/b0.parquet d/b1.parquet -k 1 --drop-missing", "every row has a missing"
+    )

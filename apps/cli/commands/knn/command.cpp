@@ -14,6 +14,7 @@ class KnnCommand final : public JobCommand {
   bool by_radius() const { return within_.radius || within_.similarity; }
 
   std::string queries_;
+  std::string query_columns_;
   knn::NearestSearch nearest_;
   knn::PairSearch within_;
 };
@@ -38,6 +39,10 @@ CLI::App* KnnCommand::describe(CLI::App& app) {
       .text("--label-column", "COL", "Classify by a vote of the neighbours' labels",
             options.read.label)
       ->needs(k);
+  flags
+      .text("--query-columns", "LIST", "The queries' columns or tensor, if not the base's",
+            query_columns_)
+      ->needs("QUERIES");
   options.add_geometry_flags(flags);
   const Flags outputs(command, "Outputs (the format follows the extension)");
   outputs
@@ -96,9 +101,10 @@ Outcome KnnCommand::run_job(Job& job, const Loaded& loaded) const {
   const table::ReadOptions read =
       options.read.label.empty() ? job.admitting(need_of, options.read) : options.read;
   knn::Input base =
-      loaded ? knn::Input{*loaded} : knn::read_base(job.runtime(), options.input, read);
+      loaded ? knn::Input{*loaded} : knn::read_base(job.runtime(), options.input, read, !self);
   knn::Input queries =
-      self ? knn::Input() : knn::read_queries(job.runtime(), queries_, options.read, base.table);
+      self ? knn::Input()
+           : knn::read_queries(job.runtime(), queries_, options.read, query_columns_, base);
   words = base.labels.words.size() + (self ? base : queries).labels.words.size();
   job.admit(need_of, base.table);
 

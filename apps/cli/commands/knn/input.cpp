@@ -40,55 +40,48 @@ void drop_unlabelled(const Runtime& runtime, Input& base, bool allowed) {
   labels = left;
 }
 
-/// By name where both files have names, and otherwise by position in a file of the same width.
-std::optional<std::size_t> find_as_in(const Table& base, const std::string& word,
-                                      const Table& file) {
-  if (word.empty()) return std::nullopt;
-  const std::vector<std::string> base_names = table::column_names(base.own_files()[0]);
-  const std::vector<std::string> names = table::column_names(file);
-  const std::size_t place = table::require_column(base.name, base_names, word);
-  if (!base_names[place].empty() && !std::ranges::all_of(names, &std::string::empty)) {
-    const auto found = std::ranges::find(names, base_names[place]);
-    return found == names.end() ? std::nullopt : std::optional<std::size_t>(found - names.begin());
-  }
-  return names.size() == base_names.size() ? std::optional(place) : std::nullopt;
+bool has_column(const Table& table, const std::string& word) {
+  const Table& first = table.own_files()[0];
+  return table::find_column(first.name, table::column_names(first), word).has_value();
 }
 
 }  // namespace
 
-Input read_base(const Runtime& runtime, const std::string& path,
-                const table::ReadOptions& options) {
+Input read_base(const Runtime& runtime, const std::string& path, const table::ReadOptions& options,
+                bool has_queries) {
   Input base{table::read_shards(runtime, {&path, 1}, options)};
-  if (!options.id.empty())
-    base.ids.emplace(runtime, base.table, table::column_named(options.id), alone());
+  if (!options.id.empty() && (!has_queries || has_column(base.table, options.id)))
+    base.ids.emplace(runtime, base.table, table::ColumnOf(base.table, options.id), alone());
   if (options.label.empty()) return base;
-  base.labels = table::read_labels(runtime, base.table, table::column_named(options.label));
+  base.labels = table::read_labels(runtime, base.table, {base.table, options.label});
   if (options.drop_missing) blank_missing(base.labels.words);
   drop_unlabelled(runtime, base, options.drop_missing);
   return base;
 }
 
 Input read_queries(const Runtime& runtime, const std::string& path, const table::ReadOptions& given,
-                   const Table& base) {
-  table::ReadOptions options =
-      cli::matching({base.columns, base.file_columns}, base.precision, given);
-  options.columns = options.ignore = options.label = {};
+                   const std::string& columns, const Input& base) {
+  const Table& rows = base.table;
+  table::ReadOptions options = cli::matching(
+      {rows.columns, rows.file_columns, !given.columns.empty()}, rows.precision, given);
+  options.columns = columns;
+  options.ignore = options.label = {};
   // A position need not mean the same in a file of another width.
-  if (given.id.find_first_not_of("0123456789") == std::string::npos) options.id = {};
+  if (base.ids && given.id.find_first_not_of("0123456789") == std::string::npos) options.id = {};
   options.keeps_cells = !given.label.empty() || !given.id.empty();
   Input queries{table::read_shards(runtime, {&path, 1}, options)};
-  cli::require_columns(queries.table, base.columns.size(), "the base");
+  cli::require_columns(queries.table, rows.columns.size(), "the base");
   const Table& first = queries.table.own_files()[0];
-  const auto in_each = [&](const std::string& word) -> table::ColumnOf {
-    return [&](const Table& file) {
-      if (const auto column = find_as_in(base, word, file)) return *column;
-      throw Error(file.name + " has no column \"" + word + "\", but " + first.name + " has");
-    };
-  };
-  if (find_as_in(base, given.id, first))
-    queries.ids.emplace(runtime, queries.table, in_each(given.id), alone());
-  if (!find_as_in(base, given.label, first)) return queries;
-  queries.labels = table::read_labels(runtime, queries.table, in_each(given.label));
+  if (!given.id.empty()) {
+    const table::ColumnOf id(base.ids ? rows : queries.table, given.id);
+    if (id.find(first)) queries.ids.emplace(runtime, queries.table, id, alone());
+    if (!base.ids || !queries.ids)
+      runtime.log(Severity::notice, (base.ids ? queries.table : rows).name + " has no ids");
+  }
+  if (given.label.empty()) return queries;
+  const table::ColumnOf label(rows, given.label);
+  if (!label.find(first)) return queries;
+  queries.labels = table::read_labels(runtime, queries.table, label);
   if (options.drop_missing) blank_missing(queries.labels.words);
   return queries;
 }

@@ -12,11 +12,12 @@ struct Input {
   cli::MaybeIds ids;
 };
 
-Input read_base(const Runtime& runtime, const std::string& path, const table::ReadOptions& options);
+Input read_base(const Runtime& runtime, const std::string& path, const table::ReadOptions& options,
+                bool has_queries);
 
 /// The base decides the columns and the precision, so a query's answer does not depend on others.
-/// Queries may lack the labels and the ids.
+/// `columns` may choose others. Queries may lack the labels, and either table the ids.
 Input read_queries(const Runtime& runtime, const std::string& path, const table::ReadOptions& given,
-                   const table::Table& base);
+                   const std::string& columns, const Input& base);
 
 }  // namespace coexec::knn

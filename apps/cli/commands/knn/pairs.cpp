@@ -89,7 +89,7 @@ class PairWriter {
                         OutputColumn::of(in_.self ? "j" : "base", rows_.data()),
                         OutputColumn::of("distance", distances.data())};
     std::vector<T> similarities(squares_.size());
-    std::ranges::transform(squares_, similarities.begin(), [](T s) { return 1 - s / 2; });
+    std::ranges::transform(squares_, similarities.begin(), similarity_of<T>);
     if (in_.options.metric == Metric::cosine)
       columns.push_back(OutputColumn::of("similarity", similarities.data()));
     if (in_.queries.ids)
@@ -112,7 +112,7 @@ cli::Outcome find_pairs(cli::Job& job, const PairSearch& search, const Tables& i
   const table::Table& base = in.base.table;
   const std::size_t queries = in.queries.table.rows;
   const double radius =
-      search.similarity ? radius_of_similarity(*search.similarity) : search.radius.value();
+      search.similarity ? std::sqrt(2 - 2 * *search.similarity) : search.radius.value();
   PairWriter<T> writer(job, search.pairs, in);
   Groups groups(job.runtime(), in.self ? base.rows : 0);
   const auto take = [&](std::size_t query, std::span<const Neighbour<T>> matches) {
@@ -125,7 +125,7 @@ cli::Outcome find_pairs(cli::Job& job, const PairSearch& search, const Tables& i
   };
   search_radius<T>(job.runtime(), base.view<T>(),
                    in.self ? std::nullopt : std::optional(in.queries.table.view<T>()),
-                   {radius, in.options.metric, in.options.kernel}, take);
+                   {radius, in.options.metric, in.options.kernel, search.similarity}, take);
   writer.finish();
 
   job.enter(cli::Job::Phase::write);
