@@ -95,12 +95,25 @@ class Gatherer {
     const std::size_t together = tight ? 2 : 16;
     const std::size_t bands = (runs.size() + together - 1) / together;
     const std::vector<Range> stretches = cut_rows();
-    runtime_.for_each(stretches.size() * bands, 1, [&](Range task) {
-      const std::size_t first = task.begin % bands * together;
-      gather(stretches[task.begin / bands],
-             runs.subspan(first, std::min(together, runs.size() - first)), store);
-    });
+    const std::size_t tasks = stretches.size() * bands;
+    runtime_.for_each(
+        tasks, options_.on_one_worker ? tasks : tasks_in_turn(tasks), [&](Range some) {
+          for (std::size_t task = some.begin; task < some.end; ++task) {
+            const std::size_t first = task % bands * together;
+            gather(stretches[task / bands],
+                   runs.subspan(first, std::min(together, runs.size() - first)), store);
+          }
+        });
     if (!flaw_.message.empty()) throw Error(flaw_.message);
+  }
+
+  /// A record batch may have to be unpacked whole. For narrow values, few enough are at once that
+  /// they take a small part of what the table does.
+  std::size_t tasks_in_turn(std::size_t tasks) const {
+    constexpr std::size_t parts_for_each_worker = 6;
+    if (element_.storage() == Storage::native || file_.is_parquet()) return 1;
+    const std::size_t workers = std::max<std::size_t>(1, file_.parts() / parts_for_each_worker);
+    return workers >= runtime_.workers() ? 1 : (tasks + workers - 1) / workers;
   }
 
   /// At the ends of parts, and no more finely than is worth a task.

@@ -8,6 +8,7 @@ ColumnarSource::ColumnarSource(Runtime runtime, Source source)
     : runtime_(std::move(runtime)), source_(std::move(source)) {
   file_ = file();
   fields_ = file_->fields;
+  parts_ = file_->parts.size();
   rows_ = file_->parts.empty() ? 0 : file_->parts.back().end;
 }
 
@@ -16,7 +17,7 @@ std::shared_ptr<const ColumnarFile> ColumnarSource::file() const {
   const auto allocate = [runtime = runtime_](std::size_t bytes) -> std::shared_ptr<void> {
     return allocate_values<char>(runtime, bytes, 1);
   };
-  const char* kind = source_.bytes.starts_with("PAR1") ? " is a Parquet file" : " is an Arrow file";
+  const char* kind = is_parquet() ? " is a Parquet file" : " is an Arrow file";
   std::shared_ptr<const ColumnarFile> opened =
       arrow_library(source_.name + kind).open(source_.name, source_.bytes, allocate);
   source_.forget();

@@ -23,6 +23,9 @@ class ColumnarSource {
   const std::vector<Field>& fields() const { return fields_; }
   std::vector<std::string> names() const;
   std::size_t rows() const { return rows_; }
+  bool is_parquet() const { return source_.bytes.starts_with("PAR1"); }
+  /// How many row groups or record batches it has.
+  std::size_t parts() const { return parts_; }
   /// Such as `data.parquet row 7 (counting from 0), column "embedding"`.
   std::string locate(std::size_t row, std::size_t field) const;
 
@@ -41,6 +44,7 @@ class ColumnarSource {
   std::shared_ptr<const ColumnarFile> file_;
   std::vector<Field> fields_;
   std::size_t rows_ = 0;
+  std::size_t parts_ = 0;
 };
 
 }  // namespace coexec::table

@@ -50,6 +50,7 @@ struct ReadOptions {
   std::string ignore;
   std::optional<Expected> expected;  ///< Used where the two lists are empty.
   bool shard = false;                ///< One of several, which may turn out to have no whole row.
+  bool on_one_worker = false;        ///< The others are reading other shards.
   bool later_shard = false;          ///< `expected` is then of the first.
   Precision precision = Precision::automatic;
   bool drop_missing = false;

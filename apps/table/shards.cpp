@@ -1,5 +1,8 @@
 #include "apps/table/shards.hpp"
 
+#include <malloc.h>
+
+#include <atomic>
 #include <filesystem>
 #include <iomanip>
 #include <sstream>
@@ -104,7 +107,7 @@ void join_values(const Runtime& runtime, Table& table) {
   const std::shared_ptr<char> values =
       allocate_values<char>(runtime, table.rows, table.row_bytes());
   char* next = values.get();
-  for (Table& shard : table.shards) {
+  for (std::size_t copied = 0; Table & shard : table.shards) {
     Table part{.rows = shard.rows,
                .columns = table.columns,
                .precision = table.precision,
@@ -115,6 +118,11 @@ void join_values(const Runtime& runtime, Table& table) {
     copy_paged(runtime, own, next);
     shard.values = {values, std::exchange(next, next + own.size())};
     if (shard.binary) shard.binary->source.forget();
+    // Small shards come from the heap, which would keep them.
+    if ((copied += own.size()) < 8 * step_bytes) continue;
+    part.values.reset();
+    malloc_trim(0);
+    copied = 0;
   }
   table.values = values;
 }
@@ -137,6 +145,57 @@ void join_kept(const Runtime& runtime, Table& table) {
     });
     next += shard.rows;
     before += shard.file_rows;
+  }
+}
+
+Table read_later(const Runtime& runtime, const std::string& path, const ReadOptions& options,
+                 const std::string& first_path) {
+  const Expected& first = options.expected.value();
+  Table shard = read(runtime, path, options);
+  // Types tell a columnar file's data from the rest, so the rest may differ.
+  if (shard.columnar ? shard.columns.size() != first.columns.size()
+                     : shard.file_columns != first.file_columns) {
+    throw Error(path + " has " + std::to_string(shard.file_columns) + " columns, but " +
+                first_path + " has " + std::to_string(first.file_columns));
+  }
+  // There may be thousands, and they would all say the same.
+  if (shard.columnar) shard.columns = std::vector<Column>();
+  return shard;
+}
+
+/// Those of `paths` that `shards` lacks. Columnar files often have too few row groups to occupy the
+/// workers, who then take a file each.
+void read_rest(const Runtime& runtime, std::span<const std::string> paths, ReadOptions options,
+               const std::string& first_path, std::vector<Table>& shards) {
+  if (shards.empty() && !paths.empty())
+    shards.push_back(read_later(runtime, paths[0], options, first_path));
+  options.on_shape = nullptr;
+  const std::size_t done = shards.size();
+  shards.resize(paths.size());
+  const std::size_t left = paths.size() - done;
+  options.on_one_worker =
+      left > 0 && shards[0].columnar &&
+      shards[0].columnar->parts() < std::min<std::size_t>(left, runtime.workers());
+  if (!options.on_one_worker) {
+    for (std::size_t i = done; i < paths.size(); ++i)
+      shards[i] = read_later(runtime, paths[i], options, first_path);
+    return;
+  }
+  // The first file's fault is the one to report, whichever is found first.
+  std::vector<std::exception_ptr> failures(left);
+  std::atomic<std::size_t> failed = left;
+  runtime.for_each(left, 1, [&](Range one) {
+    try {
+      if (one.begin < failed)
+        shards[done + one.begin] =
+            read_later(runtime, paths[done + one.begin], options, first_path);
+    } catch (const Error&) {
+      failures[one.begin] = std::current_exception();
+      failed = one.begin;
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
   }
 }
 
@@ -237,18 +296,7 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
   each.later_shard = true;
   table.columns = each.expected->columns;
   table.file_columns = each.expected->file_columns;
-  for (const std::string& path : own.subspan(shards.size())) {
-    Table& shard = shards.emplace_back(read(runtime, path, each));
-    // Types tell a columnar file's data from the rest, so the rest may differ.
-    if (shard.columnar && shard.columns.size() == table.columns.size()) {
-      // There may be thousands, and they would all say the same.
-      shard.columns = std::vector<Column>();
-      continue;
-    }
-    if (!shard.columnar && shard.file_columns == table.file_columns) continue;
-    throw Error(path + " has " + std::to_string(shard.file_columns) + " columns, but " + paths[0] +
-                " has " + std::to_string(table.file_columns));
-  }
+  read_rest(runtime, own, each, paths[0], shards);
 
   each.precision = table.precision = options.precision != Precision::automatic
                                          ? options.precision

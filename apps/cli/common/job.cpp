@@ -59,6 +59,8 @@ Options Job::listening(Options options) {
   options.trace = !trace_.empty();
   if (!has_room_for_devices(options)) options.device = "none";
   options.log = [this](Severity severity, std::string_view message) {
+    // Several shards may be read at once.
+    const std::lock_guard lock(speaking_);
     // A shard may be read again in another precision.
     if (severity == Severity::notice && !said_.emplace(message).second) return;
     const bool asked_for = severity == Severity::info || severity == Severity::debug;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
 #include <set>
 
 #include "apps/cli/common/job_options.hpp"
@@ -61,6 +62,7 @@ class Job {
   const World& world_;
   double waited_while_running_ = 0;
   double waited_so_far_ = 0;
+  std::mutex speaking_;
   std::set<std::string> said_;
   bool quiet_;
   std::string trace_;

@@ -61,7 +61,9 @@ def test_pairs_stream(coexec):
 @pytest.mark.parametrize("name", ["x.npy", "x"])
 def test_float16_is_never_widened_whole(coexec, values, name):
     halves = values.astype("f2")
-    np.save(name, halves) if name == "x.npy" else write_shards(halves, [90_000, 180_000], name)
+    np.save(name, halves) if name == "x.npy" else write_shards(
+        halves, [*range(2000, len(halves), 2000)], name
+    )
     job = (
         f"kmeans {name} -k 30 --max-iter 3 --metric cosine --standardize --device none --threads 2"
     )

@@ -370,3 +370,12 @@ def test_a_shard_may_have_no_whole_row(coexec):
     coexec.refuses(
         "kmeans d/b0.parquet d/b1.parquet -k 1 --drop-missing", "every row has a missing"
     )
+
+
+def test_shards_that_are_read_at_once(coexec):
+    values = vectors(dims=2, dtype="f8")
+    parts = {f"p{i}": {"e": lists(part)} for i, part in enumerate(np.split(values, 30))}
+    folder_of(**parts)
+    assert coexec.fit("d", "--threads 4") == coexec.fit_values(values)
+    folder_of(**{f"p{i}": {"e": [[1.0, 2.0], [3.0]]} for i in range(11, 30)})
+    coexec.refuses("kmeans d -k 2 --threads 4", "d/p11.parquet row 1 ")
