@@ -35,14 +35,14 @@ find_package(ZLIB REQUIRED)
 find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
-  table/annotate.cpp table/arrow_library.cpp table/cells.cpp table/columnar.cpp
-  table/columnar_columns.cpp table/columnar_source.cpp table/element.cpp table/folders.cpp
-  table/ids.cpp table/safetensors.cpp table/table_writer.cpp table/text_output.cpp
-  table/binary.cpp table/binary_layout.cpp table/cell.cpp table/column_statistics.cpp
-  table/column_values.cpp table/columns.cpp table/dialect.cpp table/draft.cpp table/inputs.cpp
-  table/label_column.cpp table/output_file.cpp table/stream.cpp
-  table/read.cpp table/records.cpp table/sample.cpp table/scaling.cpp table/shards.cpp table/source.cpp
-  table/suspicions.cpp table/table.cpp table/text.cpp table/text_file.cpp table/write.cpp)
+  table/annotate.cpp table/arrow_library.cpp table/binary.cpp table/binary_layout.cpp table/cell.cpp
+  table/cells.cpp table/column_statistics.cpp table/column_values.cpp table/columnar.cpp
+  table/columnar_columns.cpp table/columnar_source.cpp table/columns.cpp table/dialect.cpp
+  table/draft.cpp table/element.cpp table/folders.cpp table/ids.cpp table/inputs.cpp
+  table/label_column.cpp table/output_file.cpp table/read.cpp table/records.cpp
+  table/safetensors.cpp table/sample.cpp table/scaling.cpp table/shard_list.cpp table/shards.cpp
+  table/source.cpp table/stream.cpp table/suspicions.cpp table/table.cpp table/table_writer.cpp
+  table/text.cpp table/text_file.cpp table/text_output.cpp table/write.cpp)
 coexec_defaults(coexec_table)
 target_link_libraries(coexec_table PUBLIC coexec_jobs_core PRIVATE
   FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV} ${CMAKE_DL_LIBS})
@@ -86,7 +86,6 @@ if(COEXEC_ARROW_LIBRARIES)
   target_include_directories(coexec_arrow PRIVATE ../kernels/include ../runtime/include)
   target_include_directories(coexec_arrow SYSTEM PRIVATE ${COEXEC_ARROW_INCLUDE})
   target_link_libraries(coexec_arrow PRIVATE ${COEXEC_ARROW_LIBRARIES})
-  target_link_options(coexec_arrow PRIVATE $<$<NOT:$<BOOL:${COEXEC_SANITIZE}>>:LINKER:--no-undefined>)
   set_target_properties(coexec_arrow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_dependencies(coexec coexec_arrow)
 endif()

@@ -6,6 +6,7 @@
 #include "apps/table/columnar.hpp"
 #include "apps/table/read.hpp"
 #include "apps/table/safetensors.hpp"
+#include "apps/table/shard_list.hpp"
 #include "apps/table/shards.hpp"
 #include "apps/table/text_fields.hpp"
 
@@ -193,7 +194,7 @@ Series joined(const Runtime& runtime, Table table, std::span<Series> parts) {
 
 Series read_series(const Runtime& runtime, std::span<const std::string> given,
                    ReadOptions options) {
-  const Shards listed(runtime, given, options);
+  const ShardList listed(runtime, given, options);
   options.shard = listed.paths.size() > 1;
   std::vector<Series> parts;
   std::vector<std::size_t> rows;

@@ -22,8 +22,7 @@ void convert_as(const char* from, std::size_t step, bool swapped, std::span<To> 
 
 template <class To, class... BySize>
 void convert_by_size(Element element, const char* from, std::size_t step, std::span<To> to) {
-  ((sizeof(BySize) == element.bytes &&
-    (convert_as<BySize>(from, step, element.swapped, to), true)) ||
+  ((sizeof(BySize) == element.bytes ? convert_as<BySize>(from, step, element.swapped, to) : void()),
    ...);
 }
 

@@ -61,7 +61,7 @@ OutputColumn Ids::of(std::string name, const OutputColumn& rows) const {
 }
 
 OutputColumn Ids::fetch(std::span<const std::int64_t> rows, const Collective& ranks) const {
-  const Place place = ranks.place(rows_);
+  const auto place = ranks.place(rows_);
   std::ostringstream own;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (!place.holds(rows[i])) continue;

@@ -19,7 +19,7 @@ struct NoRows : Error {
 };
 
 struct BinaryFile;
-struct ColumnarSource;
+class ColumnarSource;
 struct TextFile;
 
 /// The mean and the scale of each column.
