@@ -65,7 +65,7 @@ std::shared_ptr<arrow::Array> cells_of(const OutputColumn& column, Range rows) {
 }  // namespace
 
 std::shared_ptr<arrow::Array> array_of(const OutputColumn& column, Range rows) {
-  const std::shared_ptr<arrow::Array> cells = cells_of(column, rows);
+  std::shared_ptr<arrow::Array> cells = cells_of(column, rows);
   if (!column.list) return cells;
   return value_of(
       arrow::FixedSizeListArray::FromArrays(cells, static_cast<std::int32_t>(column.width)));

@@ -131,7 +131,7 @@ table::CellText text_at(const arrow::Array& given, std::int64_t index) {
 
 /// Through their digits, so that each is rounded once.
 std::shared_ptr<std::vector<double>> decimals_of(const arrow::Array& array) {
-  const auto values = std::make_shared<std::vector<double>>(array.length());
+  auto values = std::make_shared<std::vector<double>>(array.length());
   for (std::int64_t i = 0; i < array.length(); ++i) {
     if (const table::CellText text = text_at(array, i))
       (*values)[i] = std::strtod(text->c_str(), nullptr);

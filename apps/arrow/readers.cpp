@@ -39,7 +39,8 @@ class File : public table::ColumnarFile {
     });
     auto left = static_cast<std::int64_t>(parts[part].size());
     while (const Records records = explaining(complaint_, next)) {
-      if ((left -= records->num_rows()) < 0) break;
+      left -= records->num_rows();
+      if (left < 0) break;
       for (std::int64_t at = 0; at < records->num_rows(); at += most) {
         if (!use(Batch(pool_, records->num_rows() <= most ? records : records->Slice(at, most))))
           return;

@@ -63,7 +63,7 @@ inline double search_core_seconds(double values, std::size_t base_rows) {
 
 template <Real T>
 SharedArray<T> widened(const Runtime& runtime, StoredRows<T> rows) {
-  const SharedArray<T> values = runtime.allocate<T>(rows.count * rows.dims);
+  SharedArray<T> values = runtime.allocate<T>(rows.count * rows.dims);
   runtime.for_each(rows.count, step_of(rows.dims * sizeof(T)), in_standard_mode([&](Range some) {
                      rows.copy_rows(some, &values[some.begin * rows.dims]);
                    }));

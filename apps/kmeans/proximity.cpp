@@ -32,7 +32,7 @@ Proximity<T>::Proximity(const Runtime& runtime, StoredRows<T> rows, Rows<T> cent
 
 template <Real T>
 SharedArray<T> Proximity<T>::distances(std::span<const Label> labels) const {
-  const SharedArray<T> out = runtime_.allocate<T>(rows_.count);
+  SharedArray<T> out = runtime_.allocate<T>(rows_.count);
   runtime_.for_each(
       rows_.count, light_chunk(rows_.dims), in_standard_mode([&](Range some) {
         const std::span own(&out[some.begin], some.size());

@@ -113,7 +113,7 @@ Series columnar_series(const Runtime& runtime, const Source& source, const ReadO
   return integers_of(runtime, gathered.values, gathered.layout, all, gathered.table);
 }
 
-Series binary_series(const Runtime& runtime, BinaryFile file, const ReadOptions& options) {
+Series binary_series(const Runtime& runtime, const BinaryFile& file, const ReadOptions& options) {
   const BinaryLayout& layout = file.layout;
   const std::vector<std::string> names(layout.columns);
   const Picks picks = requested_columns(file.source.name, names, options).picks;

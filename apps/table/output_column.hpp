@@ -26,8 +26,8 @@ constexpr CellType cell_type_of() {
 struct OutputColumn {
   /// One number for each row.
   template <class T>
-  static OutputColumn of(std::string name, const T* values) {
-    return {.name = std::move(name), .type = cell_type_of<T>(), .numbers = values};
+  static OutputColumn of(const std::string& name, const T* values) {
+    return {.name = name, .type = cell_type_of<T>(), .numbers = values};
   }
   template <class T>
   static OutputColumn of_lists(std::string name, const T* values, std::size_t width) {

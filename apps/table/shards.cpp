@@ -85,7 +85,8 @@ void join_values(const Runtime& runtime, Table& table) {
     shard.values = {values, std::exchange(next, next + own.size())};
     if (shard.binary) shard.binary->source.forget();
     // Small shards come from the heap, which would keep them.
-    if ((copied += own.size()) < 8 * step_bytes) continue;
+    copied += own.size();
+    if (copied < 8 * step_bytes) continue;
     part.values.reset();
     malloc_trim(0);
     copied = 0;
