@@ -77,7 +77,12 @@ def parquet(settings: Settings) -> None:
                 runs[name].report["peak_memory"] / path.stat().st_size
                 for name, path in files.items()
             ]
-            yield [k, *peaks, runs[".npy"].seconds, runs["wide"].seconds]
+            yield [
+                k,
+                *(f"{peak:.2f}" for peak in peaks),
+                runs[".npy"].seconds,
+                runs["wide"].seconds,
+            ]
 
     header = ["k", "Peak / .npy", "Peak / Parquet", "Seconds", "Seconds from float32"]
     print_table("A fit of float16", header, fits())

@@ -142,7 +142,8 @@ template <Real T>
 void Index<T>::run(Loop& loop, std::size_t queries, Range rows) {
   for (std::size_t tile = rows.begin / tile_rows(); tile * tile_rows() < rows.end; ++tile) {
     const Range whole{tile * tile_rows(), std::min(base_.count, (tile + 1) * tile_rows())};
-    if (staging_.size() > 0 && staged_ != tile) {
+    // It may have turned out since that there is no device to see the copy.
+    if (staging_.size() > 0 && staged_ != tile && (streams_ || runtime_.may_use_devices())) {
       runtime_.for_each(whole.size(), step_of(base_.dims * sizeof(T)),
                         in_standard_mode([&](Range some) {
                           std::ranges::copy(base_.slice(whole).slice(some).values(),

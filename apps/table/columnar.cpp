@@ -1,5 +1,7 @@
 #include "apps/table/columnar.hpp"
 
+#include <malloc.h>
+
 #include <atomic>
 #include <mutex>
 #include <utility>
@@ -249,7 +251,8 @@ Gathered gather_columnar(const Runtime& runtime, const Source& source, const Rea
                      .first_file_row = own.begin}};
   const std::shared_ptr<char> values =
       Gatherer(runtime, *file, choice, own, options).run(gathered.table);
-  if (options.shard) file->close();
+  // The heap would keep what the pages were decoded in.
+  options.shard ? file->close() : void(malloc_trim(0));
   const std::size_t rows = gathered.table.rows;
   gathered.layout = {element, rows, dims, 0, dims * element.bytes, element.bytes};
   gathered.values = {source.name, {}, {values.get(), rows * dims * element.bytes}, values, runtime};
