@@ -13,8 +13,7 @@ if(SKBUILD)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0])"
                   OUTPUT_VARIABLE hints OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 else()
-  file(GLOB hints CONFIGURE_DEPENDS
-       ${PROJECT_SOURCE_DIR}/build-arrow/lib/python*/site-packages/pyarrow)
+  file(GLOB hints ${PROJECT_SOURCE_DIR}/build-arrow/lib/python*/site-packages/pyarrow)
 endif()
 find_path(pyarrow libparquet.${soname} HINTS ${COEXEC_PYARROW} ${hints} NO_DEFAULT_PATH NO_CACHE)
 if(NOT pyarrow)
