@@ -4,13 +4,15 @@ add_library(coexec_jobs_core STATIC
   common/axes.cpp common/moments.cpp common/points.cpp common/prefix.cpp
   common/sample_search.cpp common/tree.cpp
   distributed/balancer.cpp distributed/migration.cpp
-  kmeans/assignment.cpp kmeans/byte_filter.cpp kmeans/copies.cpp kmeans/dataset.cpp
-  kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/tree_filter.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp
-  kmeans/plus_plus.cpp kmeans/proximity.cpp
-  kmeans/residence.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp kmeans/stop_rule.cpp
-  kmeans/totals.cpp kmeans/work.cpp knn/choice.cpp knn/index.cpp knn/knn.cpp
-  knn/radius.cpp outliers/by_tree.cpp
-  outliers/cells.cpp
+  kmeans/assignment.cpp kmeans/auction.cpp kmeans/batch_update.cpp kmeans/breathing.cpp
+  kmeans/byte_filter.cpp kmeans/cell_search.cpp kmeans/checks.cpp kmeans/copies.cpp
+  kmeans/dataset.cpp kmeans/hierarchy.cpp kmeans/kmeans.cpp kmeans/labeller.cpp kmeans/measured.cpp
+  kmeans/merging.cpp kmeans/mini_batch.cpp kmeans/partial_fit.cpp kmeans/plus_plus.cpp
+  kmeans/proximity.cpp kmeans/residence.cpp kmeans/sampler.cpp kmeans/seeding.cpp kmeans/shard.cpp
+  kmeans/shortlists.cpp kmeans/splitting.cpp kmeans/stop_rule.cpp kmeans/totals.cpp
+  kmeans/tree_filter.cpp kmeans/trial_filter.cpp kmeans/word_filter.cpp kmeans/work.cpp
+  knn/choice.cpp knn/index.cpp knn/knn.cpp knn/radius.cpp
+  outliers/by_tree.cpp outliers/cells.cpp
   outliers/outliers.cpp sort/sort.cpp)
 target_include_directories(coexec_jobs_core PUBLIC include)
 coexec_defaults(coexec_jobs_core)

@@ -2,7 +2,7 @@ find_package(hwy REQUIRED)
 find_package(OpenCL REQUIRED)
 find_path(COEXEC_CLBLAST_INCLUDE clblast_c.h REQUIRED)
 
-foreach(program kmeans/assign.cl kmeans/seed.cl neighbours/neighbours.cl
+foreach(program kmeans/assign.cl kmeans/cells.cl kmeans/seed.cl neighbours/neighbours.cl
         scorers/gpu/arithmetic_check.cl scorers/gpu/scorer.cl sort/sort.cl)
   coexec_program(kernels/${program})
 endforeach()

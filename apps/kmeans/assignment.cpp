@@ -41,7 +41,7 @@ Operands Assignment<T>::operands() const {
           .base = centroids_array_,
           .frame = data_.frame_array(),
           .count = static_cast<std::uint32_t>(k_),
-          .lasting_rows = data_.rows().count,
+          .lasting_rows = data_.lasting() ? data_.rows().count : 0,
           .scratch_bytes = data_.runtime().portion_bytes() / 4};
 }
 
@@ -230,36 +230,10 @@ Measured<T> Assignment<T>::measure(std::size_t more) {
 
 template <Real T>
 Labelling Assignment<T>::summarise(Measured<T> measured) {
-  struct alignas(64) Part {
-    ExactSum inertia;
-    std::vector<std::size_t> sizes;
-  };
-  std::vector<Part> parts(data_.runtime().workers());
-  data_.runtime().for_each(data_.rows().count, light_chunk(8),
-                           in_standard_mode([&](const Chunk& chunk) {
-                             Part& part = parts[chunk.worker];
-                             part.sizes.resize(k_);
-                             for (std::size_t row = chunk.begin; row < chunk.end; ++row) {
-                               part.inertia.add_product(data_.weight(row), measured.distances[row]);
-                               ++part.sizes[measured.labels[row]];
-                             }
-                           }));
-
   // The labels leave with the result, so another measure() makes a new loop with new ones.
-  Labelling result{std::move(labels_out_), std::vector<std::size_t>(k_)};
+  Labelling result = kmeans::summarise<T>(data_, k_, std::move(labels_out_), measured.distances);
   measure_.reset();
   distances_ = {};
-  ExactSum inertia;
-  for (const Part& part : parts) {
-    inertia += part.inertia;
-    for (std::size_t label = 0; label < part.sizes.size(); ++label) {
-      result.sizes[label] += part.sizes[label];
-    }
-  }
-  data_.ranks().add_up(result.sizes);
-  data_.ranks().add_up({&inertia, 1});
-  result.inertia = inertia.rounded();
-  if (std::isinf(result.inertia)) throw Error("the inertia overflows float64. Rescale the data.");
   return result;
 }
 

@@ -2,18 +2,12 @@
 #pragma once
 
 #include "apps/kmeans/labeller.hpp"
+#include "apps/kmeans/measured.hpp"
 #include "apps/kmeans/residence.hpp"
 #include "apps/kmeans/totals.hpp"
 #include "kernels/kmeans/hamerly.hpp"
 
 namespace coexec::kmeans {
-
-/// Each row's label, and its distance to that centroid.
-template <Real T>
-struct Measured {
-  std::span<Label> labels;
-  std::span<T> distances;
-};
 
 template <Real T>
 class Assignment {
@@ -89,5 +83,13 @@ class Assignment {
   std::optional<Loop> assign_;
   std::optional<Loop> measure_;
 };
+
+/// Gives each row to its nearest centroid, in one pass.
+template <Real T>
+Labelling label(Dataset<T>& data, Rows<T> centroids, const Options& options) {
+  Assignment<T> assignment(data, centroids.count, options, nullptr);
+  assignment.restart(centroids.values());
+  return assignment.summarise(assignment.measure());
+}
 
 }  // namespace coexec::kmeans

@@ -18,6 +18,7 @@ class Copies {
 
   /// Before any copy is made, with the most clusters.
   void plan_for(std::size_t k);
+  void keep_none() { withheld_ = std::numeric_limits<std::size_t>::max(); }
 
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;

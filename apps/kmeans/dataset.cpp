@@ -61,13 +61,7 @@ Array input_of(const Runtime& runtime, StoredRows<T> rows) {
     const StandardFloatMode mode;
     rows.copy_values(values, static_cast<T*>(out));
   };
-  return Array(detail::make_array({.role = detail::Role::input,
-                                   .elements = rows.count * rows.dims,
-                                   .element_bytes = sizeof(T),
-                                   .per_item = rows.dims,
-                                   .real = true,
-                                   .produce = produce},
-                                  0));
+  return produced_rows<T>(rows.count, rows.dims, produce);
 }
 
 }  // namespace
@@ -117,6 +111,12 @@ Rows<T> Dataset<T>::sample() const {
 template <Real T>
 std::vector<T> Dataset<T>::fetch(const std::vector<std::size_t>& picks) const {
   return fetch_rows(runtime_, ranks_, rows_, place_, picks);
+}
+
+template <Real T>
+std::vector<T> Dataset<T>::fetch_weights(const std::vector<std::size_t>& picks) const {
+  if (!weighted()) return {};
+  return fetch_rows(runtime_, ranks_, Rows<T>{weights_.data(), weights_.size(), 1}, place_, picks);
 }
 
 template <Real T>

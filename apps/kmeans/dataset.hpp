@@ -9,6 +9,19 @@
 
 namespace coexec::kmeans {
 
+/// An input whose values `produce` writes, on their way to a device.
+template <Real T>
+Array produced_rows(std::size_t count, std::size_t dims,
+                    std::function<void(Range, void*)> produce) {
+  return Array(detail::make_array({.role = detail::Role::input,
+                                   .elements = count * dims,
+                                   .element_bytes = sizeof(T),
+                                   .per_item = dims,
+                                   .real = true,
+                                   .produce = std::move(produce)},
+                                  0));
+}
+
 template <Real T>
 class Dataset {
  public:
@@ -19,11 +32,21 @@ class Dataset {
   /// Other rows of the same data, already scaled, of which the other ranks need not know.
   Dataset(const Dataset& whole, StoredRows<T> rows, std::span<const T> weights);
 
+  /// Before the first pass: says that the rows will be rewritten between passes, so that no copy of
+  /// them is kept.
+  void make_fleeting() {
+    lasting_ = false;
+    copies_.keep_none();
+  }
+  bool lasting() const { return lasting_; }
+
   const Runtime& runtime() const { return runtime_; }
   const Collective& ranks() const { return ranks_; }
   /// Of this rank's rows. The extent and the layout are those of all.
   Place place() const { return place_; }
   std::vector<T> fetch(const std::vector<std::size_t>& picks) const;
+  /// Empty, unless the rows have weights.
+  std::vector<T> fetch_weights(const std::vector<std::size_t>& picks) const;
   bool weighted() const { return layout_.weight_limbs > 0; }
   /// What is left for speed alone, after the labels.
   std::size_t spare_bytes_per_row() const;
@@ -57,6 +80,7 @@ class Dataset {
   Place place_;
   Metric metric_;
   bool shared_;
+  bool lasting_ = true;
   UnitStorage<T> unit_rows_;
   StoredRows<T> rows_;
   std::span<const T> weights_;

@@ -1,7 +1,13 @@
-// The k-means job: check the input, and for each k and each start, seed and run Lloyd's algorithm.
+// The k-means job: check the input, and for each k take the best start, refine it, and cap its
+// sizes.
 #include <coexec/kmeans.hpp>
 
+#include "apps/kmeans/breathing.hpp"
+#include "apps/kmeans/capping.hpp"
+#include "apps/kmeans/checks.hpp"
+#include "apps/kmeans/hierarchy.hpp"
 #include "apps/kmeans/lloyd.hpp"
+#include "apps/kmeans/mini_batch.hpp"
 #include "apps/kmeans/seeding.hpp"
 #include "apps/kmeans/unit_centroids.hpp"
 #include "apps/kmeans/work.hpp"
@@ -10,92 +16,67 @@
 namespace coexec::kmeans {
 namespace {
 
-void validate(const Options& options, std::size_t k, std::size_t rows) {
-  // Labels are 32-bit, and k-means|| numbers five candidates for each cluster.
-  constexpr std::size_t most_clusters = std::size_t{1} << 24;
-  if (k == 0) throw Error("k must be at least 1");
-  if (k > rows) {
-    throw Error("k is " + std::to_string(k) + ", but there " + (rows == 1 ? "is" : "are") +
-                " only " + std::to_string(rows) + (rows == 1 ? " row" : " rows") + " to fit");
-  }
-  if (k > most_clusters) throw Error("k can be at most " + std::to_string(most_clusters));
-  if (options.starts == 0) throw Error("there must be at least one start");
-  if (!(options.tolerance >= 0 && std::isfinite(options.tolerance))) {
-    throw Error("the tolerance must be a finite number that is not negative");
-  }
+template <Real T>
+Result<T> labelled(Dataset<T>& data, Result<T> fit, const Options& options) {
+  static_cast<Labelling&>(fit) = label(data, rows_of(fit.centroids, data.rows().dims), options);
+  return fit;
 }
 
 template <Real T>
-void check_centroids(const Dataset<T>& data, Rows<T> centroids, std::size_t k) {
-  if (centroids.count != k || centroids.dims != data.rows().dims) {
-    throw Error("the centroids are " + std::to_string(centroids.count) + " x " +
-                std::to_string(centroids.dims) + ", but should be " + std::to_string(k) + " x " +
-                std::to_string(data.rows().dims));
-  }
-  data.admit(centroids);
-}
+Result<T> best_of_starts(Dataset<T>& data, const std::vector<T>& given, std::size_t k,
+                         const Options& options, const Context& context, StopRule<T>& stop_rule) {
+  std::optional<Shard<T>> shard;
+  const auto run = [&](Snapshot snapshot) {
+    const Random random = Random(options.seed).step(snapshot.start + 1);
+    std::vector<double>& centroids = snapshot.current.centroids;
+    if (centroids.empty()) centroids.assign(given.begin(), given.end());
+    if (options.hierarchical)
+      return labelled(data, fit_hierarchy(data, k, stop_rule, options, context, snapshot, random),
+                      options);
+    if (options.batch > 0) {
+      const Result<T> fit = fit_batches(data, k, options, context, snapshot, random);
+      return context.batches.labels || options.starts > 1 ? labelled(data, fit, options) : fit;
+    }
+    if (!shard) shard.emplace(data, k, options, context.on_move);
+    if (centroids.empty()) {
+      const std::vector<T> seeds = seed(data, k, options, random);
+      centroids.assign(seeds.begin(), seeds.end());
+    }
+    return lloyd(*shard, stop_rule, options, context, std::move(snapshot));
+  };
 
-/// The kernels count on distances that do not overflow, and a file may hold anything.
-template <Real T>
-void check_resumed(const Dataset<T>& data, const State& state, std::size_t k) {
-  const std::vector<T> centroids(state.centroids.begin(), state.centroids.end());
-  Extent<T> joint = data.extent();
-  try {
-    joint.include(extent_of(data.runtime(), Rows<T>{centroids.data(), k, data.rows().dims}));
-    check_scale(joint, true);
-  } catch (const BadData&) {
-    throw Error(
-        "the checkpoint is damaged: its centroids are too far from the rows. Run without --resume "
-        "to start again.");
-  }
-}
-
-template <Real T>
-Labelling label(Dataset<T>& data, Rows<T> centroids, const Options& options) {
-  check_centroids(data, centroids, std::max<std::size_t>(1, centroids.count));
-  Assignment<T> assignment(data, centroids.count, options, nullptr);
-  assignment.restart(centroids.values());
-  return assignment.summarise(assignment.measure());
-}
-
-template <Real T>
-Result<T> best_of_starts(Dataset<T>& data, Rows<T> given, std::size_t k, Options options,
-                         const Context& context, StopRule<T>& stop_rule) {
-  std::vector<T> start(given.values().begin(), given.values().end());
-  for (std::size_t row = 0; options.metric == Metric::cosine && row < given.count; ++row) {
-    normalise(given[row], std::span(start).subspan(row * given.dims));
-  }
-  if (given.count > 0) check_centroids<T>(data, {start.data(), given.count, given.dims}, k);
-  options = resolve_starts(options, given.count > 0, data.place().all, data.rows().dims, k);
-
-  if (context.resume) {
-    check_resumed(data, context.resume->current, k);
-    if (context.resume->best) check_resumed(data, *context.resume->best, k);
-  }
-
-  Shard<T> shard(data, k, options, context.on_move);
   Snapshot snapshot = context.resume.value_or(Snapshot());
   std::optional<Result<T>> best;
-  for (; snapshot.start < options.starts; ++snapshot.start, snapshot.current = {}) {
-    if (snapshot.current.centroids.empty()) {
-      if (given.count == 0)
-        start = seed(data, k, options, Random(options.seed).step(snapshot.start + 1));
-      snapshot.current.centroids.assign(start.begin(), start.end());
-    }
-    Result<T> result = lloyd(shard, stop_rule, options, context, snapshot);
+  for (; snapshot.start < options.starts;
+       snapshot = {snapshot.start + 1, {}, std::move(snapshot.best)}) {
+    Result<T> result = run(snapshot);
     if (snapshot.best && result.inertia >= snapshot.best->inertia) continue;
-    snapshot.best = {{result.centroids.begin(), result.centroids.end()},
-                     result.iterations,
-                     result.converged,
-                     result.inertia};
+    if (snapshot.start + 1 == options.starts) return result;
+    snapshot.best = state_of(result);
     best = std::move(result);
   }
-  if (best) return std::move(*best);
-  // The best start finished before the run was resumed.
-  const State& earlier = snapshot.best.value();
-  start.assign(earlier.centroids.begin(), earlier.centroids.end());
-  return {label<T>(data, {start.data(), k, data.rows().dims}, options), start, earlier.iterations,
-          earlier.converged};
+  // The best start may have finished before the run was resumed.
+  return best ? std::move(*best) : labelled(data, result_of<T>(snapshot.best.value()), options);
+}
+
+template <Real T>
+Result<T> fit_one(Dataset<T>& data, Rows<T> given, std::size_t k, Options options,
+                  const Context& context, StopRule<T>& stop_rule) {
+  const std::vector<T> start = starting_centroids(given, options.metric);
+  if (given.count > 0) check_centroids<T>(data, {start.data(), given.count, given.dims}, k);
+  if (options.refine || options.hierarchical || options.max_size > 0 || options.batch > 0)
+    check_headroom<T>(data, {start.data(), given.count, given.dims});
+  if (context.resume) check_resumed(data, *context.resume);
+  options = resolve_starts(options, given.count > 0, data.place().all, data.rows().dims, k);
+
+  const Snapshot from = context.resume.value_or(Snapshot());
+  if (from.stage == Stage::capping)
+    return cap(data, result_of<T>(from.current), options, context, from.steps);
+  Result<T> fit = from.stage == Stage::starts
+                      ? best_of_starts(data, start, k, options, context, stop_rule)
+                      : labelled(data, result_of<T>(from.best.value_or(from.current)), options);
+  if (options.refine) fit = refine(data, std::move(fit), stop_rule, options, context, from);
+  return exceeds(fit, options.max_size) ? cap(data, std::move(fit), options, context, 0) : fit;
 }
 
 /// Over all the ranks.
@@ -148,7 +129,11 @@ void fit_each(const Runtime& runtime, const StoredProblem<T>& problem, const Opt
   const StoredRows<T> rows = problem.rows;
   const Place place = context.ranks.place(rows.count);
   const bool sampled = options.sample > 0 && options.sample < place.all;
-  for (const std::size_t k : ks) validate(options, k, sampled ? options.sample : place.all);
+  check_methods(options, problem.start.count > 0);
+  for (const std::size_t k : ks) {
+    validate(options, k, sampled ? options.sample : place.all);
+    check_max_size(options.max_size, k, place.all);
+  }
   runtime.expect(work_of_fit(problem, place.all, options, ks));
   Dataset<T> all(runtime, rows, problem.weights, options.metric, context.ranks);
   all.admit({nullptr, 0, rows.dims});
@@ -174,12 +159,22 @@ void fit_each(const Runtime& runtime, const StoredProblem<T>& problem, const Opt
   }
   Dataset<T>& fitted = sample ? *sample : all;
   StopRule<T> stop_rule(fitted, options.tolerance);
+  // A sample's clusters may have their part of the maximum size.
+  Options fitting = options;
+  fitting.max_size = static_cast<std::size_t>(
+      (Uint128{options.max_size} * fitted.place().all + place.all - 1) / place.all);
   for (const std::size_t k : ks) {
-    Result<T> result = best_of_starts(fitted, problem.start, k, options, context, stop_rule);
+    Result<T> result = fit_one(fitted, problem.start, k, fitting, context, stop_rule);
     const bool exact = result.inertia == 0;
     if (sample) {
-      static_cast<Labelling&>(result) =
-          label<T>(all, {result.centroids.data(), k, rows.dims}, options);
+      const Rows<T> centroids = rows_of(result.centroids, rows.dims);
+      check_centroids(all, centroids, k);
+      Labelling& labelling = result;
+      labelling = label(all, centroids, options);
+      if (exceeds(labelling, options.max_size)) {
+        check_headroom(all, centroids);
+        labelling = label_within(all, centroids, options);
+      }
     }
     warn_of_empty_clusters(fitted, sampled, exact, result.sizes);
     take(std::move(result));
@@ -208,7 +203,9 @@ Labelling predict(const Runtime& runtime, const StoredProblem<T>& problem, const
   Dataset<T> data(runtime, problem.rows, problem.weights, options.metric, ranks);
   data.copies().plan_for(problem.start.count);
   std::vector<T> unit;
-  return label(data, unit_centroids(problem.start, options.metric, unit), options);
+  const Rows<T> centroids = unit_centroids(problem.start, options.metric, unit);
+  check_centroids(data, centroids, std::max<std::size_t>(1, centroids.count));
+  return label(data, centroids, options);
 }
 
 template <Real T>

@@ -1,7 +1,8 @@
 // Relocation of empty clusters, as docs/definitions.md has it.
 #pragma once
 
-#include "apps/kmeans/assignment.hpp"
+#include "apps/kmeans/measured.hpp"
+#include "apps/kmeans/totals.hpp"
 
 namespace coexec::kmeans {
 
@@ -69,6 +70,19 @@ Relocation<T> relocate(const Dataset<T>& data, std::size_t k, Measured<T> measur
   }
   relocation.values = data.fetch(rows);
   return relocation;
+}
+
+/// Moves the centroids to the means that they would have after the relocation.
+template <Real T>
+Shift update_with(Relocation<T> relocation, Totals<T>& totals, std::span<T> centroids,
+                  std::size_t dims) {
+  const Rows<T> rows = rows_of(relocation.values, dims);
+  totals.apply(rows, relocation.weights, relocation.moves);
+  const Shift shift = totals.update(centroids);
+  // The totals must match the labels, which only a pass changes.
+  for (Move& move : relocation.moves) std::swap(move.from, move.to);
+  totals.apply(rows, relocation.weights, relocation.moves);
+  return shift;
 }
 
 }  // namespace coexec::kmeans

@@ -105,7 +105,9 @@ Options resolve_starts(Options options, bool start_given, std::size_t rows, std:
                        std::size_t k) {
   if (start_given) options.init = Init::first;
   if (options.init == Init::first) options.starts = 1;
-  if (options.init == Init::automatic) options.init = choose_init(rows, dims, k);
+  // These seed from a few of the rows, and choose then.
+  const bool from_few = options.hierarchical || options.batch > 0;
+  if (options.init == Init::automatic && !from_few) options.init = choose_init(rows, dims, k);
   return options;
 }
 

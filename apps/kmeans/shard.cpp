@@ -102,13 +102,7 @@ Shift Shard<T>::update_on_host() {
   const std::vector<Label> empty = totals_.empty_clusters();
   Relocation<T> relocation;
   if (!empty.empty()) relocation = relocate<T>(home_, k_, measure(), empty);
-  const Rows<T> rows{relocation.values.data(), relocation.moves.size(), home_.rows().dims};
-  totals_.apply(rows, relocation.weights, relocation.moves);
-  const Shift shift = totals_.update(assignment_.centroids());
-  // The totals must match the labels, which only a pass changes.
-  for (Move& move : relocation.moves) std::swap(move.from, move.to);
-  totals_.apply(rows, relocation.weights, relocation.moves);
-  return shift;
+  return update_with(std::move(relocation), totals_, assignment_.centroids(), home_.rows().dims);
 }
 
 template <Real T>

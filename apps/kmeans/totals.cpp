@@ -30,6 +30,8 @@ std::size_t bucket_size(std::size_t workers, std::size_t k, std::size_t stride) 
              : std::max<std::size_t>(1, k / (buckets_per_worker * workers));
 }
 
+}  // namespace
+
 template <Real T>
 void move_rows(const Dataset<T>& data, std::span<const Move> moves, Word* sums) {
   const StoredRows<T>& rows = data.rows();
@@ -49,8 +51,6 @@ void move_rows(const Dataset<T>& data, std::span<const Move> moves, Word* sums) 
     apply_moves<T>(data.layout(), rows_of(values, rows.dims), weights, renumbered, sums);
   }
 }
-
-}  // namespace
 
 template <Real T>
 Totals<T>::Totals(const Dataset<T>& data, std::size_t k)
@@ -220,6 +220,8 @@ Shift Totals<T>::update(std::span<T> centroids) {
   return {movements[0].rounded(), any};
 }
 
+template void move_rows(const Dataset<float>&, std::span<const Move>, Word*);
+template void move_rows(const Dataset<double>&, std::span<const Move>, Word*);
 template class Totals<float>;
 template class Totals<double>;
 

@@ -12,6 +12,10 @@ struct Shift {
   bool any = false;  ///< A step can be too small to square.
 };
 
+/// As apply_moves(), for rows that may be narrow.
+template <Real T>
+void move_rows(const Dataset<T>& data, std::span<const Move> moves, Word* sums);
+
 template <Real T>
 class Totals {
  public:

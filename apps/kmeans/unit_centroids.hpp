@@ -24,6 +24,15 @@ bool has_unit_length(std::span<const T> vector) {
   return std::abs(squares - 1) <= 2 * error;
 }
 
+/// Those that a fit is given, which under the cosine metric are always scaled.
+template <Real T>
+std::vector<T> starting_centroids(Rows<T> given, Metric metric) {
+  std::vector<T> start(given.values().begin(), given.values().end());
+  for (std::size_t row = 0; metric == Metric::cosine && given.dims > 0 && row < given.count; ++row)
+    normalise(given[row], std::span(start).subspan(row * given.dims));
+  return start;
+}
+
 /// Under the cosine metric, a copy at unit length, kept in `storage`. Those that a fit gave keep
 /// their bits: scaling one again could move it, and so change a label at a near-tie.
 template <Real T>

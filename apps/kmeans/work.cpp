@@ -1,5 +1,6 @@
 #include "apps/kmeans/work.hpp"
 
+#include "apps/kmeans/hierarchy.hpp"
 #include "apps/kmeans/seeding.hpp"
 #include "apps/kmeans/stop_rule.hpp"
 #include "kernels/kmeans/device_lloyd.hpp"
@@ -27,10 +28,16 @@ double fit_core_seconds(double values, const Options& options, std::span<const s
       (options.prune ? std::min(iterations, std::sqrt(early_passes * iterations)) / 2 : iterations);
   double seconds = 0;
   for (const std::size_t k : ks) {
-    seconds +=
-        passes * search_core_seconds(values, k) + seeding_core_seconds(values, k, options.init);
+    const double search = search_core_seconds(values, k);
+    // A hierarchy makes about eight passes, with no filter. Batches are too short for a device.
+    const double start =
+        options.hierarchical ? search + 24 * search_core_seconds(values, coarse_count(k))
+        : options.batch > 0  ? search
+                             : passes * search + seeding_core_seconds(values, k, options.init);
+    seconds += start * static_cast<double>(options.starts) +
+               search * ((options.refine ? 40 : 0) + (options.max_size > 0 ? 6 : 0));
   }
-  return seconds * static_cast<double>(options.starts);
+  return seconds;
 }
 
 template <Real T>
@@ -48,7 +55,7 @@ Work work_of_fit(const StoredProblem<T>& problem, std::size_t all_rows, const Op
   for (const std::size_t k : ks)
     work.core_seconds += fitted < all_rows ? search_core_seconds(values, k) : 0;
   const bool weighted = !problem.weights.empty();
-  if (options.init == Init::plus_plus && ks[0] > 1)
+  if (options.init == Init::plus_plus && ks[0] > 1 && !options.hierarchical && options.batch == 0)
     work.bodies.push_back(seed_warm_up(shape_of(rows, trials_for(ks[0])), weighted));
   work.bodies.push_back(assign_warm_up(shape_of(rows, ks[0], options.kernel), weighted));
   return work;

@@ -90,6 +90,15 @@ class KernelLauncher {
     launch_.run(Signature::name, tuning, count, bind(kernel).arguments);
   }
 
+  /// As a chunk kernel: with the launch's first item and count.
+  template <class Signature>
+  void run_on_items(const Signature& kernel, const Tuning& tuning) const {
+    std::vector<Argument> arguments = bind(kernel).arguments;
+    arguments.insert(arguments.begin(),
+                     {std::uint64_t{launch_.items.begin}, std::uint64_t{launch_.items.size()}});
+    launch_.run(Signature::name, tuning, launch_.items.size(), arguments);
+  }
+
  private:
   const Launch& launch_;
   std::span<const Array> arrays_;

@@ -89,6 +89,45 @@ void nearest(Selection<T> rows, Rows<T> base, Label* labels, T* distances) {
 }
 
 template <class T>
+void nearest_few(Selection<T> rows, Rows<T> base, std::size_t keep, Label* labels, T* distances) {
+  constexpr std::size_t most = 3;
+  const hn::ScalableTag<T> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  struct Few {
+    std::array<Vector<T>, most> distances;
+    std::array<hn::Vec<decltype(di)>, most> labels;
+  };
+  const auto offer = [&](Few& few, Vector<T> distance, std::size_t base_row) HWY_ATTR {
+    const auto label = hn::Set(di, static_cast<Label>(base_row));
+    for (std::size_t i = most; i-- > 0;) {
+      const auto beaten = hn::RebindMask(di, hn::Lt(distance, few.distances[i]));
+      few.labels[i] = hn::IfThenElse(beaten, label, few.labels[i]);
+      few.distances[i] = hn::Min(distance, few.distances[i]);
+      if (i == 0) continue;
+      const auto shifted = hn::RebindMask(di, hn::Lt(distance, few.distances[i - 1]));
+      few.labels[i] = hn::IfThenElse(shifted, few.labels[i - 1], few.labels[i]);
+      few.distances[i] = hn::Max(few.distances[i], few.distances[i - 1]);
+    }
+  };
+  for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
+    Few low;
+    low.distances.fill(hn::Set(d, std::numeric_limits<T>::infinity()));
+    low.labels.fill(hn::Zero(di));
+    Few high = low;
+    measure(tile, base, [&](std::size_t base_row, Vector<T> of_low, Vector<T> of_high) HWY_ATTR {
+      offer(low, of_low, base_row);
+      offer(high, of_high, base_row);
+    });
+    for (std::size_t i = 0; i < keep; ++i) {
+      std::array<Label, Tile<T>::rows> found;
+      store_pair(di, low.labels[i], high.labels[i], count, found.data());
+      for (std::size_t row = 0; row < count; ++row) labels[(first + row) * keep + i] = found[row];
+    }
+    store_pair(d, low.distances[0], high.distances[0], count, distances + first);
+  });
+}
+
+template <class T>
 void all_pairs(Selection<T> rows, Rows<T> base, T* distances) {
   for_tiles(rows, [&](const Tile<T>& tile, std::size_t first, std::size_t count) HWY_ATTR {
     measure(tile, base, [&](std::size_t base_row, Vector<T> low, Vector<T> high) HWY_ATTR {
@@ -165,8 +204,8 @@ void paired(Selection<T> rows, Rows<T> base, const Label* labels, T* distances) 
 
 const std::tuple<DistanceKernels<float>, DistanceKernels<double>>& distance_tables() {
   static constexpr std::tuple<DistanceKernels<float>, DistanceKernels<double>> tables{
-      {nearest<float>, all_pairs<float>, paired<float>},
-      {nearest<double>, all_pairs<double>, paired<double>}};
+      {nearest<float>, nearest_few<float>, all_pairs<float>, paired<float>},
+      {nearest<double>, nearest_few<double>, all_pairs<double>, paired<double>}};
   return tables;
 }
 

@@ -26,6 +26,10 @@ template <Real T>
 struct DistanceKernels {
   /// Each row's nearest base row, ties to the lowest. `distances` may be null.
   void (*nearest)(Selection<T> rows, Rows<T> base, Label* labels, T* distances);
+  /// Each row's `keep` nearest, in order, and its distance to the first. `keep` is at most 3, and
+  /// at most the base's rows.
+  void (*nearest_few)(Selection<T> rows, Rows<T> base, std::size_t keep, Label* labels,
+                      T* distances);
   /// Row i's distance to base row c, in `distances[c × rows.count + i]`.
   void (*all_pairs)(Selection<T> rows, Rows<T> base, T* distances);
   /// Row i's distance to base row `labels[i]`.

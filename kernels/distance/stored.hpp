@@ -19,6 +19,11 @@ class StoredSelection {
                                     distances == nullptr ? nullptr : distances + first);
     });
   }
+  void nearest_few(Rows<T> base, std::size_t keep, Label* labels, T* distances) const {
+    for_blocks([&](Selection<T> some, std::size_t first) {
+      distance_kernels<T>().nearest_few(some, base, keep, labels + first * keep, distances + first);
+    });
+  }
   void paired(Rows<T> base, const Label* labels, T* distances) const {
     for_blocks([&](Selection<T> some, std::size_t first) {
       distance_kernels<T>().paired(some, base, labels + first, distances + first);

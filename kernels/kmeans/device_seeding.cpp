@@ -19,15 +19,6 @@ Tuning seed_tuning(const KernelLauncher& launcher, const DeviceInfo& device, Pro
   return shape.tuning(trusted(launcher, device, shape.doubles), ScorerKind::lanes);
 }
 
-/// As a chunk kernel: with the launch's first item and count.
-template <class Signature>
-void run_on_items(const KernelLauncher& launcher, const Signature& kernel, const Tuning& tuning) {
-  std::vector<Argument> arguments = launcher.bind(kernel).arguments;
-  arguments.insert(arguments.begin(),
-                   {std::uint64_t{launcher->items.begin}, std::uint64_t{launcher->items.size()}});
-  launcher->run(Signature::name, tuning, launcher->items.size(), arguments);
-}
-
 struct ResidentSeeder {
   void launch(const KernelLauncher& launcher) {
     if (!tuning) {
@@ -36,17 +27,16 @@ struct ResidentSeeder {
     }
     if (!fits()) return;
     if (first) {
-      run_on_items(launcher, seed_cl::KeepValues{.values = given.nearest, .kept = nearest},
-                   *tuning);
+      launcher.run_on_items(seed_cl::KeepValues{.values = given.nearest, .kept = nearest}, *tuning);
       if (weighted)
-        run_on_items(launcher, seed_cl::KeepValues{.values = given.weights, .kept = weights},
-                     *tuning);
+        launcher.run_on_items(seed_cl::KeepValues{.values = given.weights, .kept = weights},
+                              *tuning);
     }
     seed_cl::TryCandidates kernel = given;
     kernel.nearest = nearest;
     kernel.marks = marks;
     kernel.tried = tried;
-    run_on_items(launcher, kernel, *tuning);
+    launcher.run_on_items(kernel, *tuning);
   }
 
   void conclude(const KernelLauncher& launcher) {
@@ -122,7 +112,7 @@ DeviceBody seed_body(const ProgramShape& shape, bool weighted,
   return launching(seed_cl::source, arrays_of(kernel), [=](const DeviceInfo& device) {
     return [=, tuning = std::make_shared<std::optional<Tuning>>()](const KernelLauncher& launcher) {
       if (!*tuning) *tuning = seed_tuning(launcher, device, shape, weighted);
-      run_on_items(launcher, kernel, **tuning);
+      launcher.run_on_items(kernel, **tuning);
     };
   });
 }

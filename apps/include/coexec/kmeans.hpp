@@ -30,7 +30,15 @@ struct Options {
   Metric metric = Metric::euclidean;
   Kernel kernel = Kernel::automatic;
   bool prune = true;
-  std::function<void(const Progress&)> on_iteration;
+  std::function<void(const Progress&)> on_iteration;  ///< With `batch`, after each batch.
+  /// After the best start, splits and merges clusters while that lowers the inertia.
+  bool refine = false;
+  /// Fits coarse clusters, and then clusters within them. Much faster for a large k.
+  bool hierarchical = false;
+  std::size_t max_size = 0;  ///< Above 0, no cluster gets more rows.
+  /// Above 0, fits by mini-batches of this many rows. An iteration is then as many as all the rows
+  /// would fill, and `tolerance` is not used.
+  std::size_t batch = 0;
 };
 
 template <Real T>
@@ -46,11 +54,18 @@ struct Labelling {
   double inertia = 0;
 };
 
+/// What mini-batches have given the centroids so far.
+struct Seen {
+  std::size_t batches = 0;
+  std::vector<double> weights;  ///< For each cluster. Older batches count less.
+};
+
 template <Real T>
 struct Result : Labelling {
   std::vector<T> centroids;
   std::size_t iterations = 0;
   bool converged = false;
+  Seen seen;
 };
 
 template <Real T>
@@ -63,6 +78,13 @@ template <Real T>
                                              const Options& options,
                                              std::span<const std::size_t> ks,
                                              const std::function<void(Result<T>)>& take);
+
+/// Moves the model's centroids by one mini-batch, which is all the problem's rows. A model with
+/// none is first seeded from these rows, or takes `problem.start`. Its labelling becomes that of
+/// these rows before the move. If this throws, the model is as it was.
+template <Real T>
+[[gnu::visibility("default")]] void partial_fit(const Runtime& runtime, const Problem<T>& problem,
+                                                const Options& options, Result<T>& model);
 
 /// Labels the rows by the centroids in `problem.start`. Uses the options' metric and kernel. Under
 /// the cosine metric, centroids that are not at unit length are scaled to it.

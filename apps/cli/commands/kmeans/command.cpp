@@ -64,6 +64,15 @@ CLI::App* KmeansCommand::describe(CLI::App& app) {
   options.add_geometry_flags(flags);
   flags.toggle("--no-prune", "Keep no bounds between passes", [this] { kmeans_.prune = false; });
 
+  const Flags methods(command, "Other methods");
+  methods.toggle("--refine", "Split and merge clusters while that lowers the inertia",
+                 [this] { kmeans_.refine = true; });
+  methods.toggle("--hierarchical", "Coarse clusters, then clusters within them: fast for a large k",
+                 [this] { kmeans_.hierarchical = true; });
+  methods.count("--max-size", "Give no cluster more rows than this", kmeans_.max_size);
+  methods.count("--batch", "Fit by mini-batches of this many rows", kmeans_.batch)
+      ->excludes("--refine", "--hierarchical", "--max-size", "--sample", "--tol");
+
   const Flags outputs(command, "Outputs (the format follows the extension)");
   outputs.text("--centroids", "OUT", "The centroids, in the input's units", centroids_);
   outputs.text("--model", "OUT.json", "A model for `coexec predict`", model_);
@@ -84,6 +93,7 @@ CLI::App* KmeansCommand::describe(CLI::App& app) {
   coexec kmeans sales.csv -k 5 --standardize --annotate clusters.csv
   coexec kmeans points.npy -k 2..20 --report report.html
   coexec kmeans vectors.fvecs -k 1024 --metric cosine --model model.json
+  coexec kmeans vectors.fvecs -k 65536 --hierarchical --centroids centroids.npy
   coexec kmeans shards/ -k 200 --id-column id --labels labels.parquet --representatives top.csv)");
 }
 
@@ -261,6 +271,8 @@ void KmeansCommand::write_outputs(Job& job, const Input& input, const Table& tab
 
 Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
   if (!checkpoint_.empty() && ks_.size() > 1) throw UsageError("--checkpoint needs a single k");
+  if (kmeans_.hierarchical && !init_file_.empty())
+    throw UsageError("--hierarchical makes its own centroids, so --init cannot be a file");
   check_outputs(job, {centroids_, model_, report_, checkpoint_}, {weights_, init_file_});
   table::check_format<float>(centroids_);
   kmeans::Options fitting = kmeans_;

@@ -1,0 +1,178 @@
+#include "apps/kmeans/auction.hpp"
+
+#include "apps/kmeans/shortlists.hpp"
+#include "kernels/common/float_mode.hpp"
+
+namespace coexec::kmeans {
+namespace {
+
+template <Real T>
+class Auction {
+ public:
+  Auction(const Dataset<T>& data, Rows<T> centroids, std::size_t max_size, Kernel kernel)
+      : data_(data),
+        max_size_(max_size),
+        lists_(data, centroids, kernel),
+        increment_(increment()),
+        prices_(centroids.count),
+        sizes_(centroids.count),
+        held_(centroids.count),
+        bidders_(data.rows().count),
+        places_{data.runtime().template allocate<Label>(data.rows().count),
+                data.runtime().template allocate<T>(data.rows().count)} {
+    std::iota(bidders_.begin(), bidders_.end(), 0);
+  }
+
+  Places<T> run() {
+    // Prices climb slowly where there is no room to spare, or many rows are alike. Once full
+    // clusters close, each round closes another.
+    constexpr std::size_t open_rounds = 4096;
+    const std::size_t open_bids = 16 * data_.place().all;
+    std::size_t rounds = 0;
+    std::size_t bids = 0;
+    for (std::size_t left = data_.place().all; left > 0; ++rounds) {
+      if (rounds >= open_rounds || bids >= open_bids) close_full_clusters();
+      bids += left;
+      take_bids();
+      left = turn_away_lowest();
+    }
+    data_.runtime().log(Severity::debug, "the auction took " + std::to_string(rounds) +
+                                             " rounds and " + std::to_string(bids) + " bids");
+    return places_;
+  }
+
+ private:
+  struct Bid {
+    /// The stronger first, so that the weakest is the top of a heap.
+    friend bool operator<(const Bid& a, const Bid& b) {
+      return std::tie(b.amount, a.row) < std::tie(a.amount, b.row);
+    }
+
+    double amount = 0;
+    std::size_t row = 0;  ///< Among those of all the ranks.
+  };
+
+  struct Held {
+    std::vector<Bid> bids;
+    std::size_t ordered = 0;  ///< So many are a heap. Most clusters never need one.
+  };
+
+  /// Small beside both a row's cost and what its second choice adds.
+  double increment() const {
+    std::vector<std::array<ExactSum, 2>> parts(data_.runtime().workers());
+    data_.runtime().for_each(
+        data_.rows().count, light_chunk(16), in_standard_mode([&](const Chunk& rows) {
+          for (std::size_t row = rows.begin; row < rows.end; ++row) {
+            for (const std::size_t i : {0, 1})
+              parts[rows.worker][i].add_product(data_.weight(row), lists_.nearest(row)[i].distance);
+          }
+        }));
+    std::array<ExactSum, 2> sums;
+    for (const auto& part : parts) {
+      for (const std::size_t i : {0, 1}) sums[i] += part[i];
+    }
+    data_.ranks().add_up(std::span(sums));
+    sums[1] -= sums[0];
+    return std::min(sums[0].rounded(), sums[1].rounded()) /
+           static_cast<double>(64 * data_.place().all);
+  }
+
+  void close_full_clusters() {
+    for (std::size_t cluster = 0; cluster < sizes_.size(); ++cluster) {
+      if (sizes_[cluster] == max_size_) prices_[cluster] = std::numeric_limits<double>::infinity();
+    }
+  }
+
+  void take_bids() {
+    std::vector<double> amounts(bidders_.size());
+    const std::size_t chunk =
+        std::clamp<std::size_t>(bidders_.size() / 4 / data_.runtime().workers(), 64, 512);
+    data_.runtime().for_each(
+        bidders_.size(), chunk, in_standard_mode([&](Range some) {
+          std::vector<typename Shortlists<T>::Two> choices(some.size());
+          lists_.choose(std::span(bidders_).subspan(some.begin, some.size()), prices_, choices);
+          for (std::size_t i = some.begin; const auto& [first, second] : choices) {
+            places_.labels[bidders_[i]] = static_cast<Label>(first.centroid.row);
+            places_.distances[bidders_[i]] = first.centroid.distance;
+            amounts[i++] = prices_[first.centroid.row] + (second.cost - first.cost) + increment_;
+          }
+        }));
+    std::vector<std::size_t> arrivals(sizes_.size());
+    for (std::size_t i = 0; i < bidders_.size(); ++i) {
+      const Label cluster = places_.labels[bidders_[i]];
+      held_[cluster].bids.push_back({amounts[i], data_.place().own.begin + bidders_[i]});
+      ++arrivals[cluster];
+    }
+    bidders_.clear();
+    data_.ranks().add_up(arrivals);
+    std::ranges::transform(sizes_, arrivals, sizes_.begin(), std::plus());
+  }
+
+  static void take_weakest(Held& held, std::size_t count, std::vector<Bid>& out) {
+    std::vector<Bid>& bids = held.bids;
+    while (held.ordered < bids.size()) std::push_heap(bids.data(), bids.data() + ++held.ordered);
+    for (; count > 0 && !bids.empty(); --count, --held.ordered) {
+      std::pop_heap(bids.begin(), bids.end());
+      out.push_back(bids.back());
+      bids.pop_back();
+    }
+  }
+
+  /// Returns how many, on all the ranks. Each shows the bids that could lose or set the price.
+  std::size_t turn_away_lowest() {
+    struct Shown {
+      std::size_t cluster;
+      Bid bid;
+    };
+    std::vector<Shown> shown;
+    std::vector<Bid> weakest;
+    std::size_t losers = 0;
+    for (std::size_t cluster = 0; cluster < sizes_.size(); ++cluster) {
+      if (sizes_[cluster] <= max_size_) continue;
+      losers += sizes_[cluster] - max_size_;
+      weakest.clear();
+      take_weakest(held_[cluster], sizes_[cluster] - max_size_ + 1, weakest);
+      for (const Bid bid : weakest) shown.push_back({cluster, bid});
+    }
+    if (data_.ranks().size() > 1) {
+      shown = data_.ranks().template join<Shown>(shown);
+      std::ranges::sort(shown, [](const Shown& a, const Shown& b) { return b.bid < a.bid; });
+    }
+    std::vector<bool> priced(sizes_.size());
+    for (const auto& [cluster, bid] : shown) {
+      const bool own = data_.place().holds(bid.row);
+      if (sizes_[cluster] > max_size_) {
+        --sizes_[cluster];
+        if (own) bidders_.push_back(bid.row - data_.place().own.begin);
+        continue;
+      }
+      if (!priced[cluster]) prices_[cluster] = bid.amount;
+      priced[cluster] = true;
+      if (own) held_[cluster].bids.push_back(bid);
+    }
+    return losers;
+  }
+
+  const Dataset<T>& data_;
+  std::size_t max_size_;
+  Shortlists<T> lists_;
+  double increment_;
+  // For each cluster. Only the last is this rank's own.
+  std::vector<double> prices_;
+  std::vector<std::size_t> sizes_;
+  std::vector<Held> held_;
+  std::vector<std::size_t> bidders_;  ///< This rank's rows that have no place.
+  Places<T> places_;
+};
+
+}  // namespace
+
+template <Real T>
+Places<T> auction(const Dataset<T>& data, Rows<T> centroids, std::size_t max_size, Kernel kernel) {
+  return Auction<T>(data, centroids, max_size, kernel).run();
+}
+
+template Places<float> auction(const Dataset<float>&, Rows<float>, std::size_t, Kernel);
+template Places<double> auction(const Dataset<double>&, Rows<double>, std::size_t, Kernel);
+
+}  // namespace coexec::kmeans

@@ -1,0 +1,16 @@
+// Options::batch: which rows each mini-batch has, and when to stop.
+//
+// A batch is too small to be worth dividing among ranks. Each gets all of it, and does the same.
+#pragma once
+
+#include "apps/kmeans/context.hpp"
+#include "apps/kmeans/dataset.hpp"
+
+namespace coexec::kmeans {
+
+/// One start, from the snapshot's centroids if it has any. The result has no labelling.
+template <Real T>
+Result<T> fit_batches(const Dataset<T>& data, std::size_t k, const Options& options,
+                      const Context& context, Snapshot snapshot, Random random);
+
+}  // namespace coexec::kmeans

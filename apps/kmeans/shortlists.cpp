@@ -1,0 +1,104 @@
+#include "apps/kmeans/shortlists.hpp"
+
+#include "apps/knn/index.hpp"
+#include "kernels/common/float_mode.hpp"
+#include "kernels/distance/distance.hpp"
+
+namespace coexec::kmeans {
+namespace {
+
+/// Keeps the list in order, and as long.
+template <Real T>
+void keep_cheapest(std::span<Choice<T>> list, const Choice<T>& choice) {
+  if (!(choice < list.back())) return;
+  auto place = list.end() - 1;
+  for (; place != list.begin() && choice < place[-1]; --place) *place = place[-1];
+  *place = choice;
+}
+
+}  // namespace
+
+template <Real T>
+Shortlists<T>::Shortlists(const Dataset<T>& data, Rows<T> centroids, Kernel kernel)
+    : data_(data),
+      centroids_(centroids),
+      length_(std::min<std::size_t>(8, centroids.count)),
+      lists_(data.runtime().template allocate<Neighbour<T>>(data.rows().count * length_)),
+      last_prices_(data.runtime().template allocate<double>(data.rows().count)) {
+  const Runtime& runtime = data.runtime();
+  const StoredRows<T> rows = data.rows();
+  if (rows.count == 0) return;
+  Extent<T> extent = data.extent();
+  extent.include(centroids);
+  knn::Index<T> index(runtime, centroids, extent, kernel, {data.sample(), rows.count, {length_}});
+  // A search wants its rows in T, and its lists are held twice.
+  const std::size_t slab =
+      std::max(rows.count / (rows.narrow() ? 8 : 2), 4 * step_of(rows.dims * sizeof(T)));
+  for (std::size_t first = 0; first < rows.count; first += slab) {
+    const StoredRows<T> some = rows.slice({first, std::min(rows.count, first + slab)});
+    const SharedArray<T> wide = some.narrow() ? widened(runtime, some) : SharedArray<T>();
+    const SharedArray<Neighbour<T>> found = index.search(
+        some.narrow() ? Rows<T>{wide.data(), some.count, some.dims} : some.native(), length_);
+    copy_paged<Neighbour<T>>(runtime, found, &lists_[first * length_]);
+  }
+  runtime.for_each(rows.count, step_of(sizeof(double)),
+                   [&](Range some) { std::fill_n(&last_prices_[some.begin], some.size(), 0); });
+}
+
+template <Real T>
+auto Shortlists<T>::cheapest_listed(std::size_t row, std::span<const double> prices) const -> Two {
+  Two two;
+  for (const Neighbour<T> centroid : list(row))
+    keep_cheapest<T>(two, priced(row, centroid, prices[centroid.row]));
+  return two;
+}
+
+template <Real T>
+void Shortlists<T>::renew(std::span<const std::size_t> rows, std::span<const double> prices) {
+  constexpr std::size_t together = 1024;
+  const std::size_t dims = centroids_.dims;
+  std::vector<T> values(rows.size() * dims);
+  for (std::size_t i = 0; i < rows.size(); ++i) data_.rows().copy_row(rows[i], &values[i * dims]);
+  std::vector<Choice<T>> best(rows.size() * length_);
+  std::vector<T> distances(rows.size() * std::min(together, centroids_.count));
+  for (std::size_t first = 0; first < centroids_.count; first += together) {
+    const Range some{first, std::min(centroids_.count, first + together)};
+    distance_kernels<T>().all_pairs(rows_of(values, dims), centroids_.slice(some),
+                                    distances.data());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const std::span own(&best[i * length_], length_);
+      for (std::uint32_t centroid = some.begin; centroid < some.end; ++centroid) {
+        const T distance = distances[(centroid - first) * rows.size() + i];
+        keep_cheapest(own, priced(rows[i], {distance, centroid}, prices[centroid]));
+      }
+    }
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::span own = list(rows[i]);
+    std::ranges::transform(std::span(&best[i * length_], length_), own.begin(),
+                           &Choice<T>::centroid);
+    last_prices_[rows[i]] = prices[own.back().row];
+  }
+}
+
+template <Real T>
+void Shortlists<T>::choose(std::span<const std::size_t> rows, std::span<const double> prices,
+                           std::span<Two> out) {
+  std::vector<std::size_t> places;
+  std::vector<std::size_t> spent;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    out[i] = cheapest_listed(rows[i], prices);
+    if (length_ == centroids_.count ||
+        !(priced(rows[i], list(rows[i]).back(), last_prices_[rows[i]]) < out[i][1]))
+      continue;
+    places.push_back(i);
+    spent.push_back(rows[i]);
+  }
+  if (!spent.empty()) renew(spent, prices);
+  for (const std::size_t i : places) out[i] = cheapest_listed(rows[i], prices);
+}
+
+template class Shortlists<float>;
+template class Shortlists<double>;
+
+}  // namespace coexec::kmeans
