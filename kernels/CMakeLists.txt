@@ -11,7 +11,7 @@ endforeach()
 set(vector_sources
   common/extent.cpp common/product.cpp common/stored_rows.cpp
   distance/distance.cpp distance/kd_tree.cpp
-  exact/moves.cpp kmeans/open_slots.cpp
+  exact/moves.cpp exact/quick_means.cpp kmeans/open_slots.cpp
   kmeans/yinyang.cpp neighbours/scan.cpp scorers/cpu/byte_rounding.cpp scorers/cpu/byte_scorer.cpp
   scorers/cpu/quantiser.cpp sort/keys.cpp)
 set_source_files_properties(${vector_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -92,31 +92,51 @@ double work_of(std::size_t values, std::size_t times) {
   return static_cast<double>(values) * static_cast<double>(times);
 }
 
+/// What an estimator's parameters come to.
+struct FitSettings : kmeans::Options, kmeans::BatchChoices {};
+
+template <Real T>
+nb::tuple to_python(kmeans::Result<T> fit, std::size_t dims, const std::vector<double>& movements) {
+  const std::size_t k = fit.centroids.size() / dims;
+  const std::size_t weights = fit.seen.weights.size();
+  return nb::make_tuple(to_numpy(std::move(fit.centroids), {k, dims}),
+                        to_numpy(fit.labels, {fit.labels.size()}), fit.inertia, fit.iterations,
+                        movements, fit.seen.batches,
+                        to_numpy(std::move(fit.seen.weights), {weights}));
+}
+
 template <Real T, class Stored>
-nb::tuple fit(Engine& engine, In<Stored, 2> rows, In<T, 1> weights, In<T, 2> start, std::size_t k,
-              kmeans::Init init, std::uint64_t seed, std::size_t starts, std::size_t max_iterations,
-              double tolerance, Metric metric) {
+nb::tuple fit(Engine& engine, In<Stored, 2> rows, In<T, 1> weights, In<T, 2> start,
+              FitSettings settings) {
   std::vector<double> movements;
-  const kmeans::Options options{.k = k,
-                                .init = init,
-                                .seed = seed,
-                                .starts = starts,
-                                .max_iterations = max_iterations,
-                                .tolerance = tolerance,
-                                .metric = metric,
-                                .on_iteration = [&](const kmeans::Progress& progress) {
-                                  movements.push_back(progress.movement);
-                                }};
+  settings.on_iteration = [&](const kmeans::Progress& progress) {
+    movements.push_back(progress.movement);
+  };
   const kmeans::StoredProblem<T> problem{stored_rows_of<T>(rows), values_of(weights),
                                          rows_of(start)};
   kmeans::Result<T> result;
-  engine.run(work_of(rows.size() * k, starts * max_iterations), [&](const Runtime& runtime) {
+  const double work = work_of(rows.size() * settings.k, settings.starts * settings.max_iterations);
+  engine.run(work, [&](const Runtime& runtime) {
     const auto take = [&](kmeans::Result<T> only) { result = std::move(only); };
-    kmeans::fit_each<T>(runtime, problem, options, {&k, 1}, take, {});
+    kmeans::fit_each<T>(runtime, problem, settings, {&settings.k, 1}, take, {.batches = settings});
   });
-  return nb::make_tuple(to_numpy(std::move(result.centroids), {k, rows.shape(1)}),
-                        to_numpy(result.labels, {rows.shape(0)}), result.inertia, result.iterations,
-                        movements);
+  return to_python(std::move(result), rows.shape(1), movements);
+}
+
+/// With no `batches`, the centroids are a start, if there are any.
+template <Real T, class Stored>
+nb::tuple partial_fit(Engine& engine, In<Stored, 2> rows, In<T, 1> weights, In<T, 2> centroids,
+                      std::size_t batches, In<double, 1> seen, const FitSettings& settings) {
+  const kmeans::StoredProblem<T> problem{stored_rows_of<T>(rows), values_of(weights),
+                                         rows_of(centroids)};
+  kmeans::Result<T> model;
+  model.seen = {batches, {seen.data(), seen.data() + seen.size()}};
+  if (batches > 0) model.centroids.assign(centroids.data(), centroids.data() + centroids.size());
+  // A batch is soon done, and starting a thread would be much of it.
+  engine.run(work_of(rows.size(), settings.k) / 1024, [&](const Runtime& runtime) {
+    kmeans::partial_fit<T>(runtime, problem, settings, model, settings);
+  });
+  return to_python(std::move(model), rows.shape(1), {});
 }
 
 template <Real T, class Stored>
@@ -215,6 +235,8 @@ void add_jobs(nb::class_<Engine>& engine) {
   engine.def("sort", sorted<T, false>).def("argsort", sorted<T, true>);
   if constexpr (Real<T>) {
     engine.def("fit", fit<T, T>)
+        .def("partial_fit", partial_fit<T, T>)
+        .def("partial_fit", partial_fit<T, std::uint16_t>)
         .def("predict", predict<T, T>)
         .def("predict", predict<T, std::uint16_t>)
         .def("within", within<T>)
@@ -271,6 +293,24 @@ NB_MODULE(_core, module) {
       .value("parallel", Init::parallel)
       .value("random", Init::random)
       .value("first", Init::first);
+
+  nb::class_<FitSettings>(module, "FitSettings")
+      .def(nb::init())
+      .def_rw("k", &FitSettings::k)
+      .def_rw("init", &FitSettings::init)
+      .def_rw("seed", &FitSettings::seed)
+      .def_rw("starts", &FitSettings::starts)
+      .def_rw("max_iterations", &FitSettings::max_iterations)
+      .def_rw("tolerance", &FitSettings::tolerance)
+      .def_rw("iterations", &FitSettings::iterations)
+      .def_rw("metric", &FitSettings::metric)
+      .def_rw("refine", &FitSettings::refine)
+      .def_rw("hierarchical", &FitSettings::hierarchical)
+      .def_rw("max_size", &FitSettings::max_size)
+      .def_rw("batch", &FitSettings::batch)
+      .def_rw("seeding_rows", &FitSettings::seeding_rows)
+      .def_rw("replaces_starved", &FitSettings::replaces_starved)
+      .def_rw("labels", &FitSettings::labels);
 
   nb::class_<Engine> engine(module, "Engine");
   engine.def(nb::init<std::string, const std::string&, double, unsigned>())

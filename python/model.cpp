@@ -17,13 +17,15 @@ using Centroids = nanobind::ndarray<const double, nanobind::ndim<2>, nanobind::c
 void save_model(const std::filesystem::path& path, const Centroids& centroids, bool doubles,
                 Metric metric, std::size_t iterations, double inertia, const ColumnList& columns,
                 std::size_t file_columns, const std::vector<double>& means,
-                const std::vector<double>& scales) {
+                const std::vector<double>& scales, std::size_t batches,
+                const std::vector<double>& weights) {
   kmeans::Model model{.precision = doubles ? table::Precision::f64 : table::Precision::f32,
                       .metric = metric,
                       .source = {.file_columns = file_columns},
                       .centroids = {centroids.data(), centroids.data() + centroids.size()},
                       .iterations = iterations,
-                      .inertia = inertia};
+                      .inertia = inertia,
+                      .seen = {batches, weights}};
   for (const auto& [name, number] : columns) model.source.columns.push_back({name, number});
   if (!means.empty()) model.scaling = table::Scaling{{means, scales}};
   table::OutputFile file(path);
@@ -41,7 +43,8 @@ nanobind::tuple parse_model(const std::string& name, const nanobind::bytes& text
       nanobind::ndarray<nanobind::numpy, double>(model.centroids.data(), {model.k(), model.dims()});
   return nanobind::make_tuple(centroids.cast(), model.precision == table::Precision::f64,
                               model.metric, model.iterations, model.inertia, columns,
-                              model.source.file_columns, scaling.means, scaling.scales);
+                              model.source.file_columns, scaling.means, scaling.scales,
+                              model.seen.batches, model.seen.weights);
 }
 
 }  // namespace

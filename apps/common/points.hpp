@@ -76,9 +76,20 @@ template <class T>
 std::vector<T> gather_by(const Runtime& runtime, const auto& rows, std::size_t bytes,
                          std::span<const std::size_t> picks, const auto& copy_row) {
   std::vector<T> values(picks.size() * rows.dims);
-  const std::size_t chunk = beyond_room(runtime, bytes) ? 1 : 8 + picks.size() / 4096;
+  constexpr std::size_t ahead = 8;
+  const std::size_t chunk =
+      beyond_room(runtime, bytes) ? 1 : 8 + picks.size() / 4096 + 8192 / (rows.dims + 16);
+  const std::size_t fetched =
+      std::min<std::size_t>(256, bytes / std::max<std::size_t>(1, rows.count));
+  const auto prefetch = [&](std::size_t row) {
+    const void* values = rows.slice({row, row + 1}).data;
+    for (std::size_t at = 0; at < fetched; at += 64)
+      __builtin_prefetch(static_cast<const char*>(values) + at);
+  };
   runtime.for_each(picks.size(), chunk, in_standard_mode([&](Range some) {
                      for (std::size_t i = some.begin; i < some.end; ++i) {
+                       if (i + ahead < some.end && picks[i + ahead] < rows.count)
+                         prefetch(picks[i + ahead]);
                        if (picks[i] < rows.count) copy_row(picks[i], &values[i * rows.dims]);
                      }
                    }));

@@ -13,7 +13,6 @@ class Auction {
       : data_(data),
         max_size_(max_size),
         lists_(data, centroids, kernel),
-        increment_(increment()),
         prices_(centroids.count),
         sizes_(centroids.count),
         held_(centroids.count),
@@ -24,20 +23,23 @@ class Auction {
   }
 
   Places<T> run() {
-    // Prices climb slowly where there is no room to spare, or many rows are alike. Once full
-    // clusters close, each round closes another.
+    // Prices climb slowly where there is no room to spare, or many rows want the same places. So
+    // the increment doubles as bids mount, and in the end full clusters close, one more each round.
     constexpr std::size_t open_rounds = 4096;
-    const std::size_t open_bids = 16 * data_.place().all;
+    constexpr std::size_t most_doublings = 12;
+    const double increment = least_increment();
     std::size_t rounds = 0;
     std::size_t bids = 0;
     for (std::size_t left = data_.place().all; left > 0; ++rounds) {
-      if (rounds >= open_rounds || bids >= open_bids) close_full_clusters();
+      const std::size_t doublings = std::min(bids / data_.place().all, most_doublings);
+      if (rounds >= open_rounds || doublings == most_doublings) close_full_clusters();
       bids += left;
-      take_bids();
+      take_bids(increment * (1 << doublings));
       left = turn_away_lowest();
     }
     data_.runtime().log(Severity::debug, "the auction took " + std::to_string(rounds) +
-                                             " rounds and " + std::to_string(bids) + " bids");
+                                             " rounds, " + std::to_string(bids) + " bids and " +
+                                             std::to_string(lists_.renewals()) + " renewed lists");
     return places_;
   }
 
@@ -58,7 +60,7 @@ class Auction {
   };
 
   /// Small beside both a row's cost and what its second choice adds.
-  double increment() const {
+  double least_increment() const {
     std::vector<std::array<ExactSum, 2>> parts(data_.runtime().workers());
     data_.runtime().for_each(
         data_.rows().count, light_chunk(16), in_standard_mode([&](const Chunk& rows) {
@@ -74,7 +76,7 @@ class Auction {
     data_.ranks().add_up(std::span(sums));
     sums[1] -= sums[0];
     return std::min(sums[0].rounded(), sums[1].rounded()) /
-           static_cast<double>(64 * data_.place().all);
+           static_cast<double>(128 * data_.place().all);
   }
 
   void close_full_clusters() {
@@ -83,20 +85,14 @@ class Auction {
     }
   }
 
-  void take_bids() {
+  void take_bids(double increment) {
     std::vector<double> amounts(bidders_.size());
-    const std::size_t chunk =
-        std::clamp<std::size_t>(bidders_.size() / 4 / data_.runtime().workers(), 64, 512);
-    data_.runtime().for_each(
-        bidders_.size(), chunk, in_standard_mode([&](Range some) {
-          std::vector<typename Shortlists<T>::Two> choices(some.size());
-          lists_.choose(std::span(bidders_).subspan(some.begin, some.size()), prices_, choices);
-          for (std::size_t i = some.begin; const auto& [first, second] : choices) {
-            places_.labels[bidders_[i]] = static_cast<Label>(first.centroid.row);
-            places_.distances[bidders_[i]] = first.centroid.distance;
-            amounts[i++] = prices_[first.centroid.row] + (second.cost - first.cost) + increment_;
-          }
-        }));
+    lists_.choose(bidders_, prices_, [&](std::size_t i, const auto& choices) {
+      const auto& [first, second] = choices;
+      places_.labels[bidders_[i]] = static_cast<Label>(first.centroid.row);
+      places_.distances[bidders_[i]] = first.centroid.distance;
+      amounts[i] = prices_[first.centroid.row] + (second.cost - first.cost) + increment;
+    });
     std::vector<std::size_t> arrivals(sizes_.size());
     for (std::size_t i = 0; i < bidders_.size(); ++i) {
       const Label cluster = places_.labels[bidders_[i]];
@@ -156,7 +152,6 @@ class Auction {
   const Dataset<T>& data_;
   std::size_t max_size_;
   Shortlists<T> lists_;
-  double increment_;
   // For each cluster. Only the last is this rank's own.
   std::vector<double> prices_;
   std::vector<std::size_t> sizes_;

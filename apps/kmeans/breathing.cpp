@@ -26,7 +26,7 @@ class Breathing {
     while (snapshot.stage == Stage::breathing) {
       snapshot.current = state_of(best_);
       if (context.on_snapshot) context.on_snapshot(snapshot);
-      if (snapshot.depth == 0 || snapshot.steps == options_.max_iterations || best_.inertia == 0) {
+      if (snapshot.depth == 0 || snapshot.steps >= options_.max_iterations || best_.inertia == 0) {
         snapshot = {.current = {snapshot.current.centroids},
                     .best = snapshot.current,
                     .stage = Stage::settling};

@@ -1,26 +1,21 @@
 #include "apps/kmeans/hierarchy.hpp"
 
 #include "apps/kmeans/cell_search.hpp"
-#include "apps/kmeans/lloyd.hpp"
 #include "apps/kmeans/means.hpp"
+#include "apps/kmeans/mini_batch.hpp"
 #include "apps/kmeans/splitting.hpp"
-#include "apps/kmeans/subset.hpp"
 
 namespace coexec::kmeans {
 namespace {
 
+/// Mini-batches leave cells of more even size than Lloyd's algorithm does in as little time, and
+/// the work in a cell goes by the square of its size.
 template <Real T>
 std::vector<T> fit_coarse(const Dataset<T>& data, std::size_t count, const Options& given,
                           Random random) {
-  Subset<T> sample(data, rows_to_seed(data, 128 * count, count, random.step(0)));
-  const Options options = resolve_starts(
-      {.init = given.init, .max_iterations = 6, .kernel = given.kernel, .prune = given.prune},
-      false, sample.data().rows().count, data.rows().dims, count);
-  const std::vector<T> seeds = seed(sample.data(), count, options, random.step(1));
-  Shard<T> shard(sample.data(), count, options, {});
-  StopRule<T> until_still(sample.data(), 0);
-  return lloyd(shard, until_still, options, {}, {.current = {{seeds.begin(), seeds.end()}}})
-      .centroids;
+  const Options options{
+      .init = given.init, .kernel = given.kernel, .prune = given.prune, .batch = 8 * count};
+  return fit_batches(data, count, {.most = 24}, options, {}, {}, random).centroids;
 }
 
 /// From the first after the cells to k. In d columns, about d + 1 children can lie evenly around
@@ -130,7 +125,7 @@ Result<T> fit_hierarchy(const Dataset<T>& data, std::size_t k, StopRule<T>& stop
     coarse.assign(fitted.begin(), fitted.end());
   }
   HierarchicalFit<T> fit(data, k, {coarse.begin(), coarse.end()});
-  fresh ? fit.grow(random.step(2)) : fit.resume(snapshot);
+  fresh ? fit.grow(random.step(3)) : fit.resume(snapshot);
 
   const std::size_t limit =
       options.iterations.value_or(std::min(options.max_iterations, usual_iterations));

@@ -34,7 +34,8 @@ Result<T> best_of_starts(Dataset<T>& data, const std::vector<T>& given, std::siz
       return labelled(data, fit_hierarchy(data, k, stop_rule, options, context, snapshot, random),
                       options);
     if (options.batch > 0) {
-      const Result<T> fit = fit_batches(data, k, options, context, snapshot, random);
+      const Result<T> fit = fit_batches(data, k, batch_limit(options, data.place().all), options,
+                                        context, snapshot, random);
       return context.batches.labels || options.starts > 1 ? labelled(data, fit, options) : fit;
     }
     if (!shard) shard.emplace(data, k, options, context.on_move);

@@ -54,7 +54,7 @@ class WindowRule {
       return false;
     const double mean = window.inertia / window.weight;
     const double last = std::exchange(window, {.last_mean = mean}).last_mean;
-    return done >= 4 * first_ && mean >= last * (1 - 0x1p-7);
+    return done >= 4 * first_ && mean >= last * (1 - 0x1p-5);
   }
 
  private:
@@ -80,15 +80,18 @@ void begin_batches(const Dataset<T>& data, std::size_t k, const Options& given,
 
 }  // namespace
 
+BatchLimit batch_limit(const Options& options, std::size_t rows) {
+  const Uint128 all = Uint128{options.iterations.value_or(options.max_iterations)} * rows;
+  return {static_cast<std::size_t>(std::min(all, Uint128{1} << 62)) / std::min(options.batch, rows),
+          !options.iterations};
+}
+
 template <Real T>
-Result<T> fit_batches(const Dataset<T>& data, std::size_t k, const Options& options,
-                      const Context& context, Snapshot snapshot, Random random) {
+Result<T> fit_batches(const Dataset<T>& data, std::size_t k, BatchLimit limit,
+                      const Options& options, const Context& context, Snapshot snapshot,
+                      Random random) {
   const std::size_t rows = data.place().all;
   const std::size_t size = std::min(options.batch, rows);
-  const auto limit = static_cast<std::size_t>(
-      std::min(Uint128{options.iterations.value_or(options.max_iterations)} * rows,
-               Uint128{1} << 62) /
-      size);
   Result<T> fit = result_of<T>(snapshot.current);
   const auto save = [&] {
     if (!context.on_snapshot) return;
@@ -96,31 +99,32 @@ Result<T> fit_batches(const Dataset<T>& data, std::size_t k, const Options& opti
     context.on_snapshot(snapshot);
   };
   if (fit.seen.batches == 0)
-    begin_batches(data, k, options, context.batches, limit > 0, random, fit);
+    begin_batches(data, k, options, context.batches, limit.most > 0, random, fit);
   save();
-  if (limit == 0) return fit;
+  if (limit.most == 0) return fit;
 
   const Epochs epochs(rows, random.step(2));
   const WindowRule rule(rows, size, k);
   Subset<T> batch(data, epochs.batch(0, size));
   batch.data().make_fleeting();
   Assignment<T> assignment(batch.data(), k, options, nullptr);
-  for (std::size_t done = fit.seen.batches - 1; done < limit && !fit.converged;) {
+  for (std::size_t done = fit.seen.batches - 1; done < limit.most && !fit.converged;) {
     batch.replace(epochs.batch(done++, size));
     assignment.restart(fit.centroids);
-    const BatchSums sums = learn<T>(batch.data(), assignment.measure(std::min(limit - done, done)),
-                                    fit.centroids, fit.seen, context.batches.replaces_starved);
+    const BatchSums sums =
+        learn<T>(batch.data(), assignment.measure(std::min(limit.most - done, done)), fit.centroids,
+                 fit.seen, context.batches.replaces_starved);
     fit.iterations = (done * size + rows - 1) / rows;
-    fit.converged = !options.iterations && rule.settled(snapshot.window, done, sums);
+    fit.converged = limit.may_settle && rule.settled(snapshot.window, done, sums);
     if (options.on_iteration) options.on_iteration({snapshot.start, done, sums.movement});
     save();
   }
   return fit;
 }
 
-template Result<float> fit_batches(const Dataset<float>&, std::size_t, const Options&,
+template Result<float> fit_batches(const Dataset<float>&, std::size_t, BatchLimit, const Options&,
                                    const Context&, Snapshot, Random);
-template Result<double> fit_batches(const Dataset<double>&, std::size_t, const Options&,
+template Result<double> fit_batches(const Dataset<double>&, std::size_t, BatchLimit, const Options&,
                                     const Context&, Snapshot, Random);
 
 }  // namespace coexec::kmeans

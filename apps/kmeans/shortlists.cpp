@@ -23,7 +23,9 @@ Shortlists<T>::Shortlists(const Dataset<T>& data, Rows<T> centroids, Kernel kern
     : data_(data),
       centroids_(centroids),
       length_(std::min<std::size_t>(8, centroids.count)),
+      long_length_(std::min(std::clamp<std::size_t>(centroids.dims / 8, 16, 48), centroids.count)),
       lists_(data.runtime().template allocate<Neighbour<T>>(data.rows().count * length_)),
+      long_lists_(data.runtime().template allocate<Neighbour<T>>(data.rows().count * long_length_)),
       last_prices_(data.runtime().template allocate<double>(data.rows().count)) {
   const Runtime& runtime = data.runtime();
   const StoredRows<T> rows = data.rows();
@@ -42,7 +44,7 @@ Shortlists<T>::Shortlists(const Dataset<T>& data, Rows<T> centroids, Kernel kern
     copy_paged<Neighbour<T>>(runtime, found, &lists_[first * length_]);
   }
   runtime.for_each(rows.count, step_of(sizeof(double)),
-                   [&](Range some) { std::fill_n(&last_prices_[some.begin], some.size(), 0); });
+                   [&](Range some) { std::fill_n(&last_prices_[some.begin], some.size(), -1); });
 }
 
 template <Real T>
@@ -59,14 +61,14 @@ void Shortlists<T>::renew(std::span<const std::size_t> rows, std::span<const dou
   const std::size_t dims = centroids_.dims;
   std::vector<T> values(rows.size() * dims);
   for (std::size_t i = 0; i < rows.size(); ++i) data_.rows().copy_row(rows[i], &values[i * dims]);
-  std::vector<Choice<T>> best(rows.size() * length_);
+  std::vector<Choice<T>> best(rows.size() * long_length_);
   std::vector<T> distances(rows.size() * std::min(together, centroids_.count));
   for (std::size_t first = 0; first < centroids_.count; first += together) {
     const Range some{first, std::min(centroids_.count, first + together)};
     distance_kernels<T>().all_pairs(rows_of(values, dims), centroids_.slice(some),
                                     distances.data());
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const std::span own(&best[i * length_], length_);
+      const std::span own(&best[i * long_length_], long_length_);
       for (std::uint32_t centroid = some.begin; centroid < some.end; ++centroid) {
         const T distance = distances[(centroid - first) * rows.size() + i];
         keep_cheapest(own, priced(rows[i], {distance, centroid}, prices[centroid]));
@@ -74,8 +76,8 @@ void Shortlists<T>::renew(std::span<const std::size_t> rows, std::span<const dou
     }
   }
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::span own = list(rows[i]);
-    std::ranges::transform(std::span(&best[i * length_], length_), own.begin(),
+    const std::span own(&long_lists_[rows[i] * long_length_], long_length_);
+    std::ranges::transform(std::span(&best[i * long_length_], long_length_), own.begin(),
                            &Choice<T>::centroid);
     last_prices_[rows[i]] = prices[own.back().row];
   }
@@ -83,19 +85,33 @@ void Shortlists<T>::renew(std::span<const std::size_t> rows, std::span<const dou
 
 template <Real T>
 void Shortlists<T>::choose(std::span<const std::size_t> rows, std::span<const double> prices,
-                           std::span<Two> out) {
-  std::vector<std::size_t> places;
+                           const std::function<void(std::size_t, const Two&)>& take) {
+  const Runtime& runtime = data_.runtime();
+  std::vector<std::vector<std::size_t>> by_worker(runtime.workers());
+  runtime.for_each(rows.size(), 1024, in_standard_mode([&](const Chunk& some) {
+                     for (std::size_t i = some.begin; i < some.end; ++i) {
+                       const Two two = cheapest_listed(rows[i], prices);
+                       const std::span own = list(rows[i]);
+                       const Choice<T> last =
+                           priced(rows[i], own.back(), std::max(0.0, last_prices_[rows[i]]));
+                       if (own.size() < centroids_.count && last < two[1]) {
+                         by_worker[some.worker].push_back(i);
+                       } else {
+                         take(i, two);
+                       }
+                     }
+                   }));
   std::vector<std::size_t> spent;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    out[i] = cheapest_listed(rows[i], prices);
-    if (length_ == centroids_.count ||
-        !(priced(rows[i], list(rows[i]).back(), last_prices_[rows[i]]) < out[i][1]))
-      continue;
-    places.push_back(i);
-    spent.push_back(rows[i]);
-  }
-  if (!spent.empty()) renew(spent, prices);
-  for (const std::size_t i : places) out[i] = cheapest_listed(rows[i], prices);
+  for (const auto& own : by_worker) spent.insert(spent.end(), own.begin(), own.end());
+  renewals_ += spent.size();
+  const std::size_t chunk = spent.size() > 128 * runtime.workers() ? 64 : 16;
+  runtime.for_each(spent.size(), chunk, in_standard_mode([&](Range some) {
+                     const std::span places = std::span(spent).subspan(some.begin, some.size());
+                     std::vector<std::size_t> own;
+                     for (const std::size_t i : places) own.push_back(rows[i]);
+                     renew(own, prices);
+                     for (const std::size_t i : places) take(i, cheapest_listed(rows[i], prices));
+                   }));
 }
 
 template class Shortlists<float>;

@@ -30,12 +30,18 @@ class Shortlists {
 
   /// The two nearest, until choose() is first called.
   std::span<const Neighbour<T>> nearest(std::size_t row) const { return list(row).first(2); }
-  /// From any thread, for different rows.
+  /// Calls `take(i, its cheapest two)` for each of `rows`, from several threads.
   void choose(std::span<const std::size_t> rows, std::span<const double> prices,
-              std::span<Two> out);
+              const std::function<void(std::size_t, const Two&)>& take);
+  std::size_t renewals() const { return renewals_; }
 
  private:
-  std::span<Neighbour<T>> list(std::size_t row) const { return {&lists_[row * length_], length_}; }
+  /// A row that has spent one list is among clusters whose prices climb, and gets a longer one.
+  bool renewed(std::size_t row) const { return last_prices_[row] >= 0; }
+  std::span<Neighbour<T>> list(std::size_t row) const {
+    return renewed(row) ? std::span(&long_lists_[row * long_length_], long_length_)
+                        : std::span(&lists_[row * length_], length_);
+  }
   Choice<T> priced(std::size_t row, Neighbour<T> centroid, double price) const {
     return {static_cast<double>(data_.weight(row)) * centroid.distance + price, centroid};
   }
@@ -45,8 +51,12 @@ class Shortlists {
   const Dataset<T>& data_;
   Rows<T> centroids_;
   std::size_t length_;
+  std::size_t long_length_;
   SharedArray<Neighbour<T>> lists_;
-  SharedArray<double> last_prices_;  ///< Of each list's last entry, when it was made.
+  SharedArray<Neighbour<T>> long_lists_;
+  /// Of each list's last entry, when it was renewed. Negative for a first list.
+  SharedArray<double> last_prices_;
+  std::size_t renewals_ = 0;
 };
 
 }  // namespace coexec::kmeans

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/exact/quick_means.hpp"
+
 namespace coexec {
 namespace {
 
@@ -112,7 +114,16 @@ void mean(const SumLayout& layout, std::span<const Word> cluster, std::span<T> c
   const Wide relative_error = static_cast<Wide>(2 * (layout.limbs + weight.count) + 2) *
                               std::numeric_limits<Wide>::epsilon();
 
+  const auto whole = static_cast<std::uint64_t>(*weight.words);
+  const MeanDivisor divisor{
+      static_cast<double>(weight.estimate(radix)), static_cast<double>(relative_error),
+      weight.count == 1 && std::bit_width(whole) <= 28U + std::countr_zero(whole)};
+
   for (std::size_t column = 0; column < layout.dims; ++column) {
+    if constexpr (std::same_as<T, float>) {
+      column = quick_means(layout, cluster.data(), divisor, column, centroid.data());
+      if (column == layout.dims) break;
+    }
     const Limbs sum{&cluster[column], layout.dims, layout.limbs, layout.units[column]};
     // The difference of the units is that of one value of T.
     const int shift = sum.unit - weight.unit;

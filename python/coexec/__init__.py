@@ -9,12 +9,14 @@ from ._functions import Device, Neighbours, Outliers, argsort, devices, knn, out
 
 if TYPE_CHECKING:
     from ._kmeans import KMeans
+    from ._minibatch import MiniBatchKMeans
     from ._neighbors import NearestNeighbors
 
 __all__ = [
     "Device",
     "Error",
     "KMeans",
+    "MiniBatchKMeans",
     "NearestNeighbors",
     "Neighbours",
     "Outliers",
@@ -29,7 +31,11 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     # Importing scikit-learn takes a second, and only the estimators need it.
-    module = {"KMeans": "._kmeans", "NearestNeighbors": "._neighbors"}.get(name)
+    module = {
+        "KMeans": "._kmeans",
+        "MiniBatchKMeans": "._minibatch",
+        "NearestNeighbors": "._neighbors",
+    }.get(name)
     if module is None:
         raise AttributeError(f"module 'coexec' has no attribute {name!r}")
     return getattr(importlib.import_module(module, __name__), name)

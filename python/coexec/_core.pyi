@@ -21,24 +21,42 @@ class Init(enum.Enum):
     random = 3
     first = 4
 
+class FitSettings:
+    k: int
+    init: Init
+    seed: int
+    starts: int
+    max_iterations: int
+    tolerance: float
+    iterations: int | None
+    metric: Metric
+    refine: bool
+    hierarchical: bool
+    max_size: int
+    batch: int
+    seeding_rows: int
+    replaces_starved: bool
+    labels: bool
+
+_Fit: TypeAlias = tuple[_Array, _Array, float, int, list[float], int, _Array]
+
 class Engine:
     def __init__(self, device: str, policy: str, percent: float, threads: int, /) -> None: ...
     def take_notices(self) -> list[str]: ...
     def take_passes(self) -> list[dict[str, Any]]: ...
     def fit(
+        self, rows: _Array, weights: _Array, start: _Array, settings: FitSettings, /
+    ) -> _Fit: ...
+    def partial_fit(
         self,
         rows: _Array,
         weights: _Array,
-        start: _Array,
-        k: int,
-        init: Init,
-        seed: int,
-        starts: int,
-        max_iterations: int,
-        tolerance: float,
-        metric: Metric,
+        centroids: _Array,
+        batches: int,
+        seen: _Array,
+        settings: FitSettings,
         /,
-    ) -> tuple[_Array, _Array, float, int, list[float]]: ...
+    ) -> _Fit: ...
     def predict(
         self, rows: _Array, weights: _Array, centroids: _Array, metric: Metric, /
     ) -> tuple[_Array, float]: ...
@@ -68,9 +86,13 @@ def save_model(
     file_columns: int,
     means: list[float],
     scales: list[float],
+    batches: int,
+    weights: list[float],
     /,
 ) -> None: ...
 def parse_model(
     name: str, text: bytes, /
-) -> tuple[_Array, bool, Metric, int, float, _Columns, int, list[float], list[float]]: ...
+) -> tuple[
+    _Array, bool, Metric, int, float, _Columns, int, list[float], list[float], int, list[float]
+]: ...
 def devices() -> list[tuple[str, str, str, int, int, bool]]: ...

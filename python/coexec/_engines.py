@@ -25,6 +25,12 @@ def count(value: SupportsIndex, name: str, least: int = 1) -> int:
     return operator.index(value)
 
 
+def switch(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def metric_named(name: str) -> Metric:
     if name not in Metric.__members__:
         raise ValueError(f"metric must be 'euclidean' or 'cosine', not {name!r}")

@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include <coexec/kmeans.hpp>
+
 #include "apps/cli/common/memory_limit.hpp"
 
 namespace coexec::cli {
@@ -35,6 +37,18 @@ inline Need fit_need(table::Shape shape, double k, bool weighted) {
 /// The lists and shortlists of this many queries.
 inline double lists_need(table::Shape shape, double queries, double k) {
   return queries * (2 * shape.row_bytes() + 64 * std::min(k + 1, shape.rows));
+}
+
+/// Beside fit_need(): a second fit and each cluster's exact error; the first batch; the bids.
+inline double methods_need(table::Shape shape, double k, const kmeans::Options& options) {
+  const double batch =
+      options.hierarchical ? 12 * std::sqrt(k) : static_cast<double>(options.batch);
+  const double first_batch =
+      std::min(shape.rows, 3 * std::max(batch, options.hierarchical ? 0 : k));
+  return (options.refine ? 1.2 * fit_need(shape, k, true).enough : 0) +
+         (options.refine || options.hierarchical ? k * (4096 + 3 * shape.row_bytes()) : 0) +
+         (batch > 0 ? first_batch * (2 * shape.dims * shape.value_bytes + 96) : 0) +
+         (options.max_size > 0 ? 80 * shape.rows + lists_need(shape, 256, 8) + 8 * 0x1p20 : 0);
 }
 
 /// The least tile and batch, and lists for a chunk of queries, or for all where they are few.

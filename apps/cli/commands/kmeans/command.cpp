@@ -137,8 +137,10 @@ Need KmeansCommand::need_of(table::Shape shape) const {
   // The rows are one rank's, so they do not bound k. A k above them all is refused as that.
   const auto k = static_cast<double>(ks_.back());
   Need need = with_outputs(fit_need(shape, k, !weights_.empty()), shape, k);
-  const bool draws_from_all =
-      init_file_.empty() && kmeans_.init != kmeans::Init::first && kmeans_.sample == 0 && !resume_;
+  need.enough += methods_need(shape, k, kmeans_);
+  const bool draws_from_all = init_file_.empty() && kmeans_.init != kmeans::Init::first &&
+                              kmeans_.sample == 0 && kmeans_.batch == 0 && !kmeans_.hierarchical &&
+                              !resume_;
   if (draws_from_all) need.least += 2 * shape.rows;
   if (k > shape.rows) need.least = 0;
   need.enough += static_cast<double>(kmeans_.sample) < shape.rows
@@ -201,10 +203,10 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
   fitting.on_iteration = [&](const kmeans::Progress& progress) {
     history.push_back(progress);
     if (job.quiet()) return;
-    show_progress(fmt::format("k = {}, start {}, iteration {}: movement {:.3g}, devices {:.0f}%",
+    show_progress(fmt::format("k = {}, start {}, {} {}: movement {:.3g}, devices {:.0f}%",
                               ks_[findings.candidates.size()], progress.start + 1,
-                              progress.iteration, progress.movement,
-                              job.passes().back().device_share));
+                              kmeans_.batch > 0 ? "batch" : "iteration", progress.iteration,
+                              progress.movement, job.passes().back().device_share));
   };
   std::optional<double> best;
   const auto take = [&](kmeans::Result<T> result) {
@@ -220,6 +222,7 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
       findings.model.centroids.assign(result.centroids.begin(), result.centroids.end());
       findings.model.iterations = result.iterations;
       findings.model.inertia = result.inertia;
+      findings.model.seen = result.seen;
       findings.converged = result.converged;
       findings.history = history;
       findings.labelling = std::move(result);
@@ -310,6 +313,7 @@ Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
                {"converged", findings.converged},
                {"inertia", findings.model.inertia},
                {"sizes", findings.labelling.sizes}};
+  if (kmeans_.batch > 0) keys["batches"] = findings.model.seen.batches;
   for (const auto& [k, iterations, inertia, silhouette] : findings.candidates) {
     keys["candidates"].push_back({{"k", k},
                                   {"iterations", iterations},

@@ -8,8 +8,8 @@ namespace {
 using cli::Json;
 
 constexpr std::string_view format_name = "coexec-kmeans";
-/// A change to the format raises this, and read_model() keeps reading every earlier one.
-constexpr int format_version = 1;
+/// A change that an older reader would misread raises this. Every earlier version is still read.
+constexpr int newest_version = 2;
 
 void require(bool condition, const char* otherwise) {
   if (!condition) throw std::invalid_argument(otherwise);
@@ -56,6 +56,13 @@ Model parse(const Json& json) {
           "its centroids are too large for its precision");
   model.iterations = cli::count_at(json, "iterations");
   model.inertia = json.at("inertia");
+  if (json.contains("seen")) {
+    model.seen = {cli::count_at(json["seen"], "batches"), json["seen"].at("weights")};
+    require(model.seen.batches > 0 && model.seen.weights.size() == model.k() &&
+                std::ranges::min(model.seen.weights) >= 0 &&
+                std::ranges::max(model.seen.weights) <= 0x1p990,
+            "the weights that it has seen do not match its centroids");
+  }
   return model;
 }
 
@@ -71,24 +78,27 @@ Json parse_whole(const std::string& path, std::string_view text) {
 
 }  // namespace
 
-void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint) {
+void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint,
+                 int version) {
   Json columns = Json::array();
   for (const auto& [name, number] : model.source.columns) {
     columns.push_back({{"name", name}, {"number", number}});
   }
-  const Json head = {{"format", format_name},
-                     {"version", format_version},
-                     {"precision", model.precision == table::Precision::f32 ? "f32" : "f64"},
-                     {"metric", model.metric == Metric::cosine ? "cosine" : "euclidean"},
-                     {"k", model.k()},
-                     {"dims", model.dims()},
-                     {"iterations", model.iterations},
-                     {"inertia", model.inertia},
-                     {"file_columns", model.source.file_columns},
-                     {"columns", std::move(columns)},
-                     {"standardize", model.scaling ? Json{{"mean", model.scaling->means},
-                                                          {"scale", model.scaling->scales}}
-                                                   : Json()}};
+  Json head = {{"format", format_name},
+               {"version", version},
+               {"precision", model.precision == table::Precision::f32 ? "f32" : "f64"},
+               {"metric", model.metric == Metric::cosine ? "cosine" : "euclidean"},
+               {"k", model.k()},
+               {"dims", model.dims()},
+               {"iterations", model.iterations},
+               {"inertia", model.inertia},
+               {"file_columns", model.source.file_columns},
+               {"columns", std::move(columns)},
+               {"standardize", model.scaling ? Json{{"mean", model.scaling->means},
+                                                    {"scale", model.scaling->scales}}
+                                             : Json()}};
+  if (model.seen.batches > 0)
+    head["seen"] = {{"batches", model.seen.batches}, {"weights", model.seen.weights}};
   // A key or a centroid to a line.
   file.write("{\n");
   for (const auto& entry : head.items()) {
@@ -111,7 +121,7 @@ Model parse_model(const std::string& path, std::string_view text, std::string* c
   const Json json = parse_whole(path, text);
   try {
     require(json.at("version").is_number_unsigned() && json["version"] > 0, "it has no version");
-    if (json["version"] > format_version) {
+    if (json["version"] > newest_version) {
       throw Error(path + " has format version " + json["version"].dump() +
                   ", which needs a newer coexec");
     }

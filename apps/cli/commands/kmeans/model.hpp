@@ -15,6 +15,7 @@ struct Model {
   std::vector<double> centroids;  ///< After scaling.
   std::size_t iterations = 0;
   double inertia = 0;
+  Seen seen;
 
   std::size_t dims() const { return source.columns.size(); }
   std::size_t k() const { return centroids.size() / dims(); }
@@ -26,8 +27,10 @@ struct Model {
   }
 };
 
-/// A checkpoint is a model with one more key, whose value is JSON text here.
-void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint = {});
+/// A checkpoint is a model with one more key, whose value is JSON text here. A file has the lowest
+/// `version` whose readers understand it.
+void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint = {},
+                 int version = 1);
 Model parse_model(const std::string& path, std::string_view text,
                   std::string* checkpoint = nullptr);
 Model read_model(const std::string& path, std::string* checkpoint = nullptr);
