@@ -55,6 +55,7 @@ coexec_test(jobs_test
   apps/balancer_test.cpp apps/builds_test.cpp apps/kmeans/gpu_paths_test.cpp
   apps/kmeans/filters_test.cpp apps/kmeans/trust_test.cpp
   apps/kmeans/hard_cases_test.cpp apps/kmeans/reference.cpp apps/kmeans/resident_test.cpp
+  apps/kmeans/methods_test.cpp apps/kmeans/quality_test.cpp
   apps/kmeans/narrow_test.cpp apps/kmeans/same_bytes_test.cpp apps/kmeans/shard_test.cpp
   apps/neighbour_filters_test.cpp apps/neighbours_test.cpp apps/radius_test.cpp apps/sort_test.cpp)
 target_compile_definitions(jobs_test PRIVATE HWY_WANT_AVX3_DL)

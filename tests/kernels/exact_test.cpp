@@ -3,6 +3,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "kernels/exact/cluster_sums.hpp"
+#include "kernels/exact/quick_means.hpp"
 #include "tests/support/exact.hpp"
 #include "tests/support/hard_data.hpp"
 #include "tests/support/targets.hpp"
@@ -88,6 +89,37 @@ void expect_exact_means(Hazard hazard, bool weighted) {
     }
     EXPECT_EQ(centroid[j], rounded<T>(sum / weight)) << "hazard " << static_cast<int>(hazard);
   }
+}
+
+// The first two rows put each column's mean on a midpoint, and the third may tip it by far less
+// than float64 holds.
+TEST(ClusterSums, GiveExactMeansAtAndBesideMidpoints) {
+  constexpr std::size_t dims = 24;
+  std::vector<float> values(4 * dims);
+  for (std::size_t j = 0; j < dims; ++j) {
+    const float sign = j % 2 == 0 ? 1 : -1;
+    values[j] = sign * (1 + static_cast<float>(j / 2) * 0x1p-23F);
+    values[dims + j] = std::nextafter(values[j], 2 * sign);
+    values[2 * dims + j] = std::array{0.0F, 0x1p-70F, -0x1p-70F}.at(j / 8);
+  }
+  const Rows<float> rows{values.data(), 4, dims};
+  Extent<float> extent(dims);
+  extent.include(rows);
+  const SumLayout layout(extent, static_cast<const Extent<float>*>(nullptr), rows.count);
+  std::vector<Word> sums(layout.stride());
+  std::vector<Move> moves;
+  for (std::size_t row = 0; row < rows.count; ++row) moves.push_back({row, no_label, 0});
+  apply_moves<float>(layout, rows, {}, moves, sums.data());
+  carry(layout, sums);
+  on_every_target([&] {
+    std::vector<float> centroid(dims);
+    EXPECT_EQ(quick_means(layout, sums.data(), {4, 0x1p-48, true}, 0, centroid.data()), 8);
+    mean<float>(layout, sums, centroid);
+    for (std::size_t j = 0; j < dims; ++j) {
+      const Exact sum = Exact(rows[0][j]) + rows[1][j] + rows[2][j];
+      EXPECT_EQ(centroid[j], rounded<float>(sum / 4)) << "column " << j;
+    }
+  });
 }
 
 TEST(ClusterSums, GiveExactMeansAfterRowsLeave) {

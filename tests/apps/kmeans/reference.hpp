@@ -18,6 +18,11 @@ struct Answer {
 template <Real T>
 Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& options);
 
+/// After a call of partial_fit() for each.
+template <Real T>
+Answer<T> reference_stream(std::span<const kmeans::Problem<T>> batches,
+                           const kmeans::Options& options);
+
 /// Of the centroids in `problem.start`, with no weights.
 template <Real T>
 Answer<T> reference_prediction(const kmeans::Problem<T>& problem, Metric metric);
