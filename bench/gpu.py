@@ -58,14 +58,15 @@ def kmeans_rows(settings: Settings) -> Rows:
         words = fit_words(path, shape)
         same = same_bytes(settings, words)
         device = sides(settings, *words)["device"]
-        ours = min(resident_milliseconds(device()) for _ in range(3))
+        ours = min((device() for _ in range(3)), key=resident_milliseconds)
         theirs = [
-            1e3 * peer(rival, path, shape.k, shape.iterations)().seconds / shape.iterations
-            if installed(rival)
-            else None
+            peer(rival, path, shape.k, shape.iterations)() if installed(rival) else None
             for rival in ("flashlib", "flash_kmeans")
         ]
-        yield [name, *beside(ours, theirs), same]
+        times = [1e3 * run.seconds / shape.iterations if run else None for run in theirs]
+        inertias = (run.report["inertia"] / ours.report["inertia"] for run in theirs if run)
+        quality = ", ".join(f"{ratio:.3f}" for ratio in inertias)
+        yield [name, *beside(resident_milliseconds(ours), times), quality, same]
 
 
 def search_milliseconds(settings: Settings, base: Path, queries: Path) -> tuple[float, float]:
@@ -157,7 +158,8 @@ def default_rows(settings: Settings) -> Rows:
 
 def gpu(settings: Settings) -> None:
     """the kernels on --device; use --full. Installs the GPU's peers if nvidia-smi is there"""
-    header = ["Workload", "coexec", "FlashLib", "flash-kmeans", "Speed-up", "Same bytes"]
+    header = ["Workload", "coexec", "FlashLib", "flash-kmeans", "Speed-up"]
+    header += ["Their inertias / ours", "Same bytes"]
     title = f"Milliseconds for an iteration on device {settings.device}, with the data resident"
     print_table(title, header, kmeans_rows(settings))
     header = ["Base", "coexec", "FlashLib", "Speed-up", "coexec, with the uploads"]

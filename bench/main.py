@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jobs
 import kmeans
+import quality
 import workloads
 from baseline import baseline
 from cliffs import cliffs
@@ -29,6 +30,11 @@ SUITES = {
         kmeans.python,
         wide,
         seeding,
+        quality.refine,
+        quality.index,
+        quality.huge,
+        quality.capped,
+        quality.batches,
         cliffs,
         cluster,
         sharing,

@@ -183,17 +183,21 @@ def padded_halves(path: str) -> Any:
     return torch.from_numpy(points).cuda().half()[None]
 
 
-def flash_fit(fit_rows: Callable[..., object], path: str, k: str, iterations: str) -> Report:
+def flash_fit(fit_rows: Callable[..., Any], path: str, k: str, iterations: str) -> Report:
     import torch
 
     rows = padded_halves(path)
 
-    def work() -> None:
+    def work() -> Any:
         start = rows[:, : int(k)].clone()
-        fit_rows(rows, int(k), max_iters=int(iterations), init_centroids=start)
+        centroids = fit_rows(rows, int(k), max_iters=int(iterations), init_centroids=start)[1]
         torch.cuda.synchronize()
+        return centroids
 
-    return once_warm(work)
+    centroids = work()[0].float()
+    nearest = (torch.cdist(some.float(), centroids).amin(1) for some in rows[0].split(65536))
+    inertia = sum(float(each.double().square().sum()) for each in nearest)
+    return once_warm(work) | {"inertia": inertia}
 
 
 def flash_kmeans(path: str, k: str, iterations: str) -> Report:

@@ -119,3 +119,10 @@ class PublicData(CommandTest):
             # Two standard errors of the difference between two means of 20.
             error = 2 * statistics.stdev(ratios) * (2 / 20) ** 0.5
             self.assertLessEqual(statistics.mean(ratios), peer + error + 5e-4, name)
+
+    def test_refining_finds_every_true_cluster(self):
+        for name, (k, best, _) in FRANTI.items():
+            for seed in range(10):
+                fit = ["kmeans", DATA / f"franti/{name}.txt", "-k", k, "--refine", "--seed", seed]
+                # A missed cluster costs at least 2%.
+                self.assertLess(self.report(*fit)["inertia"], 1.001 * best, (name, seed))

@@ -230,7 +230,7 @@ TEST(Hierarchy, HasSeveralSlabsOfRows) {
 }
 
 TEST(Hierarchy, OutlivesADeviceThatFails) {
-  const Case<float> job(Hazard::lattice, 300, 2,
+  const Case<float> job(Hazard::blobs, 300, 2,
                         {.k = 12, .init = kmeans::Init::first, .hierarchical = true}, false);
   Options schedule = caching(on_device(Split::fixed(60), MemoryKind::copy));
   schedule.chunk = 32;

@@ -46,11 +46,14 @@ std::string sizes(const Findings& findings) {
 
 std::string convergence(const Findings& findings) {
   std::vector<Series> starts;
-  for (const auto& [start, iteration, movement] : findings.history) {
-    starts.resize(start + 1);
-    starts[start].points.push_back({static_cast<double>(iteration), movement});
+  // Refining and capping count on from the best start, which need not be the last.
+  for (Progress last; const Progress& progress : findings.history) {
+    if (starts.empty() || progress.start != last.start || progress.iteration != last.iteration + 1)
+      starts.emplace_back();
+    starts.back().points.push_back({static_cast<double>(progress.iteration), progress.movement});
+    last = progress;
   }
-  return report::plot("Convergence", {"iteration"},
+  return report::plot("Convergence", {findings.model.seen.batches > 0 ? "batch" : "iteration"},
                       {"squared movement of the centroids", false, true}, starts);
 }
 
