@@ -13,6 +13,7 @@
 #include <coexec/outliers.hpp>
 #include <coexec/sort.hpp>
 
+#include "apps/common/pass_list.hpp"
 #include "apps/common/points.hpp"
 #include "apps/kmeans/context.hpp"
 #include "apps/kmeans/unit_centroids.hpp"
@@ -64,7 +65,7 @@ class Engine {
                   .threads = threads,
                   .log = [this](Severity /*severity*/,
                                 std::string_view text) { notices.emplace_back(text); },
-                  .on_pass = [this](const PassStats& pass) { passes.push_back(pass); }}) {}
+                  .on_pass = [this](const PassStats& pass) { keep_pass(passes, pass); }}) {}
 
   /// Without the GIL. A long job runs on another thread, so that this one can hear Ctrl-C.
   auto run(double work, const auto& job) {
@@ -92,11 +93,13 @@ double work_of(std::size_t values, std::size_t times) {
   return static_cast<double>(values) * static_cast<double>(times);
 }
 
+using Movements = std::vector<std::pair<std::size_t, double>>;
+
 /// What an estimator's parameters come to.
 struct FitSettings : kmeans::Options, kmeans::BatchChoices {};
 
 template <Real T>
-nb::tuple to_python(kmeans::Result<T> fit, std::size_t dims, const std::vector<double>& movements) {
+nb::tuple to_python(kmeans::Result<T> fit, std::size_t dims, const Movements& movements) {
   const std::size_t k = fit.centroids.size() / dims;
   const std::size_t weights = fit.seen.weights.size();
   return nb::make_tuple(to_numpy(std::move(fit.centroids), {k, dims}),
@@ -108,9 +111,9 @@ nb::tuple to_python(kmeans::Result<T> fit, std::size_t dims, const std::vector<d
 template <Real T, class Stored>
 nb::tuple fit(Engine& engine, In<Stored, 2> rows, In<T, 1> weights, In<T, 2> start,
               FitSettings settings) {
-  std::vector<double> movements;
+  Movements movements;
   settings.on_iteration = [&](const kmeans::Progress& progress) {
-    movements.push_back(progress.movement);
+    movements.emplace_back(progress.iteration, progress.movement);
   };
   const kmeans::StoredProblem<T> problem{stored_rows_of<T>(rows), values_of(weights),
                                          rows_of(start)};

@@ -2,8 +2,8 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "apps/cli/commands/kmeans/model.hpp"
@@ -11,7 +11,7 @@
 namespace coexec {
 namespace {
 
-using ColumnList = std::vector<std::pair<std::string, std::size_t>>;
+using ColumnList = std::vector<std::tuple<std::string, std::size_t, bool>>;
 using Centroids = nanobind::ndarray<const double, nanobind::ndim<2>, nanobind::c_contig>;
 
 void save_model(const std::filesystem::path& path, const Centroids& centroids, bool doubles,
@@ -26,7 +26,8 @@ void save_model(const std::filesystem::path& path, const Centroids& centroids, b
                       .iterations = iterations,
                       .inertia = inertia,
                       .seen = {batches, weights}};
-  for (const auto& [name, number] : columns) model.source.columns.push_back({name, number});
+  for (const auto& [name, number, in_vector] : columns)
+    model.source.columns.push_back({name, number, in_vector});
   if (!means.empty()) model.scaling = table::Scaling{{means, scales}};
   table::OutputFile file(path);
   kmeans::write_model(file, model);
@@ -37,7 +38,8 @@ void save_model(const std::filesystem::path& path, const Centroids& centroids, b
 nanobind::tuple parse_model(const std::string& name, const nanobind::bytes& text) {
   kmeans::Model model = kmeans::parse_model(name, {text.c_str(), text.size()});
   ColumnList columns;
-  for (const auto& [column, number] : model.source.columns) columns.emplace_back(column, number);
+  for (const auto& [column, number, in_vector] : model.source.columns)
+    columns.emplace_back(column, number, in_vector);
   const table::Scaling scaling = model.scaling.value_or(table::Scaling());
   auto centroids =
       nanobind::ndarray<nanobind::numpy, double>(model.centroids.data(), {model.k(), model.dims()});

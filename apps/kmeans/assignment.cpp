@@ -204,7 +204,7 @@ Loop Assignment<T>::make_measure_loop() {
   const Runtime& runtime = data_.runtime();
   labels_out_ = runtime.allocate<Label>(data_.rows().count);
   distances_ = runtime.allocate<T>(data_.rows().count);
-  LoopOptions options = labeller_.loop_options("measure");
+  LoopOptions options = labeller_.loop_options(data_.lasting() ? "measure" : "batch");
   options.arrays.push_back(labels_);
   options.begin = [this](bool cold) { begin(cold, cold); };
   options.begin_on_cpu = [this] { prepare_cpu(); };

@@ -1,5 +1,7 @@
 #include "apps/kmeans/auction.hpp"
 
+#include <queue>
+
 #include "apps/kmeans/shortlists.hpp"
 #include "kernels/common/float_mode.hpp"
 
@@ -12,6 +14,7 @@ class Auction {
   Auction(const Dataset<T>& data, Rows<T> centroids, std::size_t max_size, Kernel kernel)
       : data_(data),
         max_size_(max_size),
+        reserved_(reserve_room(data.runtime(), auction_row_bytes * data.rows().count)),
         lists_(data, centroids, kernel),
         prices_(centroids.count),
         sizes_(centroids.count),
@@ -24,7 +27,7 @@ class Auction {
 
   Places<T> run() {
     // Prices climb slowly where there is no room to spare, or many rows want the same places. So
-    // the increment doubles as bids mount, and in the end full clusters close, one more each round.
+    // the increment doubles as bids mount, and in the end full clusters close.
     constexpr std::size_t open_rounds = 4096;
     constexpr std::size_t most_doublings = 12;
     const double increment = least_increment();
@@ -32,10 +35,10 @@ class Auction {
     std::size_t bids = 0;
     for (std::size_t left = data_.place().all; left > 0; ++rounds) {
       const std::size_t doublings = std::min(bids / data_.place().all, most_doublings);
-      if (rounds >= open_rounds || doublings == most_doublings) close_full_clusters();
-      bids += left;
-      take_bids(increment * (1 << doublings));
-      left = turn_away_lowest();
+      const bool closing = rounds >= open_rounds || doublings == most_doublings;
+      const std::size_t bidding = closing ? close_and_call_next() : left;
+      bids += bidding;
+      left = left - bidding + turn_away_lowest(take_bids(increment * (1 << doublings)));
     }
     data_.runtime().log(Severity::debug, "the auction took " + std::to_string(rounds) +
                                              " rounds, " + std::to_string(bids) + " bids and " +
@@ -57,6 +60,7 @@ class Auction {
   struct Held {
     std::vector<Bid> bids;
     std::size_t ordered = 0;  ///< So many are a heap. Most clusters never need one.
+    std::size_t fresh = 0;    ///< Of the round in progress.
   };
 
   /// Small beside both a row's cost and what its second choice adds.
@@ -79,13 +83,23 @@ class Auction {
            static_cast<double>(128 * data_.place().all);
   }
 
-  void close_full_clusters() {
-    for (std::size_t cluster = 0; cluster < sizes_.size(); ++cluster) {
-      if (sizes_[cluster] == max_size_) prices_[cluster] = std::numeric_limits<double>::infinity();
+  /// Rows that are alike all want the next open cluster, so only a few of the lowest bid at once.
+  /// Returns how many, on all the ranks.
+  std::size_t close_and_call_next() {
+    for (const std::size_t cluster : std::exchange(filled_, {}))
+      prices_[cluster] = std::numeric_limits<double>::infinity();
+    for (const std::size_t row : std::exchange(bidders_, {})) waiting_.push(row);
+    const Place queue = data_.ranks().place(waiting_.size());
+    const std::size_t called = std::min(queue.all, std::max<std::size_t>(128, 4 * max_size_));
+    for (std::size_t at = queue.own.begin; at < std::min(queue.own.end, called); ++at) {
+      bidders_.push_back(waiting_.top());
+      waiting_.pop();
     }
+    return called;
   }
 
-  void take_bids(double increment) {
+  /// Returns the clusters that now hold too many.
+  std::vector<std::size_t> take_bids(double increment) {
     std::vector<double> amounts(bidders_.size());
     lists_.choose(bidders_, prices_, [&](std::size_t i, const auto& choices) {
       const auto& [first, second] = choices;
@@ -93,15 +107,25 @@ class Auction {
       places_.distances[bidders_[i]] = first.centroid.distance;
       amounts[i] = prices_[first.centroid.row] + (second.cost - first.cost) + increment;
     });
-    std::vector<std::size_t> arrivals(sizes_.size());
+    struct Arrivals {
+      std::size_t cluster;
+      std::size_t count;
+    };
+    std::vector<Arrivals> own;
     for (std::size_t i = 0; i < bidders_.size(); ++i) {
-      const Label cluster = places_.labels[bidders_[i]];
+      const std::size_t cluster = places_.labels[bidders_[i]];
       held_[cluster].bids.push_back({amounts[i], data_.place().own.begin + bidders_[i]});
-      ++arrivals[cluster];
+      if (held_[cluster].fresh++ == 0) own.push_back({cluster});
     }
     bidders_.clear();
-    data_.ranks().add_up(arrivals);
-    std::ranges::transform(sizes_, arrivals, sizes_.begin(), std::plus());
+    for (auto& [cluster, count] : own) count = std::exchange(held_[cluster].fresh, 0);
+    std::vector<std::size_t> crowded;
+    for (const auto [cluster, count] : data_.ranks().template join<Arrivals>(own)) {
+      const std::size_t before = std::exchange(sizes_[cluster], sizes_[cluster] + count);
+      if (before < max_size_ && sizes_[cluster] >= max_size_) filled_.push_back(cluster);
+      if (before <= max_size_ && sizes_[cluster] > max_size_) crowded.push_back(cluster);
+    }
+    return crowded;
   }
 
   static void take_weakest(Held& held, std::size_t count, std::vector<Bid>& out) {
@@ -115,7 +139,7 @@ class Auction {
   }
 
   /// Returns how many, on all the ranks. Each shows the bids that could lose or set the price.
-  std::size_t turn_away_lowest() {
+  std::size_t turn_away_lowest(const std::vector<std::size_t>& crowded) {
     struct Shown {
       std::size_t cluster;
       Bid bid;
@@ -123,8 +147,7 @@ class Auction {
     std::vector<Shown> shown;
     std::vector<Bid> weakest;
     std::size_t losers = 0;
-    for (std::size_t cluster = 0; cluster < sizes_.size(); ++cluster) {
-      if (sizes_[cluster] <= max_size_) continue;
+    for (const std::size_t cluster : crowded) {
       losers += sizes_[cluster] - max_size_;
       weakest.clear();
       take_weakest(held_[cluster], sizes_[cluster] - max_size_ + 1, weakest);
@@ -151,12 +174,16 @@ class Auction {
 
   const Dataset<T>& data_;
   std::size_t max_size_;
+  SharedArray<char> reserved_;
   Shortlists<T> lists_;
   // For each cluster. Only the last is this rank's own.
   std::vector<double> prices_;
   std::vector<std::size_t> sizes_;
   std::vector<Held> held_;
-  std::vector<std::size_t> bidders_;  ///< This rank's rows that have no place.
+  std::vector<std::size_t> filled_;  ///< The clusters that are full, and not yet closed.
+  // This rank's rows that have no place.
+  std::vector<std::size_t> bidders_;
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> waiting_;
   Places<T> places_;
 };
 

@@ -9,6 +9,9 @@
 
 namespace coexec::kmeans {
 
+/// About the most that a row's bids take, which cannot go to a file.
+constexpr std::size_t auction_row_bytes = 80;
+
 template <Real T>
 struct Places {
   SharedArray<Label> labels;

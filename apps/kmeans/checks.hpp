@@ -1,4 +1,4 @@
-// What k-means refuses. Each of these throws Error.
+// What k-means refuses. A check throws Error.
 #pragma once
 
 #include "apps/kmeans/context.hpp"
@@ -11,6 +11,13 @@ void validate(const Options& options, std::size_t k, std::size_t rows);
 /// Methods that do not go together.
 void check_methods(const Options& options, bool start_given);
 void check_max_size(std::size_t max_size, std::size_t k, std::size_t rows);
+
+/// Whether batches could have left it.
+inline bool is_sound(const Seen& seen, std::size_t k) {
+  const auto possible = [](double weight) { return weight >= 0 && weight <= 0x1p1000; };
+  return seen.weights.size() == (seen.batches > 0 ? k : 0) &&
+         std::ranges::all_of(seen.weights, possible);
+}
 
 template <Real T>
 void check_centroids(const Dataset<T>& data, Rows<T> centroids, std::size_t k);

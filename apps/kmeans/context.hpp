@@ -90,7 +90,7 @@ struct Context {
   /// A problem's rows and weights, and a result's labels, are this rank's own.
   const Collective& ranks = alone();
   std::optional<Snapshot> resume;
-  /// After seeding, and after each iteration, batch or breath.
+  /// After seeding, and after each iteration or breath, and some batches.
   std::function<void(Snapshot)> on_snapshot;
   /// When rows have moved between ranks, with how many this one has.
   std::function<void(std::size_t)> on_move;

@@ -13,7 +13,7 @@ struct Merger {
   std::size_t into = 0;
 };
 
-double part_of_both(double own, double other) { return own > 0 ? own / (own + other) : 0; }
+double part_of_both(double own, double other) { return own / (own + other); }
 
 /// Each cluster's cheapest, by Ward's (1963) rise in the inertia. That needs no pass over the rows,
 /// unlike the distances to second centroids by which Fritzke removes them.
@@ -46,10 +46,24 @@ std::vector<T> merge(const Dataset<T>& data, std::vector<T> centroids, std::vect
                      std::size_t k) {
   enum class Fate { untouched, grown, gone };
   const std::size_t dims = data.rows().dims;
-  while (weights.size() > k) {
+  const auto keep = [&](const auto& stays) {
+    std::vector<std::size_t> kept;
+    for (std::size_t cluster = 0; cluster < weights.size(); ++cluster) {
+      if (stays(cluster)) kept.push_back(cluster);
+    }
+    centroids = gather(rows_of(centroids, dims), kept);
+    weights = gather(rows_of(weights, 1), kept);
+  };
+  // One with no weight would be every other's cheapest partner.
+  std::size_t left = weights.size();
+  keep([&](std::size_t cluster) {
+    const bool goes = weights[cluster] == 0 && left > k;
+    left -= goes ? 1 : 0;
+    return !goes;
+  });
+  while (left > k) {
     const Rows<T> all = rows_of(centroids, dims);
     std::vector fates(all.count, Fate::untouched);
-    std::size_t left = all.count;
     for (const auto& [cost, from, into] : cheapest_mergers<T>(data.runtime(), all, weights)) {
       if (left == k || fates[from] != Fate::untouched || fates[into] == Fate::gone) continue;
       step_towards<T>(all[into], all[from], part_of_both(weights[from], weights[into]),
@@ -59,12 +73,7 @@ std::vector<T> merge(const Dataset<T>& data, std::vector<T> centroids, std::vect
       fates[into] = Fate::grown;
       --left;
     }
-    std::vector<std::size_t> kept;
-    for (std::size_t cluster = 0; cluster < all.count; ++cluster) {
-      if (fates[cluster] != Fate::gone) kept.push_back(cluster);
-    }
-    centroids = gather(all, kept);
-    weights = gather(rows_of(weights, 1), kept);
+    keep([&](std::size_t cluster) { return fates[cluster] != Fate::gone; });
   }
   return centroids;
 }

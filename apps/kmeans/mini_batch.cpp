@@ -116,6 +116,8 @@ Result<T> fit_batches(const Dataset<T>& data, std::size_t k, BatchLimit limit,
                  fit.seen, context.batches.replaces_starved);
     fit.iterations = (done * size + rows - 1) / rows;
     fit.converged = limit.may_settle && rule.settled(snapshot.window, done, sums);
+    // There may be millions, so they are told ever less often.
+    if (done % std::bit_floor(1 + done / 64) != 0 && done < limit.most && !fit.converged) continue;
     if (options.on_iteration) options.on_iteration({snapshot.start, done, sums.movement});
     save();
   }

@@ -6,16 +6,6 @@
 #include "apps/kmeans/unit_centroids.hpp"
 
 namespace coexec::kmeans {
-namespace {
-
-void check_seen(const Seen& seen, std::size_t k) {
-  const auto sound = [](double weight) { return weight >= 0 && weight <= 0x1p990; };
-  if (seen.weights.size() != (seen.batches > 0 ? k : 0) ||
-      !std::ranges::all_of(seen.weights, sound))
-    throw Error("the model's weights do not match its centroids, or are negative or too large");
-}
-
-}  // namespace
 
 template <Real T>
 void partial_fit(const Runtime& runtime, const StoredProblem<T>& problem, const Options& given,
@@ -28,7 +18,8 @@ void partial_fit(const Runtime& runtime, const StoredProblem<T>& problem, const 
   options.batch = 1;
   check_methods(options, false);
   validate(options, k, seeding ? problem.rows.count : k);
-  check_seen(model.seen, k);
+  if (!is_sound(model.seen, k))
+    throw Error("the model's weights do not match its centroids, or are negative or too large");
   options = resolve_starts(
       {.init = given.init, .iterations = 1, .kernel = given.kernel, .prune = given.prune}, !seeding,
       problem.rows.count, dims, k);

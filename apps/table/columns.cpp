@@ -157,15 +157,15 @@ std::vector<Column> vector_columns(const std::string& vector, std::size_t width,
                                    std::size_t first) {
   std::vector<Column> columns;
   for (std::size_t j = 0; j < width; ++j)
-    columns.push_back({vector + '[' + std::to_string(j) + ']', first + j});
+    columns.push_back({vector + '[' + std::to_string(j) + ']', first + j, true});
   return columns;
 }
 
 std::pair<std::string, std::size_t> leading_vector(std::span<const Column> columns) {
-  if (columns.empty() || !columns[0].name.ends_with("[0]")) return {};
+  if (columns.empty() || !columns[0].in_vector || !columns[0].name.ends_with("[0]")) return {};
   const std::string vector = columns[0].name.substr(0, columns[0].name.size() - 3);
   std::size_t width = 1;
-  while (width < columns.size() &&
+  while (width < columns.size() && columns[width].in_vector &&
          columns[width].name == vector + '[' + std::to_string(width) + ']')
     ++width;
   return {vector, width};

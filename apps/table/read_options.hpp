@@ -20,6 +20,7 @@ struct Column {
   std::string name;  ///< Empty if the file has none. A vector's values are `name[0]` and so on.
   std::size_t number =
       0;  ///< In the file, from 1. A vector that is used counts for all its values.
+  bool in_vector = false;  ///< A file may also give plain columns such names.
 
   /// For messages, which a NUL byte would end: its name in quotes, or else its number.
   std::string label() const {

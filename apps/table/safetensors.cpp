@@ -189,7 +189,8 @@ Table read_safetensors(const Runtime& runtime, const Source& source, const ReadO
   }
   Table table = read_binary(runtime, source, choice.tensor.layout, choice.options);
   for (Column& column : table.columns)
-    column.name = choice.tensor.name + '[' + std::to_string(column.number - 1) + ']';
+    column = {choice.tensor.name + '[' + std::to_string(column.number - 1) + ']', column.number,
+              true};
   if (!table.binary) return table;
   for (Tensor& other : choice.others) {
     other.layout.offset += table.first_file_row * other.layout.row_step;

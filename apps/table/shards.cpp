@@ -43,12 +43,12 @@ Expected columns_of_first(const std::vector<Table>& own, const Collective& ranks
   if (ranks.rank() == 0) {
     out << own[0].file_columns;
     for (const Column& column : own[0].columns)
-      out << ' ' << column.number << std::quoted(column.name);
+      out << ' ' << column.number << ' ' << column.in_vector << std::quoted(column.name);
   }
   std::istringstream in(ranks.allgather(out.str())[0]);
   Expected first;
   in >> first.file_columns;
-  for (Column column; in >> column.number >> std::quoted(column.name);)
+  for (Column column; in >> column.number >> column.in_vector >> std::quoted(column.name);)
     first.columns.push_back(column);
   return first;
 }

@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -84,8 +83,9 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._keep_seen(*best[5:])
         self._n_features_out = settings.k
         if self.verbose:
-            for iteration, movement in enumerate(movements):
-                print(f"Iteration {iteration}, squared movement {movement}.")
+            for index, (number, movement) in enumerate(movements):
+                step = f"Batch {number}" if settings.batch else f"Iteration {index}"
+                print(f"{step}, squared movement {movement}.")
             print(f"Inertia {self.inertia_}.")
         return self
 
@@ -135,7 +135,8 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             metric_named(self.metric),
             getattr(self, "n_iter_", 0),
             self.inertia_,
-            columns,
+            # Only a loaded column says whether it is a value of a vector.
+            [(name, number, any(in_vector)) for name, number, *in_vector in columns],
             file_columns,
             list(getattr(self, "mean_", [])),
             list(getattr(self, "scale_", [])),
@@ -156,8 +157,8 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         model._keep_seen(batches, np.array(weights))
         model._source = columns, file_columns
         # The values of a vector have names in the file, but none in an array.
-        if all(name and not re.search(r"\[\d+\]$", name) for name, _ in columns):
-            model.feature_names_in_ = np.array([name for name, _ in columns], object)
+        if all(name and not in_vector for name, _, in_vector in columns):
+            model.feature_names_in_ = np.array([name for name, *_ in columns], object)
         if means:
             model.mean_, model.scale_ = np.array(means), np.array(scales)
         return model

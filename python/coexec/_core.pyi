@@ -38,7 +38,7 @@ class FitSettings:
     replaces_starved: bool
     labels: bool
 
-_Fit: TypeAlias = tuple[_Array, _Array, float, int, list[float], int, _Array]
+_Fit: TypeAlias = tuple[_Array, _Array, float, int, list[tuple[int, float]], int, _Array]
 
 class Engine:
     def __init__(self, device: str, policy: str, percent: float, threads: int, /) -> None: ...
@@ -73,7 +73,7 @@ class Engine:
     def sort(self, values: _Array, descending: bool, /) -> _Array: ...
     def argsort(self, values: _Array, descending: bool, /) -> _Array: ...
 
-_Columns: TypeAlias = list[tuple[str, int]]
+_Columns: TypeAlias = list[tuple[str, int, bool]]
 
 def save_model(
     path: str | os.PathLike[str],

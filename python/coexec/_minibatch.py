@@ -1,6 +1,7 @@
 """scikit-learn's MiniBatchKMeans, on coexec."""
 
 import numbers
+import warnings
 from collections.abc import Callable
 from typing import Self
 
@@ -93,6 +94,13 @@ class MiniBatchKMeans(Centroids):
             rows, centroids = self._rows_and_centroids(X)
             weights = weights_for(sample_weight, len(rows), centroids.dtype)
             batches, seen = getattr(self, "n_steps_", 0), getattr(self, "_counts", [])
+            if batches == 0:
+                warnings.warn(
+                    "these centroids did not come from mini-batches, so they have no weight, "
+                    "and move all the way to this batch's means",
+                    RuntimeWarning,
+                    2,
+                )
         else:
             rows, weights = self._first_rows(X, sample_weight)
             settings.seed = self._seed()
@@ -120,6 +128,8 @@ class MiniBatchKMeans(Centroids):
         settings.labels = switch(self.compute_labels, "compute_labels")
         if self.init_size is not None:
             settings.seeding_rows = count(self.init_size, "init_size")
+            if settings.seeding_rows < settings.k:
+                warnings.warn("init_size is below n_clusters, and is not used", RuntimeWarning, 4)
         if self.max_no_improvement is None:
             settings.iterations = settings.max_iterations
         else:

@@ -96,6 +96,17 @@ def test_a_stream_goes_on_from_a_pickle_or_a_file(tmp_path, metric, dtype):
     assert whole.inertia_ == -whole.score(batches[-1])
 
 
+def test_a_model_of_lloyds_has_no_weight_and_says_so(tmp_path):
+    KMeans(3, random_state=0).fit(POINTS).save(tmp_path / "m.json")
+    with pytest.warns(RuntimeWarning, match="no weight"):
+        MiniBatchKMeans.load(tmp_path / "m.json").partial_fit(POINTS)
+
+
+def test_very_many_batches_leave_a_short_list_of_passes():
+    model = MiniBatchKMeans(2, batch_size=4, max_iter=10, max_no_improvement=None).fit(POINTS)
+    assert (model.n_steps_, len(model.passes_)) == (5001, 1025)
+
+
 def test_batch_number_t_counts_t_times():
     model = MiniBatchKMeans(1, init=[[100.0]])
     for value in 3.0, 6.0, 13.0:

@@ -7,6 +7,7 @@
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/trace.hpp"
 #include "apps/common/paging.hpp"
+#include "apps/common/pass_list.hpp"
 #include "apps/table/columns.hpp"
 #include "apps/table/inputs.hpp"
 
@@ -72,7 +73,7 @@ Options Job::listening(Options options) {
     }
   };
   options.on_pass = [this](const PassStats& pass) {
-    passes_.push_back(pass);
+    keep_pass(passes_, pass);
     limit_.check();
     if (!quiet() && pass.loop == "seed") show_progress("choosing the first centroids");
   };

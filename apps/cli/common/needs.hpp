@@ -3,9 +3,8 @@
 
 #include <cmath>
 
-#include <coexec/kmeans.hpp>
-
 #include "apps/cli/common/memory_limit.hpp"
+#include "apps/kmeans/auction.hpp"
 
 namespace coexec::cli {
 
@@ -48,7 +47,9 @@ inline double methods_need(table::Shape shape, double k, const kmeans::Options& 
   return (options.refine ? 1.2 * fit_need(shape, k, true).enough : 0) +
          (options.refine || options.hierarchical ? k * (4096 + 3 * shape.row_bytes()) : 0) +
          (batch > 0 ? first_batch * (2 * shape.dims * shape.value_bytes + 96) : 0) +
-         (options.max_size > 0 ? 80 * shape.rows + lists_need(shape, 256, 8) + 8 * 0x1p20 : 0);
+         (options.max_size > 0
+              ? kmeans::auction_row_bytes * shape.rows + lists_need(shape, 256, 8) + 8 * 0x1p20
+              : 0);
 }
 
 /// The least tile and batch, and lists for a chunk of queries, or for all where they are few.

@@ -30,7 +30,8 @@ struct Options {
   Metric metric = Metric::euclidean;
   Kernel kernel = Kernel::automatic;
   bool prune = true;
-  std::function<void(const Progress&)> on_iteration;  ///< With `batch`, after each batch.
+  std::function<void(const Progress&)>
+      on_iteration;  ///< With `batch`, it counts batches, and skips some.
   /// After the best start, splits and merges clusters while that lowers the inertia.
   bool refine = false;
   /// Fits coarse clusters, and then clusters within them. Much faster for a large k.

@@ -226,7 +226,7 @@ class Models(CommandTest):
         self.assertEqual((report["sizes"], report["inertia"]), ([2, 2], 0.5))
         for text, cause in [
             (json.dumps(model)[:-9], "not a whole model file"),
-            (json.dumps(model | {"version": 2}), "needs a newer coexec"),
+            (json.dumps(model | {"version": 3}), "needs a newer coexec"),
             (json.dumps(model | {"centroids": [[0], [1, 2]]}), "wrong length"),
             (json.dumps(model | {"centroids": [[0], ["a"]]}), "damaged"),
             (json.dumps(model | {"centroids": [[0], [1e39]]}), "too large for its precision"),
@@ -238,6 +238,13 @@ class Models(CommandTest):
             with self.subTest(cause):
                 self.refuses("predict", self.write("m.json", text), data, saying=cause)
         self.report("predict", self.write("m.json", json.dumps(model | {"iterations": 2.0})), data)
+
+    def test_columns_that_are_named_like_a_vectors_values_are_still_columns(self):
+        data = self.write("a.csv", "x[0],x[1]\n1,2\n3,6\n")
+        self.run_command("kmeans", data, "-k", 1, "--centroids", "c.csv", "--model", "m.json")
+        self.assertEqual(self.read("c.csv"), "x[0],x[1]\n2,4\n")
+        other = self.write("b.csv", "p,q\n1,2\n")
+        self.refuses("predict", "m.json", other, saying='has no column "x[0]"')
 
     def test_a_damaged_checkpoint_says_why(self):
         fit = ["kmeans", self.write("a.csv", POINTS), "-k", 2, "--n-init", 2]

@@ -110,7 +110,7 @@ class Methods(Fits):
             (["--batch", 512], 32),
             (["--hierarchical"], 32),
             (["--refine"], 32),
-            (["--max-size", 18000], 96),
+            (["--max-size", 18000], 128),
         ):
             with self.subTest(flags):
                 free = self.outputs(*fit, *flags, outputs=OUTPUTS)

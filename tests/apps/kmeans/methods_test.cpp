@@ -90,7 +90,7 @@ class Methods : public testing::TestWithParam<Method> {
     if (GetParam() == Method::refine) return {"assign"};
     if (GetParam() == Method::hierarchical) return {"probe", "cells"};
     if (GetParam() == Method::all_but_batch) return {"cells", "assign", "neighbours"};
-    return {GetParam() == Method::batch ? "measure" : "neighbours"};
+    return {GetParam() == Method::batch ? "batch" : "neighbours"};
   }
 };
 
@@ -195,6 +195,26 @@ INSTANTIATE_TEST_SUITE_P(, Methods,
                          testing::Values(Method::refine, Method::hierarchical, Method::max_size,
                                          Method::batch, Method::all_but_batch),
                          testing::PrintToStringParamName());
+
+// Half of the rows are one row, so the auction must close clusters, and call few rows at a time.
+TEST(Cap, PlacesAHerdOfRowsThatAreAlike) {
+  std::vector<float> values = hard_data<float>(Hazard::blobs, 600, 2, 1);
+  for (std::size_t row = 0; row < 600; row += 2) values[2 * row] = values[2 * row + 1] = 0;
+  const kmeans::Problem<float> problem{{values.data(), 600, 2}};
+  const kmeans::Options options{.k = 100, .max_iterations = 1, .max_size = 6};
+  const Answer<float> answer = reference(problem, options);
+  ThreadRank::run(2, [&](const Collective& ranks) {
+    const Range own = ranks.rank() == 0 ? Range{0, 100} : Range{100, 600};
+    kmeans::fit_each<float>(
+        Runtime(on_cpu()), {problem.rows.slice(own), {}, {}}, options, {&options.k, 1},
+        [&](const kmeans::Result<float>& result) {
+          EXPECT_EQ(result.centroids, answer.centroids);
+          EXPECT_TRUE(std::ranges::equal(result.labels,
+                                         std::span(answer.labels).subspan(own.begin, own.size())));
+        },
+        {.ranks = ranks});
+  });
+}
 
 TEST(Hierarchy, RunsOnAGpuWithNoDenormals) {
   const ModestGpu gpu;

@@ -77,8 +77,12 @@ std::pair<Points<T>, std::vector<std::size_t>> split(const Reference<T>& job,
 template <Real T>
 Points<T> merge(Points<T> centroids, std::vector<double> weights, const kmeans::Options& options) {
   const auto part = [&](std::size_t a, std::size_t b) {
-    return weights[a] == 0 ? 0 : weights[a] / (weights[a] + weights[b]);
+    return weights[a] / (weights[a] + weights[b]);
   };
+  while (centroids.size() > options.k && std::ranges::count(weights, 0) > 0) {
+    centroids.erase(centroids.begin() + (std::ranges::find(weights, 0) - weights.begin()));
+    weights.erase(std::ranges::find(weights, 0));
+  }
   while (centroids.size() > options.k) {
     std::vector<std::pair<double, std::size_t>> cheapest(centroids.size(), {INFINITY, 0});
     for (std::size_t a = 0; a < centroids.size(); ++a) {
@@ -333,11 +337,15 @@ Nearest<T> auction(const Reference<T>& job, const Points<T>& centroids) {
   std::vector<std::size_t> bidders = ordered_by(n, std::identity());
   for (std::size_t round = 0, bids = 0; !bidders.empty(); ++round) {
     const int j = static_cast<int>(std::min<std::size_t>(12, bids / n));
+    const bool closing = j == 12 || round >= 4096;
     for (std::size_t c = 0; c < held.size(); ++c) {
-      if ((j == 12 || round >= 4096) && held[c].size() == most) prices[c] = INFINITY;
+      if (closing && held[c].size() == most) prices[c] = INFINITY;
     }
-    bids += bidders.size();
-    for (const std::size_t row : std::exchange(bidders, {})) {
+    std::ranges::sort(bidders, std::greater());
+    for (std::size_t turns = closing ? std::max<std::size_t>(128, 4 * most) : n;
+         turns > 0 && !bidders.empty(); --turns, ++bids) {
+      const std::size_t row = bidders.back();
+      bidders.pop_back();
       const auto [first, second] = choices(row);
       const auto [cost, s, c] = first;
       found.labels[row] = c;

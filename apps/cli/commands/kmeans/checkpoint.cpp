@@ -8,6 +8,7 @@
 
 #include "apps/cli/common/console.hpp"
 #include "apps/cli/common/json_reader.hpp"
+#include "apps/kmeans/checks.hpp"
 #include "apps/kmeans/hierarchy.hpp"
 
 namespace coexec::kmeans {
@@ -100,12 +101,12 @@ bool parts_match(const Snapshot& snapshot, const Json& fit) {
   const std::size_t dims = fit.at("dims");
   const bool starting = snapshot.stage == Stage::starts;
   const auto whole = [&](const State& state) {
-    const bool batches = fit.contains("batch") && state.seen.batches > 0;
-    return state.centroids.size() == k * dims && state.seen.weights.size() == (batches ? k : 0);
+    return state.centroids.size() == k * dims &&
+           (fit.contains("batch") || state.seen.batches == 0) && is_sound(state.seen, k);
   };
   const bool stage_is_used =
       starting || (snapshot.stage == Stage::capping
-                       ? fit.contains("max-size")
+                       ? fit.contains("max-size") && k > 1
                        : snapshot.stage < Stage::capping && fit.contains("refine"));
   return stage_is_used && snapshot.start < (starting ? fit.at("n-init").get<std::size_t>() : 1) &&
          snapshot.depth <= k && whole(snapshot.current) &&

@@ -206,7 +206,8 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
     show_progress(fmt::format("k = {}, start {}, {} {}: movement {:.3g}, devices {:.0f}%",
                               ks_[findings.candidates.size()], progress.start + 1,
                               kmeans_.batch > 0 ? "batch" : "iteration", progress.iteration,
-                              progress.movement, job.passes().back().device_share));
+                              progress.movement,
+                              job.passes().empty() ? 0 : job.passes().back().device_share));
   };
   std::optional<double> best;
   const auto take = [&](kmeans::Result<T> result) {

@@ -1,6 +1,7 @@
 #include "apps/cli/commands/kmeans/model.hpp"
 
 #include "apps/cli/common/json_reader.hpp"
+#include "apps/kmeans/checks.hpp"
 
 namespace coexec::kmeans {
 namespace {
@@ -31,7 +32,7 @@ Model parse(const Json& json) {
     const std::size_t number = cli::count_at(column, "number");
     require(number >= 1 && number <= model.source.file_columns,
             "a column's number is out of range");
-    model.source.columns.push_back({column.at("name"), number});
+    model.source.columns.push_back({column.at("name"), number, column.value("vector", false)});
   }
   require(model.dims() > 0 && json.at("dims") == model.dims(), "its columns do not match its dims");
   if (const Json& scaling = json.at("standardize"); !scaling.is_null()) {
@@ -58,9 +59,7 @@ Model parse(const Json& json) {
   model.inertia = json.at("inertia");
   if (json.contains("seen")) {
     model.seen = {cli::count_at(json["seen"], "batches"), json["seen"].at("weights")};
-    require(model.seen.batches > 0 && model.seen.weights.size() == model.k() &&
-                std::ranges::min(model.seen.weights) >= 0 &&
-                std::ranges::max(model.seen.weights) <= 0x1p990,
+    require(is_sound(model.seen, model.k()),
             "the weights that it has seen do not match its centroids");
   }
   return model;
@@ -81,8 +80,9 @@ Json parse_whole(const std::string& path, std::string_view text) {
 void write_model(table::OutputFile& file, const Model& model, const std::string& checkpoint,
                  int version) {
   Json columns = Json::array();
-  for (const auto& [name, number] : model.source.columns) {
+  for (const auto& [name, number, in_vector] : model.source.columns) {
     columns.push_back({{"name", name}, {"number", number}});
+    if (in_vector) columns.back()["vector"] = true;
   }
   Json head = {{"format", format_name},
                {"version", version},

@@ -48,7 +48,7 @@ std::string convergence(const Findings& findings) {
   std::vector<Series> starts;
   // Refining and capping count on from the best start, which need not be the last.
   for (Progress last; const Progress& progress : findings.history) {
-    if (starts.empty() || progress.start != last.start || progress.iteration != last.iteration + 1)
+    if (starts.empty() || progress.start != last.start || progress.iteration <= last.iteration)
       starts.emplace_back();
     starts.back().points.push_back({static_cast<double>(progress.iteration), progress.movement});
     last = progress;
