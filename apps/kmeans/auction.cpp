@@ -169,6 +169,7 @@ class Auction {
       priced[cluster] = true;
       if (own) held_[cluster].bids.push_back(bid);
     }
+    std::ranges::sort(bidders_);
     return losers;
   }
 

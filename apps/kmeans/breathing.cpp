@@ -22,7 +22,7 @@ class Breathing {
   Result<T> run(const Context& context, Snapshot snapshot) {
     if (snapshot.stage == Stage::starts)
       snapshot = {.stage = Stage::breathing,
-                  .depth = std::min(k_, std::max<std::size_t>(4, k_ / 8))};
+                  .depth = std::min(k_, std::max<std::size_t>(6, k_ / 8))};
     while (snapshot.stage == Stage::breathing) {
       snapshot.current = state_of(best_);
       if (context.on_snapshot) context.on_snapshot(snapshot);
@@ -34,7 +34,7 @@ class Breathing {
       }
       const double before = best_.inertia;
       breathe(snapshot.depth, Random(options_.seed).step(0).step(snapshot.steps++));
-      if (best_.inertia > before * (1 - 0x1p-10)) snapshot.depth /= 2;
+      if (best_.inertia > before * (1 - 0x1p-10)) snapshot.depth = 2 * snapshot.depth / 3;
     }
     wider_.reset();
     // A tie has the iterations' word on whether it has settled.
@@ -57,11 +57,10 @@ class Breathing {
     return result;
   }
 
-  /// A few iterations show whether a change is for the better.
-  Result<T> try_out(Shard<T>& shard, const std::vector<T>& centroids) {
+  Result<T> try_out(Shard<T>& shard, const std::vector<T>& centroids, std::size_t most) {
     Options brief = options_;
     brief.iterations.reset();
-    brief.max_iterations = 3;
+    brief.max_iterations = most;
     return iterate(shard, brief, {}, {.current = {{centroids.begin(), centroids.end()}}});
   }
 
@@ -86,7 +85,9 @@ class Breathing {
 
   void breathe(std::size_t depth, Random random) {
     if (std::exchange(depth_, depth) != depth) wider_.emplace(data_, k_ + depth, options_, nullptr);
-    Result<T> tried = try_out(shard_, breathe_out(try_out(*wider_, breathe_in(depth, random))));
+    const std::vector<T> merged = breathe_out(try_out(*wider_, breathe_in(depth, random), 5));
+    // It has to beat a fit that has settled.
+    Result<T> tried = try_out(shard_, merged, 15);
     if (tried.inertia < best_.inertia) best_ = std::move(tried);
   }
 

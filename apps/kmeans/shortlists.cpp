@@ -26,7 +26,9 @@ Shortlists<T>::Shortlists(const Dataset<T>& data, Rows<T> centroids, Kernel kern
       long_length_(std::min(std::clamp<std::size_t>(centroids.dims / 8, 16, 48), centroids.count)),
       lists_(data.runtime().template allocate<Neighbour<T>>(data.rows().count * length_)),
       long_lists_(data.runtime().template allocate<Neighbour<T>>(data.rows().count * long_length_)),
-      last_prices_(data.runtime().template allocate<double>(data.rows().count)) {
+      last_prices_(data.runtime().template allocate<double>(data.rows().count)),
+      paged_(beyond_room(data.runtime(), std::max(data.rows().bytes(),
+                                                  long_lists_.size() * sizeof(Neighbour<T>)))) {
   const Runtime& runtime = data.runtime();
   const StoredRows<T> rows = data.rows();
   if (rows.count == 0) return;
@@ -60,7 +62,10 @@ void Shortlists<T>::renew(std::span<const std::size_t> rows, std::span<const dou
   constexpr std::size_t together = 1024;
   const std::size_t dims = centroids_.dims;
   std::vector<T> values(rows.size() * dims);
-  for (std::size_t i = 0; i < rows.size(); ++i) data_.rows().copy_row(rows[i], &values[i * dims]);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    data_.rows().copy_row(rows[i], &values[i * dims]);
+    if (paged_) tend(data_.runtime());
+  }
   std::vector<Choice<T>> best(rows.size() * long_length_);
   std::vector<T> distances(rows.size() * std::min(together, centroids_.count));
   for (std::size_t first = 0; first < centroids_.count; first += together) {
@@ -80,6 +85,7 @@ void Shortlists<T>::renew(std::span<const std::size_t> rows, std::span<const dou
     std::ranges::transform(std::span(&best[i * long_length_], long_length_), own.begin(),
                            &Choice<T>::centroid);
     last_prices_[rows[i]] = prices[own.back().row];
+    if (paged_) tend(data_.runtime());
   }
 }
 
@@ -88,7 +94,10 @@ void Shortlists<T>::choose(std::span<const std::size_t> rows, std::span<const do
                            const std::function<void(std::size_t, const Two&)>& take) {
   const Runtime& runtime = data_.runtime();
   std::vector<std::vector<std::size_t>> by_worker(runtime.workers());
-  runtime.for_each(rows.size(), 1024, in_standard_mode([&](const Chunk& some) {
+  // The fewer the rows, the farther apart.
+  const std::size_t step =
+      paged_ ? 1 + 1024 * rows.size() / std::max<std::size_t>(1, data_.rows().count) : 1024;
+  runtime.for_each(rows.size(), step, in_standard_mode([&](const Chunk& some) {
                      for (std::size_t i = some.begin; i < some.end; ++i) {
                        const Two two = cheapest_listed(rows[i], prices);
                        const std::span own = list(rows[i]);
@@ -104,7 +113,7 @@ void Shortlists<T>::choose(std::span<const std::size_t> rows, std::span<const do
   std::vector<std::size_t> spent;
   for (const auto& own : by_worker) spent.insert(spent.end(), own.begin(), own.end());
   renewals_ += spent.size();
-  const std::size_t chunk = spent.size() > 128 * runtime.workers() ? 64 : 16;
+  const std::size_t chunk = !paged_ && spent.size() > 128 * runtime.workers() ? 64 : 16;
   runtime.for_each(spent.size(), chunk, in_standard_mode([&](Range some) {
                      const std::span places = std::span(spent).subspan(some.begin, some.size());
                      std::vector<std::size_t> own;

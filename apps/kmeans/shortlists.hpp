@@ -30,7 +30,8 @@ class Shortlists {
 
   /// The two nearest, until choose() is first called.
   std::span<const Neighbour<T>> nearest(std::size_t row) const { return list(row).first(2); }
-  /// Calls `take(i, its cheapest two)` for each of `rows`, from several threads.
+  /// Calls `take(i, its cheapest two)` for each of `rows`, which are in order, from several
+  /// threads.
   void choose(std::span<const std::size_t> rows, std::span<const double> prices,
               const std::function<void(std::size_t, const Two&)>& take);
   std::size_t renewals() const { return renewals_; }
@@ -57,6 +58,7 @@ class Shortlists {
   /// Of each list's last entry, when it was renewed. Negative for a first list.
   SharedArray<double> last_prices_;
   std::size_t renewals_ = 0;
+  bool paged_;  ///< Whether scattered rows, or their lists, may be the pages of a file.
 };
 
 }  // namespace coexec::kmeans

@@ -116,13 +116,14 @@ Answer<T> refine(const Reference<T>& job, Answer<T> best) {
   const std::size_t k = job.options.k;
   Reference<T> brief = job;
   brief.options.iterations.reset();
-  brief.options.max_iterations = 3;
+  brief.options.max_iterations = 15;
   std::size_t iterations = best.iterations;
-  std::size_t depth = std::min(k, std::max<std::size_t>(4, k / 8));
+  std::size_t depth = std::min(k, std::max<std::size_t>(6, k / 8));
   for (std::size_t breath = 0; depth > 0 && best.inertia > 0 && breath < job.options.max_iterations;
        ++breath) {
     const Points<T> centroids = job.centroids_of(best);
-    const Reference<T> wider = brief.with_k(k + depth);
+    Reference<T> wider = brief.with_k(k + depth);
+    wider.options.max_iterations = 5;
     const Random random = Random(job.options.seed).step(0).step(breath);
     const Answer<T> wide =
         wider.lloyd(split(job, centroids, job.nearest(centroids), k + depth, random).first);
@@ -132,7 +133,7 @@ Answer<T> refine(const Reference<T>& job, Answer<T> best) {
     iterations += wide.iterations + tried.iterations;
     const double before = best.inertia;
     if (tried.inertia < before) best = tried;
-    if (best.inertia > (1 - 0x1p-10) * before) depth /= 2;
+    if (best.inertia > (1 - 0x1p-10) * before) depth = 2 * depth / 3;
   }
   const Answer<T> last = job.lloyd(job.centroids_of(best));
   if (last.inertia <= best.inertia) best = last;
