@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,22 @@ Rows = Iterator[Sequence[object]]
 VECTORS = ("sentences", "tokens")
 
 
-def judged(name: str, *words: object) -> Contender:
-    return contender(sys.executable, "-B", ROOT / "bench" / "quality_peers.py", name, *words)
+def judged(name: str, *words: object, environment: Mapping[str, str] | None = None) -> Contender:
+    return contender(
+        sys.executable,
+        "-B",
+        ROOT / "bench" / "quality_peers.py",
+        name,
+        *words,
+        environment=environment,
+    )
+
+
+def at_its_best(name: str, *words: object) -> Run:
+    """scikit-learn's small steps can be far faster on one thread than on all."""
+    alone = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    runs = (judged(name, *words, environment=threads)() for threads in ({}, alone))
+    return min(runs, key=lambda run: run.seconds)
 
 
 def training_seconds(run: Run) -> float:
@@ -34,14 +48,15 @@ def refine(settings: Settings) -> None:
             name = truth.name.removesuffix("-gt.txt")
             points = np.loadtxt(folder / f"{name}.txt")
             words = settings.save(points), len(np.loadtxt(truth))
-            # bkmeans takes seconds for a run on the larger sets.
-            counts = {"plain": 100, "ten_starts": 100, "refine": 100}
-            counts["bkmeans"] = 100 if len(points) < 10_000 else 10
+            # The rivals take seconds for a run on the larger sets.
+            few = 100 if len(points) < 10_000 else 10
+            counts = {"plain": 100, "ten_starts": few, "refine": 100}
             runs = {who: judged("seeds", who, *words, n, truth)() for who, n in counts.items()}
+            runs["bkmeans"] = at_its_best("seeds", "bkmeans", *words, few, truth)
             ours = runs["refine"]
             for who, run in runs.items():
                 quality = f"{run.report['inertia'] / ours.report['inertia']:.6f}"
-                found = f"{run.report['found']} of {counts[who]}"
+                found = f"{run.report['found']} of {counts.get(who, few)}"
                 yield [name, who, found, 1e3 * run.seconds, run.seconds / ours.seconds, quality]
 
     header = ["Set", "Fit", "Found every cluster", "Mean ms", "Time / refine", "Inertia / refine"]
@@ -147,9 +162,8 @@ def batches(settings: Settings) -> None:
     def rows() -> Rows:
         for name, path, k in inputs():
             for call, suite, more in (("fit", "seeds", [3]), ("partial_fit", "stream", [])):
-                us, them = (
-                    judged(suite, who, path, k, *more)() for who in ("batches", "sklearn_batches")
-                )
+                us = judged(suite, "batches", path, k, *more)()
+                them = at_its_best(suite, "sklearn_batches", path, k, *more)
                 quality = f"{us.report['inertia'] / them.report['inertia']:.4f}"
                 yield [name, k, call, us.seconds, them.seconds, them.seconds / us.seconds, quality]
 

@@ -79,9 +79,10 @@ struct Snapshot {
   Window window;
 };
 
-/// What scikit-learn's MiniBatchKMeans lets its users choose.
+/// What scikit-learn's MiniBatchKMeans, or a hierarchy, may ask of mini-batches.
 struct BatchChoices {
   std::size_t seeding_rows = 0;  ///< 0 for the usual number.
+  bool refines_seeds = true;
   bool replaces_starved = true;
   bool labels = true;  ///< If not, a single start has an empty labelling.
 };

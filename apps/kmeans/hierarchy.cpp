@@ -15,7 +15,9 @@ std::vector<T> fit_coarse(const Dataset<T>& data, std::size_t count, const Optio
                           Random random) {
   const Options options{
       .init = given.init, .kernel = given.kernel, .prune = given.prune, .batch = 8 * count};
-  return fit_batches(data, count, {.most = 24}, options, {}, {}, random).centroids;
+  return fit_batches(data, count, {.most = 24}, options, {.batches = {.refines_seeds = false}}, {},
+                     random)
+      .centroids;
 }
 
 /// From the first after the cells to k. In d columns, about d + 1 children can lie evenly around

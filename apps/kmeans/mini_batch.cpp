@@ -1,7 +1,8 @@
 #include "apps/kmeans/mini_batch.hpp"
 
-#include "apps/kmeans/assignment.hpp"
 #include "apps/kmeans/batch_update.hpp"
+#include "apps/kmeans/breathing.hpp"
+#include "apps/kmeans/lloyd.hpp"
 #include "apps/kmeans/subset.hpp"
 
 namespace coexec::kmeans {
@@ -61,6 +62,17 @@ class WindowRule {
   std::size_t first_;
 };
 
+template <Real T>
+std::vector<T> refined(Dataset<T>& sample, const std::vector<T>& seeds, const Options& given,
+                       std::uint64_t seed) {
+  const Options options{
+      .seed = seed, .max_iterations = 12, .kernel = given.kernel, .prune = given.prune};
+  StopRule<T> stop_rule(sample, options.tolerance);
+  Shard<T> shard(sample, seeds.size() / sample.rows().dims, options, {});
+  Result<T> fit = lloyd(shard, stop_rule, options, {}, {.current = {{seeds.begin(), seeds.end()}}});
+  return refine(sample, std::move(fit), stop_rule, options, {}, {}).centroids;
+}
+
 /// Seeds the centroids if there are none, and if `learning`, makes the same rows the first batch.
 template <Real T>
 void begin_batches(const Dataset<T>& data, std::size_t k, const Options& given,
@@ -71,8 +83,14 @@ void begin_batches(const Dataset<T>& data, std::size_t k, const Options& given,
   const Options options = resolve_starts(
       {.init = given.init, .iterations = 1, .kernel = given.kernel, .prune = given.prune}, false,
       sample.data().rows().count, data.rows().dims, k);
-  if (fit.centroids.empty()) fit.centroids = seed(sample.data(), k, options, random.step(1));
+  const bool seeding = fit.centroids.empty();
+  if (seeding) fit.centroids = seed(sample.data(), k, options, random.step(1));
   if (!learning) return;
+  // Batches seldom leave a poor optimum. Here a better one costs little beside a pass over all
+  // rows.
+  const std::size_t rows = sample.data().rows().count;
+  if (seeding && choices.refines_seeds && rows >= 16 * k && 32 * rows <= data.place().all)
+    fit.centroids = refined(sample.data(), fit.centroids, options, random(3));
   Assignment<T> assignment(sample.data(), k, options, nullptr);
   assignment.restart(fit.centroids);
   learn<T>(sample.data(), assignment.measure(), fit.centroids, fit.seen, choices.replaces_starved);

@@ -50,6 +50,8 @@ class ExactSum {
   void add_product(T a, T b) {
     if constexpr (std::same_as<T, float>) {
       add(static_cast<double>(a) * b);
+    } else if (a == 1) {
+      add(b);
     } else {
       const auto [left, right] = std::pair(binary(a), binary(b));
       add_wide(static_cast<Int128>(left.mantissa) * right.mantissa, left.exponent + right.exponent);

@@ -265,6 +265,15 @@ TEST(Hierarchy, OutlivesADeviceThatFails) {
   }
 }
 
+TEST(MiniBatches, StartFromRefinedSeedsIfTheRowsAreMany) {
+  for (const Metric metric : {Metric::euclidean, Metric::cosine}) {
+    Case<float>(Hazard::blobs, 3200, 3,
+                {.k = 6, .max_iterations = 1, .metric = metric, .batch = 32},
+                metric == Metric::cosine)
+        .expect_on(on_cpu());
+  }
+}
+
 // A device that narrows rows must not keep them from one batch to the next.
 TEST(MiniBatches, AreNarrowedAfreshOnADevice) {
   Case<float>(Hazard::blobs, 600, 48,

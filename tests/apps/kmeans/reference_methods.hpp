@@ -211,6 +211,11 @@ Answer<T> batches(const Reference<T>& job, const Points<T>& given, Random random
   while (first.rows.size() < n && first.rows.size() - std::ranges::count(first.weights, 0) < k)
     first = job.sampled(std::min(n, 2 * first.rows.size()), random.step(0));
   Stream<T> stream{given.empty() ? first.seed(random.step(1)) : given};
+  if (given.empty() && most > 0 && !job.options.hierarchical && first.rows.size() >= 16 * k &&
+      32 * first.rows.size() <= n) {
+    first.options = {.k = k, .seed = random(3), .max_iterations = 12, .metric = job.options.metric};
+    stream.centroids = first.centroids_of(refine(first, first.lloyd(stream.centroids)));
+  }
   if (most > 0) stream.update(first);
 
   auto stride = static_cast<std::size_t>(Uint128{n} * 0x9e3779b97f4a7c15 >> 64);
