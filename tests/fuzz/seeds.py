@@ -154,6 +154,8 @@ def flags():
             "kmeans a.csv -k 1..3,5 --report r.html --annotate r.csv --centroids c.fvecs --json",
             "kmeans a.csv a.csv -k 2e0 --tol 1e-3 --sample 4 --init random --labels l.npy",
             "kmeans a.csv -k 6 --init a.csv --weights w.txt --no-prune --model n.json",
+            "kmeans a.csv -k 3 --refine --hierarchical --max-size 2 --checkpoint c.json",
+            "kmeans a.csv -k 2 --batch 3 --max-iter 4 --weights w.txt --model n.json",
             "kmeans a.csv -k 2 --iterations 3 --checkpoint c.json --checkpoint-every 5 --resume",
             "predict m.json a.csv --metric cosine --split=0 --trace t.json --no-header",
             "knn a.csv a.csv -k 1 --indices i.ivecs --distances d.tsv --columns 1-2,z",
