@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/exact/quick_means.hpp"
-
 namespace coexec {
 namespace {
 

@@ -59,4 +59,16 @@ bool weightless(const SumLayout& layout, std::span<const Word> cluster);
 template <Real T>
 void mean(const SumLayout& layout, std::span<const Word> cluster, std::span<T> centroid);
 
+struct MeanDivisor {
+  double weight = 0;  ///< In its own units.
+  /// Of a quotient by it, from the estimate of a sum.
+  double relative_error = 0;
+  bool is_short = false;  ///< Whether it is exact, with at most 28 significant bits.
+};
+
+/// For mean(): writes those from `column` on that float64 proves, and returns the first it has
+/// left.
+std::size_t quick_means(const SumLayout& layout, const Word* cluster, const MeanDivisor& divisor,
+                        std::size_t column, float* centroid);
+
 }  // namespace coexec

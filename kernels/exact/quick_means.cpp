@@ -1,6 +1,6 @@
-#include "kernels/exact/quick_means.hpp"
-
+// The float32 means that float64 arithmetic can prove to be rounded rightly, on vectors.
 #include "kernels/common/simd.hpp"
+#include "kernels/exact/cluster_sums.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/exact/quick_means.cpp"

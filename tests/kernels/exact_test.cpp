@@ -3,7 +3,6 @@
 #include <rapidcheck/gtest.h>
 
 #include "kernels/exact/cluster_sums.hpp"
-#include "kernels/exact/quick_means.hpp"
 #include "tests/support/exact.hpp"
 #include "tests/support/hard_data.hpp"
 #include "tests/support/targets.hpp"
