@@ -2,18 +2,9 @@
 // the product.
 #pragma once
 
-#include <coexec/kmeans.hpp>
+#include "tests/apps/kmeans/answer.hpp"
 
 namespace coexec::test {
-
-template <Real T>
-struct Answer {
-  std::vector<T> centroids;
-  std::vector<Label> labels;
-  double inertia = 0;
-  std::size_t iterations = 0;
-  bool converged = false;
-};
 
 template <Real T>
 Answer<T> reference(const kmeans::Problem<T>& problem, const kmeans::Options& options);

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "kernels/common/random.hpp"
-#include "tests/apps/kmeans/reference.hpp"
+#include "tests/apps/kmeans/answer.hpp"
 #include "tests/support/exact.hpp"
 
 namespace coexec::test::plain {
