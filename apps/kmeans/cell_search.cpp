@@ -22,8 +22,8 @@ Probes<T> find_probes(const Dataset<T>& data, Rows<T> coarse) {
   const Runtime& runtime = data.runtime();
   const StoredRows<T> rows = data.rows();
   const std::size_t count = std::min<std::size_t>(3, coarse.count);
-  const Probes<T> probes{count, runtime.allocate<Label>(rows.count * count),
-                         runtime.allocate<T>(rows.count)};
+  Probes<T> probes{count, runtime.allocate<Label>(rows.count * count),
+                   runtime.allocate<T>(rows.count)};
   const std::array starts{0U, static_cast<std::uint32_t>(coarse.count)};
   const cells_cl::SearchCells kernel{
       .rows = data.rows_array(),

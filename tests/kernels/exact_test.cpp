@@ -97,7 +97,7 @@ TEST(ClusterSums, GiveExactMeansAtAndBesideMidpoints) {
   std::vector<float> values(4 * dims);
   for (std::size_t j = 0; j < dims; ++j) {
     const float sign = j % 2 == 0 ? 1 : -1;
-    values[j] = sign * (1 + static_cast<float>(j / 2) * 0x1p-23F);
+    values[j] = sign * (1 + static_cast<float>(j >> 1) * 0x1p-23F);
     values[dims + j] = std::nextafter(values[j], 2 * sign);
     values[2 * dims + j] = std::array{0.0F, 0x1p-70F, -0x1p-70F}.at(j / 8);
   }

@@ -46,7 +46,7 @@ std::pair<Points<T>, std::vector<std::size_t>> split(const Reference<T>& job,
   Points<std::size_t> members(parents.size());
   for (const std::size_t i : ordered_by(job.rows.size(), [&](std::size_t row) {
          return -(double{job.weights[row]} * found.distances[row] /
-                  static_cast<double>(1 + random(row) / 2048));
+                  static_cast<double>(1 + (random(row) >> 11)));
        })) {
     if (job.weights[i] > 0) members[found.labels[i]].push_back(i);
   }
