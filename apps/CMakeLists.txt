@@ -38,6 +38,7 @@ find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
   table/annotate.cpp table/arrow_library.cpp table/binary.cpp table/binary_layout.cpp table/cell.cpp
+  table/cell_checks.cpp table/declarations.cpp table/literals.cpp table/numeric_header.cpp table/preamble.cpp table/readings.cpp table/splitter.cpp table/unpacking.cpp
   table/cells.cpp table/column_statistics.cpp table/column_values.cpp table/columnar.cpp
   table/columnar_columns.cpp table/columnar_source.cpp table/columns.cpp table/dialect.cpp
   table/draft.cpp table/element.cpp table/folders.cpp table/ids.cpp table/inputs.cpp

@@ -71,7 +71,8 @@ set_tests_properties(Kernels.UnderOclgrind PROPERTIES
 if(COEXEC_COMMAND)
   add_subdirectory(fuzz)
   find_package(Python3 3.11 REQUIRED)
-  foreach(suite command devices distributed limits methods neighbours public_data sort sweep tables)
+  foreach(suite command devices distributed limits methods misreads neighbours public_data reports
+                sort sweep tables)
     add_test(NAME Command.${suite} COMMAND Python3::Interpreter -B -m unittest -v test_${suite}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/apps/cli)
     set_tests_properties(Command.${suite} PROPERTIES ENVIRONMENT COEXEC=$<TARGET_FILE:coexec>)

@@ -1,7 +1,6 @@
 #include "apps/table/annotate.hpp"
 
 #include <iomanip>
-#include <numeric>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -26,7 +25,8 @@ struct Contents {
     const Cell cell = classify(field);
     if (cell.kind == Cell::missing) return;
     const bool digits = field.find_first_not_of("+-0123456789") == std::string_view::npos;
-    const bool real = used ? cell.numeric() : cell.kind <= Cell::point && !digits;
+    const bool real =
+        used ? cell.numeric() : cell.plain && cell.kind <= Cell::point_or_group && !digits;
     type = real ? CellType::float64 : CellType::text;
   }
 
@@ -70,7 +70,8 @@ class FileAnnotator {
         delimiter_(delimiter_for(out.path())),
         header_(header) {
     // Whoever has semicolons has a spreadsheet that expects them.
-    if (delimiter_ == ',' && file.text && file.text->dialect.delimiter == ';') delimiter_ = ';';
+    if (delimiter_ == ',' && file.text && file.text->dialect.syntax.delimiter == ';')
+      delimiter_ = ';';
   }
 
   void write(const std::vector<std::string>& names, std::span<const CellType> types) {
@@ -85,24 +86,25 @@ class FileAnnotator {
   }
 
  private:
+  Fields fields() const { return {out_, delimiter_}; }
+
   void write_header(const std::vector<std::string>& names) {
     if (!header_) return;
-    for (const std::string& name : names) text_ += name_field({name}, delimiter_) + delimiter_;
-    for (const OutputColumn& column : added_) append_names(text_, column, delimiter_);
+    for (const std::string& name : names) text_ += fields().name({name}) + delimiter_;
+    for (const OutputColumn& column : added_) fields().append_names(text_, column);
     end_line(out_, text_);
   }
 
   void end_row(std::size_t row) {
-    for (const OutputColumn& column : added_) append_cells(text_, column, row, delimiter_);
+    for (const OutputColumn& column : added_) fields().append_cells(text_, column, row);
     end_line(out_, text_);
   }
 
   void text_to_text(const std::vector<std::string>& names) {
     write_header(names);
     std::size_t row = 0;
-    for_records(file_, [&](auto fields) {
-      for (const std::string_view field : fields)
-        (text_ += cell_field(field, delimiter_)) += delimiter_;
+    for_records(file_, [&](auto cells) {
+      for (const std::string_view cell : cells) (text_ += fields().cell(cell)) += delimiter_;
       end_row(row++);
     });
   }
@@ -132,9 +134,9 @@ class FileAnnotator {
     flush();
   }
 
-  static CellText typed(const std::string& field, CellType type) {
+  CellText typed(const std::string& field, CellType type) const {
     if (type == CellType::text) return field.empty() ? std::nullopt : CellText(field);
-    const Cell cell = classify(field);
+    const Cell cell = classify(field, file_.text->decimal);
     if (cell.kind == Cell::missing) return std::nullopt;
     if (type == CellType::int64) return field;
     std::string digits;
@@ -150,9 +152,7 @@ class FileAnnotator {
   }
 
   void scan(const std::function<void(const ColumnarBatch&, std::size_t, Range)>& use) const {
-    const std::vector<Field>& fields = file_.columnar->fields();
-    Picks all(fields.size());
-    std::iota(all.begin(), all.end(), 0);
+    const Picks all = all_columns(file_.columnar->fields().size());
     const std::size_t start = file_.first_file_row;
     file_.columnar->scan({start, start + file_.file_rows}, all,
                          ColumnarSource::text_bytes + file_.file_columns,
@@ -175,7 +175,7 @@ class FileAnnotator {
     scan([&](const ColumnarBatch& batch, std::size_t first, Range rows) {
       for (std::size_t i = 0; i < rows.size(); ++i) {
         for (std::size_t j = 0; j < names.size(); ++j)
-          (text_ += cell_field(batch.text(j, first + i).value_or(""), delimiter_)) += delimiter_;
+          (text_ += fields().cell(batch.text(j, first + i).value_or(""))) += delimiter_;
         end_row(rows.begin + i);
       }
     });
@@ -247,7 +247,8 @@ std::vector<CellType> types_of_text(const Table& table, std::size_t columns,
   for (const Table& file : table.own_files()) {
     if (!file.text) continue;
     std::vector<bool> used(columns);
-    for (const Column& column : file.columns) used[column.number - 1] = true;
+    for (const Column& column : file.columns)
+      used[file.text->unpacking.field_of(column.number - 1)] = true;
     for_records(file, [&](auto fields) {
       for (std::size_t j = 0; j < columns; ++j) contents[j].include(fields[j], used[j]);
     });

@@ -1,4 +1,4 @@
-// Binary tables: .npy, the *vecs family, and files with a header of two 32-bit counts.
+// Binary tables: .npy, the *vecs family, and files with a header of two counts.
 #pragma once
 
 #include "apps/table/columns.hpp"

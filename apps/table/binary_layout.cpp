@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little);
 std::size_t count_at(const Source& source, std::size_t offset, std::size_t bytes = 4) {
   if (source.bytes.size() < offset + bytes)
     throw Error(source.name + " is cut short in its header");
-  std::uint32_t count = 0;
+  std::uint64_t count = 0;
   std::memcpy(&count, &source.bytes[offset], bytes);
   return count;
 }
@@ -151,8 +151,10 @@ std::optional<BinaryLayout> binary_layout(const Source& source, const Collective
   const auto found = elements.find(source.extension);
   if (found == elements.end()) return std::nullopt;
   if (source.extension.ends_with("vecs")) return vectors(source, found->second, ranks);
-  const std::size_t columns = count_at(source, 4);
-  return dense(source, found->second, count_at(source, 0), columns, 8);
+  // A count of 64 bits has zeros where that of the columns would be.
+  const std::size_t bytes = count_at(source, 4) == 0 && source.bytes.size() >= 16 ? 8 : 4;
+  const std::size_t columns = count_at(source, bytes, bytes);
+  return dense(source, found->second, count_at(source, 0, bytes), columns, 2 * bytes);
 }
 
 }  // namespace coexec::table

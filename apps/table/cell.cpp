@@ -5,10 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cmath>
+#include <optional>
+#include <string>
 
 namespace coexec::table {
 namespace {
+
+using Spellings = std::initializer_list<std::string_view>;
 
 bool parse(std::string_view text, char mark, double& value) {
   const char* end = text.data() + text.size();
@@ -19,50 +24,178 @@ bool parse(std::string_view text, char mark, double& value) {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/// Digits in threes after a first group, then perhaps decimals after the other mark.
-bool in_thousands(std::string_view text) {
-  const std::size_t head = text.find_first_not_of("0123456789");
-  if (head == 0 || head > 3 || text[0] == '0') return false;
-  text.remove_prefix(head);
-  // The last three are a typographer's apostrophe, and the spaces that do not break.
-  static constexpr std::array<std::string_view, 7> marks{
-      ",", ".", "'", " ", "\xe2\x80\x99", "\xc2\xa0", "\xe2\x80\xaf"};
-  const auto* mark = std::ranges::find_if(marks, [&](auto each) { return text.starts_with(each); });
-  if (mark == marks.end()) return false;
-  const std::size_t whole = text.size();
-  const std::size_t group = mark->size() + 3;
-  while (text.size() >= group && text.starts_with(*mark) &&
-         std::ranges::all_of(text.substr(mark->size(), 3), is_digit)) {
-    text.remove_prefix(group);
+/// Whether a number's only mark, at `mark`, is where a separator of thousands would be.
+bool may_group(const char* start, const char* mark, const char* end) {
+  return end - mark == 4 && mark > start && mark - start <= 3 && *start != '0' &&
+         is_digit(mark[1]) && is_digit(mark[2]) && is_digit(mark[3]);
+}
+
+std::optional<Cell> plain_number(std::string_view field, char decimal) {
+  if (field.size() > 1 && field[0] == '+' && field[1] != '-') field.remove_prefix(1);
+  const std::string_view digits = field.substr(field[0] == '-' ? 1 : 0);
+  const auto* mark = std::ranges::find_if_not(digits, is_digit);
+  const bool doubtful = may_group(digits.begin(), mark, digits.end());
+  Cell cell;
+  if (parse(field, '.', cell.value)) {
+    const bool marked = mark != digits.end() && *mark == '.';
+    cell.kind = !marked ? Cell::unmarked : doubtful ? Cell::point_or_group : Cell::point;
+  } else if (!digits.starts_with(',') && !field.ends_with(',') && parse(field, ',', cell.value)) {
+    cell.kind = doubtful ? Cell::comma_or_group : Cell::comma;
+  } else {
+    return std::nullopt;
   }
-  return text.empty() ||
-         (text.size() < whole && !text.starts_with(*mark) && (text[0] == '.' || text[0] == ',') &&
-          std::ranges::all_of(text.substr(1), is_digit));
+  if (doubtful && cell.kind != Cell::unmarked && decimal != 0 && *mark != decimal)
+    cell.value = std::round(cell.value * 1000);
+  return cell;
+}
+
+/// Takes the first of `spellings` that the text starts with, and returns it.
+std::string_view take_front(std::string_view& text, Spellings spellings) {
+  for (const std::string_view spelling : spellings) {
+    if (!text.starts_with(spelling)) continue;
+    text.remove_prefix(spelling.size());
+    return spelling;
+  }
+  return {};
+}
+
+/// With those that do not break, and a thin one.
+std::string_view take_space(std::string_view& text) {
+  return take_front(text, {" ", "\u00a0", "\u202f", "\u2009"});
+}
+
+/// Typeset text has a minus sign or a dash for a hyphen.
+bool take_minus(std::string_view& text) { return !take_front(text, {"-", "−", "–"}).empty(); }
+
+/// Takes a currency's sign, and the capitals that say whose dollar it is.
+std::uint32_t take_currency(std::string_view& text) {
+  const std::string_view whole = text;
+  const std::size_t capitals = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+  if (capitals <= 2 && text[capitals] == '$') {
+    text.remove_prefix(capitals + 1);
+  } else if (text.size() >= 3 && text.substr(0, 3) >= "₠" && text.substr(0, 3) <= "₿") {
+    text.remove_prefix(3);
+  } else {
+    take_front(text, {"£", "¥", "￥", "¢", "฿", "元", "円", "zł", "Kč", "kr"});
+  }
+  return unit_of(whole.substr(0, whole.size() - text.size()));
+}
+
+/// Takes digits in threes after a first group, or in twos and a last three as in India, and any
+/// decimals after them. `spelling` becomes the number as a program would write it.
+std::optional<Cell::Kind> take_groups(std::string_view& text, std::string& spelling) {
+  const auto digits = [](std::string_view rest) {
+    return rest.substr(0, rest.find_first_not_of("0123456789"));
+  };
+  spelling = digits(text);
+  if (spelling.empty() || spelling.size() > 3 || spelling[0] == '0') return std::nullopt;
+  std::string_view rest = text.substr(spelling.size());
+  std::string_view after = rest;
+  std::string_view separator = take_space(after);
+  if (separator.empty()) separator = take_front(after, {",", ".", "'", "’"});
+  const bool lakhs = separator == "," && spelling.size() <= 2 && digits(after).size() == 2;
+  std::size_t groups = 0;
+  std::size_t last = 0;
+  while (!separator.empty() && rest.starts_with(separator)) {
+    const std::string_view group = digits(rest.substr(separator.size()));
+    if (lakhs ? last == 3 || group.size() < 2 || group.size() > 3 : group.size() != 3) break;
+    spelling += group;
+    rest.remove_prefix(separator.size() + group.size());
+    last = group.size();
+    ++groups;
+  }
+  if (last != 3) return std::nullopt;
+
+  Cell::Kind kind = separator == ","   ? Cell::grouped_point
+                    : separator == "." ? Cell::dotted
+                    : separator == " " ? Cell::spaced
+                                       : Cell::unmarked;
+  if ((rest.starts_with('.') || rest.starts_with(',')) && !rest.starts_with(separator)) {
+    kind = rest[0] == '.' ? Cell::grouped_point : Cell::grouped_comma;
+    const std::string_view decimals = digits(rest.substr(1));
+    spelling.append(".").append(decimals);
+    rest.remove_prefix(1 + decimals.size());
+  } else if (groups == 1 && (separator == "," || separator == ".")) {
+    return std::nullopt;
+  }
+  text = rest;
+  return kind;
+}
+
+/// Takes digits, a mark and an exponent. Fortran's exponent has a D, and a mark or a sign that
+/// tells it from a code such as 2D6.
+std::string take_ungrouped(std::string_view& text) {
+  const auto take_while = [&](const char* characters) {
+    const std::string_view run = text.substr(0, text.find_first_not_of(characters));
+    text.remove_prefix(run.size());
+    return std::string(run);
+  };
+  std::string spelling = take_while("0123456789.,");
+  const std::string_view letter = take_front(text, {"e", "E", "d", "D"});
+  if (letter.empty()) return spelling;
+  const std::string_view sign = take_minus(text) ? "-" : take_front(text, {"+"});
+  if ((letter == "d" || letter == "D") && sign.empty() &&
+      spelling.find_first_of(".,") == std::string_view::npos)
+    return {};
+  return spelling.append("e").append(sign).append(take_while("0123456789"));
+}
+
+/// By moving the decimal point, so that 7% has the bits of 0.07.
+double hundredth(double value) {
+  std::array<char, 32> text{};
+  const auto [end, error] =
+      std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific);
+  char* letter = std::find(text.begin(), end, 'e');
+  if (letter == end) return value;
+  const int exponent = std::stoi(std::string(letter + 1, end));
+  parse({text.begin(), std::to_chars(letter + 1, text.end(), exponent - 2).ptr}, '.', value);
+  return value;
+}
+
+/// As people, spreadsheets and Fortran write them. Accountants put a loss in parentheses.
+std::optional<Cell> dressed_number(std::string_view text, char decimal) {
+  bool negative = take_minus(text);
+  if (!negative) take_front(text, {"+"});
+  bool loss = !take_front(text, {"("}).empty();
+  std::uint32_t unit = take_currency(text);
+  if (unit != 0) {
+    while (!take_space(text).empty()) continue;
+    negative = negative || take_minus(text);
+    loss = loss || !take_front(text, {"("}).empty();
+  }
+  std::string spelling;
+  const std::optional<Cell::Kind> grouped = take_groups(text, spelling);
+  if (!grouped) spelling = take_ungrouped(text);
+  if (unit == 0) {
+    take_space(text);
+    unit = text.starts_with('%') ? unit_of(take_front(text, {"%"})) : take_currency(text);
+  }
+  if (text != (loss ? ")" : "") || (loss && (negative || unit == 0)) || spelling.empty())
+    return std::nullopt;
+
+  std::optional<Cell> cell = plain_number(spelling, grouped ? '.' : decimal);
+  if (!cell) return std::nullopt;
+  if (grouped) cell->kind = *grouped;
+  if (unit != 0 && cell->kind == Cell::spaced) cell->kind = Cell::unmarked;
+  if (unit != 0 && cell->kind == Cell::dotted) cell->kind = Cell::grouped_comma;
+  if (unit == unit_of("%")) cell->value = hundredth(cell->value);
+  return Cell{cell->kind, false, unit, negative || loss ? -cell->value : cell->value};
 }
 
 }  // namespace
 
-Cell classify(std::string_view field) {
+Cell classify(std::string_view field, char decimal) {
   static constexpr std::array<std::string_view, 12> blanks{
       "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "?", "\\N", "."};
   if (field.empty()) return {Cell::missing};
-  if (field.size() > 1 && field[0] == '+' && field[1] != '-') field.remove_prefix(1);
-  const std::string_view digits = field.substr(field[0] == '-' ? 1 : 0);
-
-  Cell cell;
-  if (parse(field, '.', cell.value)) {
-    const auto* mark = std::ranges::find_if_not(digits, is_digit);
-    cell.kind = mark != digits.end() && *mark == '.' ? Cell::point : Cell::unmarked;
-  } else if (!digits.starts_with(',') && !field.ends_with(',') && parse(field, ',', cell.value)) {
-    cell.kind = in_thousands(digits) ? Cell::either : Cell::comma;
-  } else if (!digits.empty() && in_thousands(digits)) {
-    return {Cell::grouped};
-  } else {
-    return {std::ranges::count(blanks, field) > 0 ? Cell::missing : Cell::word};
-  }
-  if (!std::isfinite(cell.value))
-    cell.kind = std::isnan(cell.value) ? Cell::missing : Cell::infinite;
-  return cell;
+  std::optional<Cell> cell = plain_number(field, decimal);
+  // The longest start before a digit is like `-US$   (`, padded to a column's width.
+  if (!cell && std::ranges::any_of(field.substr(0, 32), is_digit))
+    cell = dressed_number(field, decimal);
+  if (!cell) return {std::ranges::count(blanks, field) > 0 ? Cell::missing : Cell::word};
+  if (!std::isfinite(cell->value))
+    cell->kind = std::isnan(cell->value) ? Cell::missing : Cell::infinite;
+  return *cell;
 }
 
 [[gnu::flatten]] bool read_plain_numbers(std::string_view record, char delimiter,
@@ -83,8 +216,11 @@ Cell classify(std::string_view field) {
     const auto [stop, error] = fast_float::from_chars(at, end, size);
     if (error != std::errc() || !std::isfinite(size) || *at == '-') return false;
     values[column] = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) | negative << 63);
-    while (at != stop && is_digit(*at)) ++at;
-    kinds[column] = at != stop && *at == '.' ? Cell::point : Cell::unmarked;
+    const char* mark = at;
+    while (mark != stop && is_digit(*mark)) ++mark;
+    kinds[column] = mark == stop || *mark != '.' ? Cell::unmarked
+                    : may_group(at, mark, stop)  ? Cell::point_or_group
+                                                 : Cell::point;
     at = stop;
   }
   while (at != end && *at == ' ') ++at;

@@ -7,14 +7,26 @@
 
 namespace coexec::table {
 
+/// Tells one sign beside a number, such as % or €, from another. 0 is none.
+constexpr std::uint32_t unit_of(std::string_view sign) {
+  std::uint32_t code = 0;
+  for (const char c : sign) code = code * 257 + static_cast<unsigned char>(c);
+  return code;
+}
+
 struct Cell {
   enum Kind : std::uint8_t {
-    unmarked,  ///< 12, or 1e-3: no decimal mark
-    point,     ///< 1.5
-    comma,     ///< 1,5: the comma can only be a decimal mark
-    either,    ///< 1,234: the comma may be a decimal mark or may group thousands
-    grouped,   ///< 1,234,567 or 1.234,5, which has no value here
+    unmarked,        ///< 12, or 1e-3: no decimal mark
+    point,           ///< 1.5
+    point_or_group,  ///< 1.234: the point may be a decimal mark or may group thousands
+    comma,           ///< 1,5
+    comma_or_group,  ///< 1,234
+    grouped_point,   ///< 1,234.5 or 1,234,567: thousands are grouped, and the mark is a point
+    grouped_comma,   ///< 1.234,5 or 1 234,5
+    spaced,          ///< 612 345 678, which may be a telephone number
+    dotted,          ///< 192.168.100.200, which may be an address
     infinite,
+    list,  ///< Of numbers. To classify() it is a word.
     missing,
     word,
     kinds,
@@ -23,13 +35,16 @@ struct Cell {
   bool numeric() const { return kind < missing; }
 
   Kind kind = word;
-  double value = 0;  ///< A comma is read as a decimal mark.
+  bool plain = true;  ///< As programs write numbers, perhaps with a decimal comma.
+  std::uint32_t unit = 0;
+  double value = 0;
 };
 
-Cell classify(std::string_view field);
+/// A point or a comma that may be the decimal mark is, unless `decimal` is the other.
+Cell classify(std::string_view field, char decimal = 0);
 
 /// The usual record, without cutting it into fields first. False unless it is exactly one finite
-/// number for each of `values`, with no decimal comma.
+/// number for each of `values`, with no comma in it. A point is read as the decimal mark.
 bool read_plain_numbers(std::string_view record, char delimiter, std::span<double> values,
                         std::span<Cell::Kind> kinds);
 

@@ -7,45 +7,27 @@
 namespace coexec::table {
 namespace {
 
-struct Place {
-  std::size_t row = ColumnStatistics::never;
-  std::size_t column = 0;
-  Cell::Kind kind = Cell::word;
-
-  bool found() const { return row != ColumnStatistics::never; }
-  auto operator<=>(const Place&) const = default;
-};
-
-Place first_of(const TableStatistics& statistics, const Picks& picks,
-               std::initializer_list<Cell::Kind> kinds) {
-  Place first;
-  for (const std::size_t column : picks) {
-    for (const Cell::Kind kind : kinds) {
-      const Place place{statistics[column].first_row[kind], column, kind};
-      if (place.found()) first = std::min(first, place);
-    }
-  }
-  return first;
-}
-
-std::string quote(const TextFile& file, Place place) {
-  constexpr std::size_t room = 40;
-  Splitter splitter(file.dialect.delimiter);
-  const Record record = file.record(place.row);
-  const std::string_view text = splitter.split(record.text).at(place.column);
-  if (text.find('\0') != std::string_view::npos)
-    refuse_nul(file.source.name, record, file.dialect.newline);
-  if (text.empty()) return "an empty cell";
-  return '"' + std::string(text.substr(0, room)) + (text.size() > room ? "...\"" : "\"");
-}
-
 bool counts_up(const TextFile& file, const ColumnStatistics& found) {
   return file.place.all >= fewest_for_an_id && found.numbers() == file.place.all &&
          found.least_offset == found.greatest_offset &&
          found.least_offset == std::floor(found.least_offset);
 }
 
+void place_unit(std::array<ColumnStatistics::Unit, 2>& units, ColumnStatistics::Unit next) {
+  if (next.unit == units[0].unit) {
+    units[0].row = std::min(units[0].row, next.row);
+    return;
+  }
+  if (next.row < units[0].row) std::swap(next, units[0]);
+  if (next.row < units[1].row || units[1].unit == units[0].unit) units[1] = next;
+}
+
 }  // namespace
+
+void ColumnStatistics::count_unit(std::uint32_t unit, std::size_t row) {
+  place_unit(units, {unit, row});
+  ++with_unit;
+}
 
 void ColumnStatistics::include(const ColumnStatistics& other) {
   for (std::size_t kind = 0; kind < Cell::kinds; ++kind) {
@@ -55,6 +37,10 @@ void ColumnStatistics::include(const ColumnStatistics& other) {
   least_offset = std::min(least_offset, other.least_offset);
   greatest_offset = std::max(greatest_offset, other.greatest_offset);
   narrowing.include(other.narrowing);
+  for (const Unit& unit : other.units) {
+    if (unit.row != never) place_unit(units, unit);
+  }
+  with_unit += other.with_unit;
 }
 
 std::size_t ColumnStatistics::numbers() const {
@@ -63,7 +49,7 @@ std::size_t ColumnStatistics::numbers() const {
 
 Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
                        const Request& request) {
-  const std::vector<std::string>& names = file.dialect.names;
+  const std::vector<std::string>& names = file.unpacking.names();
   if (request.exact) {
     Verdict verdict{request.picks};
     for (const std::size_t column : request.picks) {
@@ -77,6 +63,8 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
   }
   Verdict verdict;
   Picks text;
+  Picks lists;
+  Picks classes;
   Picks empty;
   std::size_t last = 0;
   for (const std::size_t column : request.picks) {
@@ -86,8 +74,10 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
     if (blank) {
       // A delimiter at the end of each line makes one that nobody meant.
       if (column + 1 < names.size() || !names[column].empty()) empty.push_back(column);
+    } else if (found.numbers() < found.counts[Cell::word]) {
+      (file.dialect.lists[column].size > 0 ? lists : text).push_back(column);
     } else {
-      (found.numbers() < found.counts[Cell::word] ? text : verdict.picks).push_back(column);
+      (file.dialect.declared_text[column] ? classes : verdict.picks).push_back(column);
     }
   }
   const auto note = [&](const Picks& columns, const std::string& what) {
@@ -95,6 +85,8 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
       verdict.notices.push_back(left_out(file.source.name, names, columns, what));
   };
   note(text, "text");
+  note(lists, "lists of numbers. Name them in --columns to use them");
+  note(classes, "the file declares them as names or classes. Name them in --columns to use them");
   note(empty, "no values");
   if (verdict.picks.empty()) throw Error(file.source.name + " has no columns of numbers");
 
@@ -105,48 +97,6 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
     }
   }
   return verdict;
-}
-
-void check_cells(const TextFile& file, const TableStatistics& statistics, const Picks& picks,
-                 const ReadOptions& options) {
-  const auto refuse = [&](Place place, const std::string& why) {
-    if (!place.found()) return;
-    throw Error(file.source.name + " line " + std::to_string(file.line_of(place.row)) +
-                ", column " + describe_columns(file.dialect.names, {place.column})[0].label() +
-                ": " + quote(file, place) + " " + why);
-  };
-  const auto first = [&](std::initializer_list<Cell::Kind> kinds) {
-    return first_of(statistics, picks, kinds);
-  };
-  refuse(first({Cell::word}),
-         "is not a number. Correct it, or leave the column out with --ignore.");
-  refuse(first({Cell::infinite}), "is not a finite number.");
-  refuse(first({Cell::grouped}),
-         "has thousands separators. Save the numbers without them, or leave the column out with "
-         "--ignore.");
-
-  const Place comma = first({Cell::comma, Cell::either});
-  if (options.decimal == '.') refuse(comma, "has a comma, but the decimal mark is a point.");
-  if (comma.found() || options.decimal == ',') {
-    // Where commas are decimal marks, a point may group thousands.
-    const Place point = first({Cell::point});
-    refuse(options.decimal == ',' ? point : Place{},
-           "has a point, but the decimal mark is a comma.");
-    if (point.found()) {
-      refuse(comma, "has a comma, but " + quote(file, point) + " on line " +
-                        std::to_string(file.line_of(point.row)) +
-                        " has a point. Use one decimal mark, and no thousands separators.");
-    }
-    if (options.decimal != ',' && !first({Cell::comma}).found()) {
-      refuse(
-          comma,
-          "is ambiguous: its comma may be a decimal mark or may group thousands. Use --decimal ',' "
-          "for the first, or save the numbers without separators.");
-    }
-  }
-  if (!options.drop_missing) {
-    refuse(first({Cell::missing}), "is not a number. " + options.if_missing);
-  }
 }
 
 }  // namespace coexec::table

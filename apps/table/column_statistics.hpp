@@ -1,4 +1,4 @@
-// What a whole text file's columns hold, and what follows from it: which to use, and what is wrong.
+// What a whole text file's columns hold, and what follows from it: which to use.
 #pragma once
 
 #include <array>
@@ -24,6 +24,7 @@ struct ColumnStatistics {
     least_offset = std::min(least_offset, value - static_cast<double>(row));
     greatest_offset = std::max(greatest_offset, value - static_cast<double>(row));
   }
+  void count_unit(std::uint32_t unit, std::size_t row);
   void include(const ColumnStatistics& other);
   std::size_t numbers() const;
 
@@ -32,6 +33,13 @@ struct ColumnStatistics {
   double least_offset = std::numeric_limits<double>::infinity();
   double greatest_offset = -std::numeric_limits<double>::infinity();
   Narrowing narrowing;
+
+  struct Unit {
+    std::uint32_t unit = 0;
+    std::size_t row = never;
+  };
+  std::array<Unit, 2> units;  ///< The first, and the first that differs from it.
+  std::size_t with_unit = 0;
 };
 
 /// One for each column of the file.
@@ -45,9 +53,5 @@ struct Verdict {
 /// Leaves out columns of text, empty ones and a row id, where the request allows it.
 Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
                        const Request& request);
-
-/// Throws at the first cell of the chosen columns that cannot be used.
-void check_cells(const TextFile& file, const TableStatistics& statistics, const Picks& picks,
-                 const ReadOptions& options);
 
 }  // namespace coexec::table

@@ -57,6 +57,7 @@ Series binary_integers(const Runtime& runtime, const Source& source, const Binar
 /// None unless every field is an integer that T holds. `overflowed` then says whether that is why.
 template <class T>
 std::optional<Series> text_integers(const Runtime& runtime, const Table& table, bool& overflowed) {
+  if (table.text->unpacking.has_vectors()) return std::nullopt;
   const std::size_t dims = table.columns.size();
   const SharedArray<T> values = runtime.allocate<T>(table.rows * dims);
   std::atomic<bool> real = false;
@@ -108,8 +109,7 @@ Series columnar_series(const Runtime& runtime, const Source& source, const ReadO
     return series_of(table);
   }
   account_for_rows(runtime, gathered.table, options);
-  Picks all(gathered.layout.columns);
-  std::iota(all.begin(), all.end(), 0);
+  const Picks all = all_columns(gathered.layout.columns);
   return integers_of(runtime, gathered.values, gathered.layout, all, gathered.table);
 }
 

@@ -266,8 +266,7 @@ Table load_gathered(const Runtime& runtime, Gathered gathered, const ReadOptions
   Table table = std::move(gathered.table);
   const std::size_t file_rows = table.file_rows;
   const SharedArray<std::size_t> whole = std::exchange(table.kept, {});
-  Picks all(table.columns.size());
-  std::iota(all.begin(), all.end(), 0);
+  const Picks all = all_columns(table.columns.size());
   load_values(runtime, gathered.values, gathered.layout, all, options, table, true);
   table.file_rows = file_rows;
   if (table.kept.size() == 0) {
@@ -279,7 +278,7 @@ Table load_gathered(const Runtime& runtime, Gathered gathered, const ReadOptions
     });
   }
   if (!gathered.integers.empty() && options.ranks->rank() == 0) {
-    warn_of_ids(runtime, table, [&](const Column& column) {
+    warn_of_columns(runtime, table, [&](const Column& column) {
       return gathered.integers[&column - table.columns.data()];
     });
   }

@@ -73,8 +73,7 @@ class Chooser {
       const auto is_number = [](const Field& field) { return field.kind == Field::number; };
       return std::ranges::all_of(fields_, is_number) ? std::optional(model) : std::nullopt;
     }
-    Picks all(fields_.size());
-    std::iota(all.begin(), all.end(), 0);
+    const Picks all = all_columns(fields_.size());
     const Picks vectors = vectors_among(fields_, all);
     Expected expected{.file_columns = model.file_columns};
     for (std::span rest = std::span(model.columns); !rest.empty();) {

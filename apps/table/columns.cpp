@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <map>
-#include <numeric>
 
 #include <nlohmann/json.hpp>
 
@@ -11,17 +10,12 @@ namespace {
 
 using Names = std::span<const std::string>;
 
-Picks all_of(Names names) {
-  Picks picks(names.size());
-  std::iota(picks.begin(), picks.end(), 0);
-  return picks;
-}
-
 bool has_names(Names names) { return !std::ranges::all_of(names, &std::string::empty); }
 
 std::string catalogue(Names names) {
   return has_names(names)
-             ? "Its columns are " + list_columns(describe_columns(names, all_of(names))) + "."
+             ? "Its columns are " +
+                   list_columns(describe_columns(names, all_columns(names.size()))) + "."
              : "It has no header, and " + std::to_string(names.size()) +
                    " columns, numbered from 1.";
 }
@@ -107,7 +101,7 @@ std::optional<Picks> match_model(const std::string& file, Names names, const Exp
     return picks;
   }
   if (names.size() == model.columns.size() && names.size() != model.file_columns) {
-    return all_of(names);
+    return all_columns(names.size());
   }
   if (names.size() != model.file_columns) return std::nullopt;
   for (const Column& column : model.columns) picks.push_back(column.number - 1);
@@ -131,10 +125,12 @@ Request requested_columns(const std::string& file, Names names, const ReadOption
     if (label.size() != 1) throw Error(file + ": the labels must be in one column");
     skip[label[0]] = true;
   }
-  if (const auto id = listed ? std::nullopt : find_column(file, names, options.id))
-    skip[*id] = true;
+  for (const std::string& word : {options.id, options.weights}) {
+    if (const auto aside = listed ? std::nullopt : find_column(file, names, word))
+      skip[*aside] = true;
+  }
   for (const std::size_t column :
-       listed ? parse_list(file, names, options.columns) : all_of(names)) {
+       listed ? parse_list(file, names, options.columns) : all_columns(names.size())) {
     if (!skip[column]) request.picks.push_back(column);
     skip[column] = true;
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "apps/table/table.hpp"
 
@@ -11,6 +12,12 @@ namespace coexec::table {
 
 /// Positions in the file, from 0.
 using Picks = std::vector<std::size_t>;
+
+inline Picks all_columns(std::size_t count) {
+  Picks picks(count);
+  std::iota(picks.begin(), picks.end(), 0);
+  return picks;
+}
 
 struct Request {
   Picks picks;
@@ -28,6 +35,10 @@ std::optional<std::size_t> find_column(const std::string& file, std::span<const 
 /// The same, but it throws if there is none.
 std::size_t require_column(const std::string& file, std::span<const std::string> names,
                            const std::string& word);
+
+inline std::string plain_name(const Column& column) {
+  return column.name.empty() ? "column" + std::to_string(column.number) : column.name;
+}
 
 /// `vector[0]` and so on, numbered from `first`.
 std::vector<Column> vector_columns(const std::string& vector, std::size_t width, std::size_t first);

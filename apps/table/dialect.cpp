@@ -1,241 +1,19 @@
 #include "apps/table/dialect.hpp"
 
 #include <algorithm>
+#include <map>
 
-#include "apps/table/sample.hpp"
+#include "apps/table/declarations.hpp"
+#include "apps/table/preamble.hpp"
+#include "apps/table/readings.hpp"
 
 namespace coexec::table {
 namespace {
 
-/// Reads down from the top of a sample, to find what is a title, what the header, and where the
-/// data starts.
-class Preamble {
- public:
-  Preamble(const std::string& name, const Sample& sample, char newline)
-      : name_(name), sample_(sample), newline_(newline) {
-    std::vector<std::ptrdiff_t> balance(sample.columns);
-    numeric.resize(sample.columns);
-    for (const SampledRecord& record : sample.records) {
-      if (record.comment || record.fields.size() != sample.columns || record.numbers == 0) continue;
-      for (std::size_t column = 0; column < sample.columns; ++column) {
-        const Cell& cell = record.cells[column];
-        balance[column] += cell.numeric() ? 1 : cell.kind == Cell::word ? -1 : 0;
-        if (cell.numeric()) numeric[column] = true;
-      }
-    }
-    for (std::size_t column = 0; column < sample.columns; ++column) {
-      if (balance[column] < 0) numeric[column] = false;
-    }
-  }
-
-  /// Returns the position of the first row of data.
-  std::size_t read(std::optional<bool> has_header) {
-    const std::vector<SampledRecord>& records = sample_.records;
-    std::size_t at = 0;
-    for (; at < records.size(); ++at) {
-      const SampledRecord& record = records[at];
-      const bool fits = record.fields.size() == sample_.columns;
-      if (record.comment) {
-        if (fits && record.numbers == 0 && record.words > 0) comment_ = &record;
-      } else if (!fits) {
-        if (header != nullptr || record.words <= record.numbers) break;
-        take_misfit(record);
-      } else if (has_header.has_value()) {
-        if (!*has_header || header != nullptr) break;
-        header = &record;
-      } else if (!take(at)) {
-        break;
-      }
-    }
-    if (header == nullptr && has_header != false) header = comment_;
-    return at;
-  }
-
-  std::vector<bool> numeric;
-  const SampledRecord* header = nullptr;
-  std::vector<std::size_t> title_lines;
-  bool might_be_header = false;  ///< The first row of data.
-
- private:
-  struct Tally {
-    std::size_t words = 0;
-    std::size_t numbers = 0;
-  };
-
-  /// Of the columns that hold numbers.
-  Tally tally(const SampledRecord& record) const {
-    Tally found;
-    for (std::size_t column = 0; column < std::min(numeric.size(), record.cells.size()); ++column) {
-      if (!numeric[column]) continue;
-      found.words += record.cells[column].kind == Cell::word ? 1 : 0;
-      found.numbers += record.cells[column].numeric() ? 1 : 0;
-    }
-    return found;
-  }
-
-  bool is_heading(std::size_t at) const {
-    if (at >= sample_.records.size()) return false;
-    const SampledRecord& record = sample_.records[at];
-    return record.fields.size() == sample_.columns && tally(record).words > 0 &&
-           tally(record).numbers == 0;
-  }
-
-  /// A record of words with the wrong number of fields.
-  void take_misfit(const SampledRecord& record) {
-    const bool one_short = record.fields.size() + 1 == sample_.columns && record.numbers == 0;
-    if (one_short && sample_.columns == 2 && sample_.delimiter == ',' && all_integers() &&
-        record.fields[0].find(' ') == std::string::npos) {
-      throw Error(name_ +
-                  " has one name above two columns. If its commas are decimal marks, use "
-                  "--delimiter ';' --decimal ','; if that line is a title, start it with #.");
-    }
-    // R names no column for its row names, and some programs end only the data's lines with a
-    // delimiter.
-    const bool plausible = record.record.text.starts_with('"') || sample_.delimiter != spaces;
-    if (one_short && record.fields.size() > 1 && plausible) {
-      header = &record;
-    } else {
-      title_lines.push_back(record.record.line);
-    }
-  }
-
-  bool all_integers() const {
-    return std::ranges::all_of(sample_.records, [](const SampledRecord& record) {
-      return record.numbers == 0 || std::ranges::all_of(record.cells, [](const Cell& cell) {
-               return cell.kind == Cell::unmarked;
-             });
-    });
-  }
-
-  /// False if the record is data.
-  bool take(std::size_t at) {
-    const SampledRecord& record = sample_.records[at];
-    const auto [words, numbers] = tally(record);
-    if (is_heading(at)) return take_heading(record);
-    if (header != nullptr && header->words > 1) return false;
-    if (record.words > record.numbers && is_heading(at + 1) && header == nullptr) {
-      title_lines.push_back(record.record.line);
-      return true;
-    }
-    if (header != nullptr) return false;
-    if (counts_columns(at) || alone_in_quotes(at)) {
-      header = &record;
-      return true;
-    }
-    if (words > 0) {
-      const auto odd =
-          std::ranges::find(record.cells, Cell::word, &Cell::kind) - record.cells.begin();
-      doubt(record, ", column " + std::to_string(odd + 1) + ": \"" +
-                        record.fields[odd].substr(0, 40) +
-                        "\" is not a number, but others on the line are");
-    }
-    if (lists_years(at)) doubt(record, " may list years");
-    if (has_empty_corner(at)) doubt(record, " starts with an empty cell above text");
-    return false;
-  }
-
-  [[noreturn]] void doubt(const SampledRecord& record, const std::string& why) const {
-    refuse_nul(name_, record.record, newline_);
-    throw Error(name_ + " line " + std::to_string(record.record.line) + why +
-                ". Use --header if the line names the columns, or --no-header if it is data.");
-  }
-
-  std::span<const SampledRecord> below(std::size_t at) const {
-    return std::span(sample_.records).subspan(at + 1);
-  }
-
-  /// As in a pivot table.
-  bool has_empty_corner(std::size_t at) const {
-    const SampledRecord& record = sample_.records[at];
-    return record.fields[0].empty() && record.numbers > 0 && !below(at).empty() &&
-           std::ranges::all_of(
-               below(at), [](const SampledRecord& row) { return row.cells[0].kind == Cell::word; });
-  }
-
-  /// Every field is quoted, and the next line's numbers are not.
-  bool alone_in_quotes(std::size_t at) const {
-    const auto quotes = [](const SampledRecord& record) {
-      return static_cast<std::size_t>(std::ranges::count(record.record.text, '"'));
-    };
-    const auto plain = [&](const SampledRecord& record) {
-      return std::ranges::none_of(record.fields, [](const std::string& field) {
-        return field.find(',') != std::string::npos;
-      });
-    };
-    const SampledRecord& record = sample_.records[at];
-    return quotes(record) == 2 * record.fields.size() && plain(record) && !below(at).empty() &&
-           below(at)[0].numbers > 0 && quotes(below(at)[0]) <= 2 * below(at)[0].words;
-  }
-
-  /// Of two lines of words, one is a title or gives units.
-  bool take_heading(const SampledRecord& record) {
-    if (header == nullptr) {
-      header = &record;
-      return true;
-    }
-    // In one column a second word is more likely a bad value, unless the first was a sentence.
-    if (sample_.columns == 1 && header->fields[0].find(' ') == std::string::npos) return false;
-    // A text column has no unit, so this is a row with bad values.
-    for (std::size_t column = 0; column < sample_.columns; ++column) {
-      if (!numeric[column] && !record.fields[column].empty() && header->words >= record.words)
-        return false;
-    }
-    const bool later = record.words > header->words || sample_.columns == 1 ||
-                       (record.words == header->words && sample_.delimiter == spaces);
-    title_lines.push_back((later ? header : &record)->record.line);
-    if (later) header = &record;
-    return true;
-  }
-
-  /// pandas names columns 0, 1, 2 when they have no names.
-  bool counts_columns(std::size_t at) {
-    const SampledRecord& record = sample_.records[at];
-    const bool indexed = record.fields[0].empty();
-    std::vector<std::string> names(record.fields.begin() + (indexed ? 1 : 0), record.fields.end());
-    std::ranges::sort(names, {}, [](const std::string& name) {
-      return std::pair(name.size(), std::string_view(name));
-    });
-    for (std::size_t column = 0; column < names.size(); ++column) {
-      if (names[column] != std::to_string(column)) return false;
-    }
-    // It could be data, unless whole numbers are written no other place.
-    const bool sure = indexed || (below(at).size() * names.size() >= 20 &&
-                                  std::ranges::none_of(below(at), [](const SampledRecord& row) {
-                                    return std::ranges::all_of(row.cells, [](Cell cell) {
-                                      return cell.kind == Cell::unmarked;
-                                    });
-                                  }));
-    might_be_header = !sure && names.size() > 1 && names == record.fields;
-    return sure;
-  }
-
-  /// As in "country,2019,2020", or with no word, above a row that has nothing like them.
-  bool lists_years(std::size_t at) const {
-    const auto is_year = [](const Cell& cell) {
-      return cell.numeric() && cell.value > 1800 && cell.value < 2200;
-    };
-    const SampledRecord& record = sample_.records[at];
-    if (record.numbers < 2) return false;
-    const Cell* last = nullptr;
-    for (const Cell& cell : record.cells) {
-      if (!cell.numeric()) continue;
-      const bool follows =
-          last == nullptr || (cell.value > last->value && cell.value <= last->value + 10);
-      if (cell.kind != Cell::unmarked || !is_year(cell) || !follows) return false;
-      last = &cell;
-    }
-    return record.words > 0 ||
-           (!below(at).empty() && std::ranges::none_of(below(at)[0].cells, is_year));
-  }
-
-  const std::string& name_;
-  const Sample& sample_;
-  char newline_;
-  const SampledRecord* comment_ = nullptr;  ///< NumPy writes its header as one.
-};
+using SampledRows = std::span<const SampledRecord>;
 
 /// As in 12,050 and 3,05: one number, which its comma has cut in two.
-void refuse_cut_numbers(const std::string& name, std::span<const SampledRecord> rows) {
+void refuse_cut_numbers(const std::string& name, SampledRows rows) {
   const auto padded = [](const std::string& field) { return field.size() > 1 && field[0] == '0'; };
   const bool could_be = std::ranges::all_of(rows, [&](const SampledRecord& row) {
     return row.cells.size() == 2 && row.cells[0].kind == Cell::unmarked &&
@@ -251,67 +29,159 @@ void refuse_cut_numbers(const std::string& name, std::span<const SampledRecord> 
               "or save the numbers without thousands separators.");
 }
 
+/// What more than half of the column's cells are, leaving out the empty ones.
+List usual_list(const Sample& sample, SampledRows rows, std::size_t column) {
+  std::map<std::size_t, std::size_t> sizes;
+  std::size_t filled = 0;
+  List usual;
+  for (const SampledRecord& row : rows) {
+    if (!sample.is_row(row) || row.cells[column].kind == Cell::missing) continue;
+    ++filled;
+    const std::optional<List> list =
+        row.cells[column].kind >= Cell::list ? as_list(row.fields[column]) : std::nullopt;
+    if (!list) continue;
+    if (const std::size_t count = ++sizes[list->size]; count > sizes[usual.size])
+      usual.size = list->size;
+    usual.bracketed = usual.bracketed || list->bracketed;
+    usual.real = usual.real || list->real;
+  }
+  return 2 * sizes[usual.size] > filled ? usual : List();
+}
+
+/// Of the sample's rows from `start` on, which are in `text`.
+Dialect dialect_of(const Source& source, std::string_view text, const Sample& sample,
+                   std::size_t start) {
+  if (sample.columns > most_columns) {
+    throw Error(source.name + " has more columns than the limit of " +
+                std::to_string(most_columns));
+  }
+  if (sample.columns == 0 || start == sample.records.size()) {
+    for (const SampledRecord& row : sample.records)
+      refuse_nul(source.name, row.record, sample.syntax.newline);
+    throw Error(source.name + " has no rows of numbers");
+  }
+  const SampledRows rows = std::span(sample.records).subspan(start);
+  Dialect dialect{.syntax = sample.syntax,
+                  .declared_text = std::vector<bool>(sample.columns),
+                  .body = text.substr(rows[0].record.text.data() - text.data()),
+                  .first_line = rows[0].record.line};
+  for (std::size_t column = 0; column < sample.columns; ++column)
+    dialect.lists.push_back(usual_list(sample, rows, column));
+  const auto breaks_count = [](const SampledRecord& row, const SampledRecord& next) {
+    return row.cells.empty() || next.cells.empty() || next.cells[0].value != row.cells[0].value + 1;
+  };
+  dialect.numbered = std::ranges::adjacent_find(rows, breaks_count) == rows.end();
+  return dialect;
+}
+
+Dialect as_declared(const Source& source, Declarations declared) {
+  declared.syntax.shape.clear();
+  const Sample sample =
+      take_sample(source.name, declared.body, declared.syntax, declared.first_line);
+  Dialect dialect = dialect_of(source, declared.body, sample, 0);
+  if (sample.columns != declared.names.size()) {
+    throw Error(source.name + " declares " + std::to_string(declared.names.size()) +
+                " columns, but its rows have " + std::to_string(sample.columns));
+  }
+  dialect.body = declared.body;
+  dialect.first_line = declared.first_line;
+  dialect.names = std::move(declared.names);
+  dialect.declared_text = std::move(declared.is_text);
+  dialect.declared_rows = declared.rows;
+  return dialect;
+}
+
+/// The body may start with rows whose first cell starts with #, which the sample took for comments.
+void take_hashed_rows(const Source& source, const Sample& sample, const Preamble& preamble,
+                      Dialect& dialect) {
+  std::size_t last_heading = preamble.title_lines.empty() ? 0 : preamble.title_lines.back();
+  if (preamble.header != nullptr)
+    last_heading = std::max(last_heading, preamble.header->record.line);
+  Records lines(source.name, {}, dialect.syntax);
+  for (const Record& record : sample.hashed) {
+    if (record.line >= dialect.first_line) return;
+    if (record.line > last_heading && lines.has_shape(record.text)) {
+      dialect.body = {record.text.begin(), dialect.body.end()};
+      dialect.first_line = record.line;
+    } else if (lines.has_shape(record.text.substr(1))) {
+      dialect.oddities.note(Oddities::commented_row, record.line);
+    }
+  }
+}
+
+void explain(const Runtime& runtime, const std::string& name, const Reading& reading,
+             const Preamble& preamble, const ReadOptions& options) {
+  const auto say = [&](const std::string& text) {
+    runtime.log(Severity::notice, name + ": " + text);
+  };
+  const auto line_of = [](const SampledRecord& record) {
+    return std::to_string(record.record.line);
+  };
+  if (reading.rival != 0) {
+    say(std::string("cut the lines at spaces, with decimal commas. Use --delimiter '") +
+        reading.rival + "' if they are to be cut there.");
+  }
+  const SampledRecord* header = preamble.header;
+  if (header != nullptr && header->numbers >= header->words && !options.header.has_value())
+    say("took the numbers on line " + line_of(*header) + " as a header (see --no-header)");
+  const std::string first = line_of(reading.sample.records[preamble.start]);
+  if (preamble.may_number)
+    say("took line " + first + " as data. Use --header if it numbers the columns.");
+  if (preamble.may_name) {
+    say("took line " + first +
+        " as data, though it is unlike the rows below. Use --header if it names the columns.");
+  }
+  std::string lines;
+  for (const std::size_t line : preamble.title_lines)
+    lines += (lines.empty() ? "" : ", ") + std::to_string(line);
+  if (!lines.empty()) say("skipped the text on line " + lines);
+}
+
 }  // namespace
 
 Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& options) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   std::string_view text = source.bytes;
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  const char newline = newline_of(text);
+  if (auto declared = arff_declarations(source.name, text))
+    return as_declared(source, std::move(*declared));
+  refuse_other_formats(source.name, text);
 
-  const Sample sample = take_sample(source.name, text, newline, options.delimiter);
-  if (sample.columns > most_columns) {
-    throw Error(source.name + " has more columns than the limit of " +
-                std::to_string(most_columns));
-  }
-  Preamble preamble(source.name, sample, newline);
-  const std::size_t start =
-      sample.columns > 0 ? preamble.read(options.header) : sample.records.size();
-  if (start == sample.records.size()) {
-    for (const SampledRecord& row : sample.records) refuse_nul(source.name, row.record, newline);
-    throw Error(source.name + " has no rows of numbers");
-  }
+  const Reading reading = best_reading(source.name, text, options);
+  const Sample& sample = reading.sample;
+  if (auto declared = declared_counts(sample, text); declared && options.header != true)
+    return as_declared(source, std::move(*declared));
+  const Preamble preamble =
+      sample.columns == 0 || sample.columns > most_columns
+          ? Preamble()
+          : read_preamble(source.name, sample, options.header,
+                          options.expected ? std::span(options.expected->columns)
+                                           : std::span<const Column>());
+  Dialect dialect = dialect_of(source, text, sample, preamble.start);
 
   const SampledRecord* header = preamble.header;
-  if (options.delimiter == 0 && header == nullptr && sample.delimiter == ',')
-    refuse_cut_numbers(source.name, std::span(sample.records).subspan(start));
+  const SampledRecord& first = sample.records[preamble.start];
+  const char delimiter = sample.syntax.delimiter;
+  if (options.delimiter == 0 && header == nullptr && delimiter == ',')
+    refuse_cut_numbers(source.name, std::span(sample.records).subspan(preamble.start));
   // Names with commas between them, above rows that only seem to have decimal commas.
-  if (options.delimiter == 0 && header != nullptr && sample.columns == 1 &&
-      sample.delimiter != ',' && !header->comment &&
-      Splitter(',').split(header->record.text).size() > 1 &&
-      sample.records[start].record.text.find(',') != std::string_view::npos) {
+  if (options.delimiter == 0 && header != nullptr && sample.columns == 1 && delimiter != ',' &&
+      !header->comment && dialect.lists[0].size == 0 &&
+      Splitter(Syntax()).split(header->record).size() > 1 &&
+      first.record.text.find(',') != std::string_view::npos) {
     ReadOptions with_commas = options;
     with_commas.delimiter = ',';
     return sniff(runtime, source, with_commas);
   }
 
-  const Record& first = sample.records[start].record;
-  Dialect dialect{
-      sample.delimiter, newline, {}, preamble.numeric, text.substr(first.text.data() - text.data()),
-      first.line};
   if (header != nullptr) dialect.names = header->fields;
   dialect.named_in_comment = header != nullptr && header->comment;
   const bool unnamed_first =
-      dialect.names.size() + 1 == sample.columns && !sample.records[start].fields.back().empty();
+      dialect.names.size() + 1 == sample.columns && !first.fields.back().empty();
   if (unnamed_first) dialect.names.emplace(dialect.names.begin());
   dialect.names.resize(sample.columns);
-
-  if (header != nullptr && header->words == 0 && !options.header.has_value()) {
-    runtime.log(Severity::notice, source.name + ": took the numbers on line " +
-                                      std::to_string(header->record.line) +
-                                      " as a header (see --no-header)");
-  }
-  if (preamble.might_be_header) {
-    runtime.log(Severity::notice, source.name + ": took line " + std::to_string(first.line) +
-                                      " as data. Use --header if it numbers the columns.");
-  }
-  if (!preamble.title_lines.empty()) {
-    std::string lines;
-    for (const std::size_t line : preamble.title_lines) {
-      lines += (lines.empty() ? "" : ", ") + std::to_string(line);
-    }
-    runtime.log(Severity::notice, source.name + ": skipped the text on line " + lines);
-  }
+  take_hashed_rows(source, sample, preamble, dialect);
+  explain(runtime, source.name, reading, preamble, options);
   return dialect;
 }
 

@@ -3,6 +3,7 @@
 
 #include <coexec/runtime.hpp>
 
+#include "apps/table/literals.hpp"
 #include "apps/table/read_options.hpp"
 #include "apps/table/records.hpp"
 #include "apps/table/source.hpp"
@@ -10,13 +11,16 @@
 namespace coexec::table {
 
 struct Dialect {
-  char delimiter = ',';
-  char newline = '\n';
-  std::vector<std::string> names;  ///< One for each column, empty where there is none.
-  std::vector<bool> looks_numeric;
+  Syntax syntax;
+  std::vector<std::string> names;   ///< One for each field, empty where there is none.
+  std::vector<List> lists;          ///< Likewise: what most of its first cells are, or of size 0.
+  std::vector<bool> declared_text;  ///< Likewise: the file says that its numbers are names.
+  std::optional<std::size_t> declared_rows;
   std::string_view body;  ///< From the first row of data.
   std::size_t first_line = 1;
+  Oddities oddities;              ///< Of what is above that.
   bool named_in_comment = false;  ///< The names may then be only prose.
+  bool numbered = false;          ///< The first column counts up, as far as it was sampled.
 };
 
 /// Throws where the layout is ambiguous, naming the option that settles it.

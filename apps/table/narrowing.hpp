@@ -21,6 +21,7 @@ class Narrowing {
     loss_ = std::max(loss_, other.loss_);
   }
 
+  double magnitude() const { return std::max(-least_, greatest_); }
   bool overflows() const { return std::isinf(loss_); }
   /// No value moves by more than a millionth of the column's range.
   bool harmless() const {

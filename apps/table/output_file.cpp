@@ -141,6 +141,7 @@ void Outputs::check(std::span<const std::string> paths, std::span<const std::str
 OutputFile& Outputs::open(const std::string& path) {
   OutputFile& file = files_.emplace_back(path);
   file.tend = tend;
+  file.guards_formulas = guards_formulas;
   return file;
 }
 

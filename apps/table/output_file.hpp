@@ -44,8 +44,9 @@ class OutputFile {
   bool has_header() const { return !forward_; }
   /// Called after each step of bytes, since what is written may be the pages of a file.
   std::function<void()> tend;
-  std::size_t rows_to_follow = 0;          ///< From other processes, for the header to count.
-  std::size_t guarded_cells = 0;           ///< Ids that looked like formulas, and so were changed.
+  std::size_t rows_to_follow = 0;  ///< From other processes, for the header to count.
+  bool guards_formulas = true;
+  std::size_t guarded_cells = 0;  ///< Those that looked like formulas, and so were changed.
   std::unique_ptr<ParquetWriter> parquet;  ///< Until end_rows(), if that is its format.
 
  private:
@@ -70,7 +71,9 @@ class Outputs {
   const std::list<OutputFile>& files() const { return files_; }
   void commit();
 
-  std::function<void()> tend;  ///< For each file.
+  // For each file.
+  std::function<void()> tend;
+  bool guards_formulas = true;
 
  private:
   std::list<OutputFile> files_;

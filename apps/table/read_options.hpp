@@ -58,6 +58,7 @@ struct ReadOptions {
   std::string if_missing = "Use --drop-missing to skip such rows.";
   std::string label;          ///< A column that is not data.
   std::string id;             ///< Another, unless `columns` names it. A file may lack this one.
+  std::string weights;        ///< Likewise.
   bool keeps_cells = false;   ///< Whether a column will be read as text, apart from those two.
   bool keeps_narrow = false;  ///< Whether the job can take 16-bit floats as they are.
   bool non_finite = false;    ///< Whether NaN and infinity in text are values.
@@ -66,6 +67,8 @@ struct ReadOptions {
   std::optional<bool> header;
   char delimiter = 0;  ///< A space means runs of spaces and tabs.
   char decimal = 0;
+  std::optional<bool> quotes;  ///< Whether one that starts a field protects what follows.
+  bool comments = false;       ///< Whether every line that starts with # is one.
   /// Each reads a run of the rows. They agree on the columns and the precision.
   const Collective* ranks = &alone();
   /// Hears the most that this rank's table can be, before any values are read.

@@ -1,25 +1,12 @@
 #include "apps/table/records.hpp"
 
-#include <csv.h>
-
 #include <algorithm>
 
+#include "apps/table/cell.hpp"
+#include "apps/table/literals.hpp"
 #include "apps/table/read_options.hpp"
 
 namespace coexec::table {
-namespace {
-
-constexpr auto none = std::string_view::npos;
-
-bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r'; }
-
-}  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
 
 char newline_of(std::string_view text) {
   const std::string_view head = text.substr(0, std::size_t{1} << 20);
@@ -29,127 +16,166 @@ char newline_of(std::string_view text) {
 void refuse_nul(std::string_view name, const Record& record, char newline,
                 std::string_view remedy) {
   const std::size_t at = record.text.find('\0');
-  if (at == none) return;
+  if (at == npos) return;
   const std::size_t line = record.line + std::ranges::count(record.text.substr(0, at), newline);
   throw Error(std::string(name) + " line " + std::to_string(line) +
               " has a NUL byte, so it is not UTF-8 text. " + std::string(remedy));
 }
 
+void Oddities::include(const Oddities& other, std::size_t shift) {
+  for (std::size_t kind = 0; kind < kinds; ++kind) {
+    if (other.lines.at(kind) != no_line) note(Kind(kind), other.lines.at(kind) + shift);
+  }
+}
+
 std::size_t Records::end_of_line(std::size_t from) const {
   const std::size_t end =
-      std::min(rest_.size(), rest_.substr(0, longest_line + 1).find(newline_, from));
+      std::min(rest_.size(), rest_.substr(0, longest_line + 1).find(syntax_.newline, from));
   if (end > longest_line) {
-    refuse_nul(name_, {rest_.substr(0, end), line_}, newline_);
+    refuse_nul(name_, {rest_.substr(0, end), line_}, syntax_.newline);
     throw Error(std::string(name_) + " line " + std::to_string(line_) +
                 " is longer than the limit of " + std::to_string(longest_line >> 20) + " MiB");
   }
   return end;
 }
 
-// A quote opens a field only at its start: elsewhere it is an inch mark.
-std::size_t Records::end_of_quoted_record(std::size_t end) const {
-  for (std::size_t at = 0; (at = rest_.substr(0, end).find('"', at)) != none; ++at) {
-    std::size_t before = at;
-    while (before > 0 && rest_[before - 1] != delimiter_ && is_space(rest_[before - 1])) --before;
-    const bool after_space = delimiter_ == spaces && before < at;
-    if (before > 0 && rest_[before - 1] != delimiter_ && !after_space) continue;
-    // Two quotes inside stand for one.
-    while ((at = rest_.find('"', at + 1)) != none && rest_.substr(at + 1).starts_with('"')) ++at;
-    if (at == none) {
-      throw Error(std::string(name_) + " line " + std::to_string(line_) +
-                  " has a quote that is never closed");
-    }
-    if (at > end) end = end_of_line(at);
+bool Records::has_shape(std::string_view line) {
+  const std::vector<Content>& shape = syntax_.shape;
+  if (shape.empty()) return false;
+  if (!splitter_) splitter_.emplace(syntax_);
+  const std::span fields = splitter_->split({line, 0, true});
+  if (fields.size() < shape.size() ||
+      !std::ranges::all_of(fields.subspan(shape.size()), &std::string_view::empty))
+    return false;
+  bool any = false;
+  for (std::size_t column = 0; column < shape.size(); ++column) {
+    if (shape[column] == Content::text) continue;
+    const Cell::Kind kind = classify(fields[column]).kind;
+    if (kind == Cell::word && (shape[column] != Content::lists || !as_list(fields[column])))
+      return false;
+    any = any || !fields[column].empty();
   }
+  return any;
+}
+
+Records::Tally Records::rows_in(std::string_view lines) {
+  Tally tally;
+  for (std::size_t end = 0; end != npos; lines.remove_prefix(end == npos ? 0 : end + 1)) {
+    const std::string_view line = lines.substr(0, end = lines.find(syntax_.newline));
+    if (has_shape(line)) {
+      ++tally.rows;
+    } else if (!blank(line) && !starts_comment(line)) {
+      ++tally.others;
+    }
+  }
+  return tally;
+}
+
+bool Records::ends_field(std::size_t quote) const {
+  std::size_t next = quote + 1;
+  const auto separates = [&](char c) {
+    return c == syntax_.newline ||
+           (syntax_.delimiter == spaces ? is_space(c) : c == syntax_.delimiter);
+  };
+  while (next < rest_.size() && !separates(rest_[next]) && is_space(rest_[next])) ++next;
+  return next == rest_.size() || separates(rest_[next]);
+}
+
+// A part of the text that ends before `closing` gives the same answer, as it must: rows are found
+// in the whole, and parsed in pieces.
+bool Records::is_stray(std::size_t end, std::size_t closing) {
+  if (syntax_.quoting == Quoting::within_lines) return true;
+  if (syntax_.quoting != Quoting::unless_rows || !has_shape(rest_.substr(0, end))) return false;
+  return closing == npos || !ends_field(closing) ||
+         rows_in(rest_.substr(0, rest_.find(syntax_.newline, closing))).others == 0;
+}
+
+// A quote opens a field only at its start: elsewhere it is an inch mark.
+std::size_t Records::end_of_quoted_record(std::size_t end, Record& record) {
+  const char delimiter = syntax_.delimiter;
+  const std::size_t first_end = end;
+  const std::string_view reach = rest_.substr(0, longest_line + 1);
+  bool well_formed = true;
+  for (std::size_t at = 0; (at = rest_.substr(0, end).find('"', at)) != npos; ++at) {
+    std::size_t before = at;
+    while (before > 0 && rest_[before - 1] != delimiter && is_space(rest_[before - 1])) --before;
+    const bool after_space = delimiter == spaces && before < at;
+    if (before > 0 && rest_[before - 1] != delimiter && !after_space) continue;
+    // Two quotes inside stand for one.
+    while ((at = reach.find('"', at + 1)) != npos && rest_.substr(at + 1).starts_with('"')) ++at;
+    if (at < end) continue;
+    if (end == first_end && is_stray(end, at)) {
+      record.stray_quote = true;
+      oddities_.note(Oddities::stray_quote, line_);
+      return end;
+    }
+    if (at == npos) {
+      throw Error(std::string(name_) + " line " + std::to_string(line_) +
+                  " has a quote that is never closed. Use --no-quotes if quotes are only text.");
+    }
+    well_formed = well_formed && ends_field(at);
+    end = end_of_line(at);
+  }
+  if (end == first_end) return end;
+
+  const std::size_t first_line = line_;
+  line_ += std::ranges::count(rest_.substr(0, end), syntax_.newline);
+  if (oddities_.lines[Oddities::merged_first] != no_line && well_formed) return end;
+  if (rows_in(rest_.substr(0, end)).rows < 2) return end;
+  if (!well_formed) {
+    throw Error(std::string(name_) + " line " + std::to_string(first_line) +
+                " has a quote that would make one field of the rows down to line " +
+                std::to_string(line_) + ". Remove it, or use --no-quotes.");
+  }
+  oddities_.note(Oddities::merged_first, first_line);
+  oddities_.note(Oddities::merged_last, line_);
   return end;
 }
 
 bool Records::blank(std::string_view text) const {
+  if (syntax_.enclosed && text.find_first_not_of("[](){}, \t\r") == npos) return true;
   // \x1a is the end-of-file mark of DOS.
-  return std::ranges::all_of(text,
-                             [&](char c) { return is_space(c) || c == delimiter_ || c == '\x1a'; });
+  return std::ranges::all_of(
+      text, [&](char c) { return is_space(c) || c == syntax_.delimiter || c == '\x1a'; });
+}
+
+bool Records::starts_comment(std::string_view line) const {
+  if (syntax_.comment != 0) return trimmed(line).starts_with(syntax_.comment);
+  return line.starts_with("# ") || trimmed(line) == "#";
+}
+
+bool Records::is_comment(std::string_view line) {
+  if (!starts_comment(line)) return false;
+  if (syntax_.comment != 0) return true;
+  if (has_shape(line)) {
+    oddities_.note(Oddities::hash_row, line_);
+    return false;
+  }
+  if (has_shape(line.substr(1))) oddities_.note(Oddities::commented_row, line_);
+  return true;
 }
 
 bool Records::next(Record& record, bool keep_comments) {
+  const bool quotes = syntax_.quoting != Quoting::none && syntax_.quoting != Quoting::literals;
+  std::size_t emptied = no_line;
   while (!rest_.empty()) {
     std::size_t end = end_of_line(0);
-    const bool comment = rest_.starts_with("# ") || trimmed(rest_.substr(0, end)) == "#";
-    record.line = line_;
-    if (const std::size_t longer = comment ? end : end_of_quoted_record(end); longer > end) {
-      line_ += std::ranges::count(rest_.substr(end, longer - end), newline_);
-      end = longer;
-    }
+    const bool comment = is_comment(rest_.substr(0, end));
+    record = {{}, line_};
+    if (quotes && !comment) end = end_of_quoted_record(end, record);
     ++line_;
     record.text = rest_.substr(0, end);
     rest_.remove_prefix(std::min(rest_.size(), end + 1));
-    if (comment ? keep_comments : !blank(record.text)) return true;
-    if (!comment && emptied_line_ == no_line && delimiter_ != spaces &&
-        record.text.find(delimiter_) != none)
-      emptied_line_ = record.line;
+    if (comment ? keep_comments : !blank(record.text)) {
+      oddities_.note(Oddities::emptied, emptied);
+      return true;
+    }
+    const bool has_cells =
+        syntax_.shape.size() == 1 ||
+        (syntax_.delimiter != spaces && record.text.find(syntax_.delimiter) != npos);
+    if (!comment && has_cells && !syntax_.enclosed) emptied = std::min(emptied, record.line);
   }
   return false;
-}
-
-Splitter::Splitter(char delimiter)
-    : delimiter_(delimiter), parser_(new csv_parser, [](csv_parser* parser) {
-        csv_free(parser);
-        delete parser;
-      }) {
-  csv_init(parser_.get(), CSV_EMPTY_IS_NULL);
-  csv_set_delim(parser_.get(), static_cast<unsigned char>(delimiter));
-  csv_set_term_func(parser_.get(), [](unsigned char /*c*/) { return 0; });
-  csv_set_blk_size(parser_.get(), std::size_t{1} << 20);
-}
-
-const std::vector<std::string_view>& Splitter::split(std::string_view record) {
-  fields_.clear();
-  if (record.ends_with('\r')) record.remove_suffix(1);
-  if (record.find('"') != none) {
-    split_quoted(record);
-  } else if (delimiter_ == spaces) {
-    for (const auto* at = record.begin();
-         (at = std::find_if_not(at, record.end(), is_space)) != record.end() &&
-         fields_.size() <= most_columns;) {
-      const auto* end = std::find_if(at, record.end(), is_space);
-      fields_.emplace_back(at, end);
-      at = end;
-    }
-  } else {
-    // With no quote, a field is what lies between delimiters, and libcsv's copy is not needed.
-    for (std::size_t end = 0; end != none && fields_.size() <= most_columns;) {
-      end = record.find(delimiter_);
-      fields_.push_back(trimmed(record.substr(0, end)));
-      if (end != none) record.remove_prefix(end + 1);
-    }
-  }
-  return fields_;
-}
-
-void Splitter::split_quoted(std::string_view record) {
-  std::string spaced;
-  if (delimiter_ == spaces) {
-    spaced = record;
-    std::ranges::replace(spaced, '\t', ' ');
-    record = spaced;
-  }
-  // No field grows, so the views stay valid.
-  unquoted_.clear();
-  unquoted_.reserve(record.size());
-  const auto take = [](void* text, std::size_t size, void* self) {
-    Splitter& splitter = *static_cast<Splitter*>(self);
-    if ((text == nullptr && splitter.delimiter_ == spaces) ||
-        splitter.fields_.size() > most_columns) {
-      return;
-    }
-    const std::size_t start = splitter.unquoted_.size();
-    if (text != nullptr) splitter.unquoted_.append(static_cast<const char*>(text), size);
-    splitter.fields_.push_back(trimmed(std::string_view(splitter.unquoted_).substr(start)));
-  };
-  if (csv_parse(parser_.get(), record.data(), record.size(), take, nullptr, this) !=
-      record.size()) {
-    throw std::bad_alloc();
-  }
-  csv_fini(parser_.get(), take, nullptr, this);
 }
 
 }  // namespace coexec::table

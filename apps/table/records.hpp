@@ -1,69 +1,72 @@
-// Cuts text into records, and records into fields.
+// Cuts text into records.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <algorithm>
+#include <array>
+#include <optional>
 
-struct csv_parser;
+#include "apps/table/splitter.hpp"
 
 namespace coexec::table {
 
-/// A delimiter that stands for any run of spaces and tabs.
-constexpr char spaces = ' ';
-
 constexpr std::size_t no_line = std::string_view::npos;
 
-struct Record {
-  std::string_view text;
-  std::size_t line = 0;
+/// The first line of each kind that might have been meant another way.
+struct Oddities {
+  enum Kind {
+    emptied,        ///< Skipped between rows, since all its cells are empty.
+    commented_row,  ///< A comment that would be a row without its #.
+    hash_row,       ///< A row that starts as a comment does.
+    stray_quote,
+    merged_first,  ///< The ends of a record, two of whose lines would be rows as they stand.
+    merged_last,
+    kinds,
+  };
+
+  Oddities() { lines.fill(no_line); }
+
+  void note(Kind kind, std::size_t line) { lines.at(kind) = std::min(lines.at(kind), line); }
+  void include(const Oddities& other, std::size_t shift = 0);
+
+  std::array<std::size_t, kinds> lines{};
 };
 
-/// Skips blank records, and comments that start with "# ". A quoted field may span lines.
+/// Skips blank records and comments. A quoted field may span lines.
 class Records {
  public:
   /// `text` starts on line `line` of the file called `name`.
-  Records(std::string_view name, std::string_view text, char delimiter, char newline,
-          std::size_t line = 1)
-      : name_(name), rest_(text), delimiter_(delimiter), newline_(newline), line_(line) {}
+  Records(std::string_view name, std::string_view text, const Syntax& syntax, std::size_t line = 1)
+      : name_(name), rest_(text), syntax_(syntax), line_(line) {}
 
-  /// False at the end. Throws at a line that is too long, or a quote that is never closed.
+  /// False at the end. Throws at a line that is too long, or a quote that cannot be right.
   bool next(Record& record, bool keep_comments = false);
-  /// The first line so far that was skipped because all its cells are empty.
-  std::size_t emptied_line() const { return emptied_line_; }
+  const Oddities& oddities() const { return oddities_; }
+  /// Whether it has a row's fields, and no word where a row has a number. Quotes count for nothing.
+  bool has_shape(std::string_view line);
 
  private:
+  struct Tally {
+    std::size_t rows = 0;
+    std::size_t others = 0;
+  };
+
   std::size_t end_of_line(std::size_t from) const;
-  std::size_t end_of_quoted_record(std::size_t end) const;
+  std::size_t end_of_quoted_record(std::size_t end, Record& record);
+  bool ends_field(std::size_t quote) const;
+  /// Of a quote that is open at `end`, where its line ends.
+  bool is_stray(std::size_t end, std::size_t closing);
+  Tally rows_in(std::string_view lines);
   bool blank(std::string_view text) const;
+  bool starts_comment(std::string_view line) const;
+  bool is_comment(std::string_view line);
 
   std::string_view name_;
   std::string_view rest_;
-  char delimiter_;
-  char newline_;
+  const Syntax& syntax_;
   std::size_t line_;
-  std::size_t emptied_line_ = no_line;
+  std::optional<Splitter> splitter_;
+  Oddities oddities_;
 };
-
-class Splitter {
- public:
-  explicit Splitter(char delimiter);
-
-  /// The fields, unquoted and trimmed. They are valid until the next call. Stops soon after
-  /// `most_columns`.
-  const std::vector<std::string_view>& split(std::string_view record);
-
- private:
-  void split_quoted(std::string_view record);
-
-  char delimiter_;
-  std::vector<std::string_view> fields_;
-  std::string unquoted_;
-  std::shared_ptr<csv_parser> parser_;
-};
-
-std::string_view trimmed(std::string_view text);
 
 /// What ends the text's lines.
 char newline_of(std::string_view text);

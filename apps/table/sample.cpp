@@ -1,28 +1,39 @@
 #include "apps/table/sample.hpp"
 
-#include <algorithm>
 #include <functional>
 #include <map>
 
-#include "apps/table/read_options.hpp"
+#include "apps/table/literals.hpp"
 
 namespace coexec::table {
 namespace {
 
+constexpr std::size_t enough_rows = 200;
+
+void count_cells(SampledRecord& sampled) {
+  sampled.numbers = std::ranges::count_if(sampled.cells, &Cell::numeric);
+  sampled.words = std::ranges::count(sampled.cells, Cell::word, &Cell::kind);
+}
+
 SampledRecord examine(const Record& record, bool comment, Splitter& splitter) {
   SampledRecord sampled{record, comment};
-  for (const std::string_view field : splitter.split(record.text.substr(comment ? 1 : 0))) {
+  for (const std::string_view field :
+       splitter.split({record.text.substr(comment ? 1 : 0), record.line, record.stray_quote})) {
     sampled.fields.emplace_back(field);
-    const Cell cell = sampled.cells.emplace_back(classify(field));
-    sampled.numbers += cell.numeric() ? 1 : 0;
-    sampled.words += cell.kind == Cell::word ? 1 : 0;
+    sampled.cells.push_back(classify(field));
   }
+  if (std::ranges::none_of(sampled.cells, &Cell::numeric)) {
+    for (std::size_t column = 0; column < sampled.cells.size(); ++column) {
+      if (as_list(sampled.fields[column])) sampled.cells[column].kind = Cell::list;
+    }
+  }
+  count_cells(sampled);
   return sampled;
 }
 
 /// Such as `#ff0000,1,2`, which may be a comment or a row that starts with a colour.
 bool like_a_row(const SampledRecord& sampled) {
-  return !sampled.record.text.starts_with("# ") && sampled.fields.size() > 1 &&
+  return sampled.fields.size() > 1 &&
          std::any_of(sampled.cells.begin() + 1, sampled.cells.end(), std::mem_fn(&Cell::numeric));
 }
 
@@ -34,14 +45,11 @@ bool is_spreadsheet_error(std::string_view field) {
 
 /// A line that starts with # is data if it fits a header above it, starts with a spreadsheet's
 /// error or, with `hash_rows`, is like a row.
-Sample cut(const std::string& name, std::string_view text, char newline, char delimiter,
-           bool hash_rows) {
-  constexpr std::size_t enough_rows = 200;
+Sample cut(Records records, const Syntax& syntax, bool hash_rows) {
   constexpr std::size_t enough_bytes = std::size_t{1} << 20;
   constexpr std::size_t fewest_rows = 3;
-  Sample sample{delimiter};
-  Records records(name, text, delimiter, newline);
-  Splitter splitter(delimiter);
+  Sample sample{syntax};
+  Splitter splitter(syntax);
   // For each count of fields: how many records have it, and how early the first was.
   std::map<std::size_t, std::pair<std::size_t, std::ptrdiff_t>> votes;
   std::size_t rows = 0;
@@ -50,11 +58,17 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
   bool above = true;
   for (Record record; rows < enough_rows && (bytes < enough_bytes || rows < fewest_rows) &&
                       records.next(record, above);) {
-    bool comment = above && record.text.starts_with('#') && !record.text.starts_with("#N/A");
-    if (comment && trimmed(record.text.substr(0, 2)) != "#") {
+    bool comment = above && (syntax.comment != 0 ? trimmed(record.text).starts_with(syntax.comment)
+                                                 : record.text.starts_with('#') &&
+                                                       !record.text.starts_with("#N/A"));
+    if (comment && syntax.comment == 0) {
       const SampledRecord as_data = examine(record, false, splitter);
-      comment = as_data.fields.size() != width_above && !is_spreadsheet_error(as_data.fields[0]) &&
-                !(hash_rows && like_a_row(as_data));
+      const bool is_data =
+          trimmed(record.text.substr(0, 2)) != "#" &&
+          (as_data.fields.size() == width_above || is_spreadsheet_error(as_data.fields.at(0)));
+      comment = !is_data && !(hash_rows && like_a_row(as_data));
+      if (comment && like_a_row(as_data) && sample.hashed.size() < enough_rows)
+        sample.hashed.push_back(record);
     }
     // Only the last comment can be a header.
     if (comment && !sample.records.empty() && sample.records.back().comment)
@@ -77,63 +91,61 @@ Sample cut(const std::string& name, std::string_view text, char newline, char de
   return sample;
 }
 
-/// With no header, what follows decides: nothing, or rows that start with text.
-Sample cut(const std::string& name, std::string_view text, char newline, char delimiter) {
-  Sample sample = cut(name, text, newline, delimiter, false);
-  const std::vector<SampledRecord>& records = sample.records;
-  const bool hash_rows =
-      !records.empty() && records[0].comment && like_a_row(records[0]) &&
-      (records.size() == 1 || (records[1].fields.size() == records[0].fields.size() &&
-                               records[1].numbers > 0 && records[1].cells[0].kind == Cell::word));
-  if (hash_rows) return cut(name, text, newline, delimiter, true);
-  return sample;
-}
-
-/// More numbers first, then fewer words.
-std::pair<std::size_t, std::ptrdiff_t> merit(const Sample& sample) {
-  std::pair<std::size_t, std::ptrdiff_t> total;
+/// A list, or a number with a unit, is a word unless its column has mostly such: 25% may be a name.
+void demote_odd_cells(Sample& sample) {
+  const auto dressed = [](const Cell& cell) { return cell.unit != 0 || cell.kind == Cell::list; };
+  std::vector<std::ptrdiff_t> balance(sample.columns);
   for (const SampledRecord& record : sample.records) {
-    if (record.comment || record.fields.size() != sample.columns || record.numbers == 0) continue;
-    total.first += record.numbers;
-    total.second -= static_cast<std::ptrdiff_t>(record.words);
+    for (std::size_t column = 0; column < sample.columns && sample.is_row(record); ++column) {
+      const Cell& cell = record.cells[column];
+      balance[column] += dressed(cell) ? 1 : cell.numeric() ? -1 : 0;
+    }
   }
-  return total;
+  for (SampledRecord& record : sample.records) {
+    const bool fits = record.cells.size() == sample.columns;
+    for (std::size_t column = 0; column < record.cells.size(); ++column) {
+      if (dressed(record.cells[column]) && (!fits || balance[column] <= 0))
+        record.cells[column] = {};
+    }
+    count_cells(record);
+  }
 }
 
-/// Whether this delimiter is plainly the right one: it cuts every record alike, and leaves no field
-/// that is only a list of numbers. Others may then make more numbers, but out of addresses or
-/// decimal commas.
-bool settles(const Sample& sample) {
-  const auto is_list = [](const std::string& field) {
-    return field.find_first_not_of("0123456789+-.,eE \t") == std::string::npos &&
-           field.find_first_of(" \t") != std::string::npos;
-  };
-  const auto first = std::ranges::find_if(sample.records, [](const SampledRecord& record) {
-    return !record.comment && record.fields.size() > 1;
-  });
-  return sample.columns > 1 && std::all_of(first, sample.records.end(), [&](const auto& record) {
-           return record.comment || (record.fields.size() == sample.columns &&
-                                     std::ranges::none_of(record.fields, is_list));
-         });
+std::vector<Content> shape_of(const Sample& sample) {
+  std::vector<Content> shape(sample.columns, Content::text);
+  std::vector<std::ptrdiff_t> balance(sample.columns);
+  for (const SampledRecord& record : sample.records) {
+    for (std::size_t column = 0; column < sample.columns && sample.is_row(record); ++column) {
+      const Cell& cell = record.cells[column];
+      balance[column] += cell.numeric() ? 1 : cell.kind == Cell::word ? -1 : 0;
+      if (cell.numeric() && shape[column] != Content::lists)
+        shape[column] = cell.kind == Cell::list ? Content::lists : Content::numbers;
+    }
+  }
+  for (std::size_t column = 0; column < sample.columns; ++column) {
+    if (balance[column] < 0) shape[column] = Content::text;
+  }
+  return shape;
 }
 
 }  // namespace
 
-Sample take_sample(const std::string& name, std::string_view text, char newline, char delimiter) {
-  if (delimiter != 0) return cut(name, text, newline, delimiter);
-  std::optional<Sample> best;
-  std::exception_ptr failure;
-  for (const char candidate : {'\t', ';', ',', '|', spaces}) {
-    if (best && settles(*best)) break;
-    try {
-      Sample sample = cut(name, text, newline, candidate);
-      if (!best || merit(sample) > merit(*best)) best = std::move(sample);
-    } catch (const Error&) {
-      failure = std::current_exception();
-    }
-  }
-  if (failure && (!best || best->columns <= 1)) std::rethrow_exception(failure);
-  return std::move(best.value());
+bool Sample::uniform() const {
+  const auto first = std::ranges::find_if(records, [&](const auto& one) { return is_row(one); });
+  return columns > 0 && std::all_of(first, records.end(), [&](const SampledRecord& record) {
+           return record.comment || record.fields.size() == columns;
+         });
+}
+
+Sample take_sample(const std::string& name, std::string_view text, const Syntax& syntax,
+                   std::size_t line) {
+  Sample sample = cut({name, text, syntax, line}, syntax, false);
+  // With nothing below them, the lines that start with # are the table.
+  if (sample.columns == 0 && !sample.hashed.empty() && sample.records.back().comment)
+    sample = cut({name, text, syntax, line}, syntax, true);
+  demote_odd_cells(sample);
+  sample.syntax.shape = shape_of(sample);
+  return sample;
 }
 
 }  // namespace coexec::table

@@ -1,9 +1,8 @@
-// A text's first records, as one delimiter would cut them.
+// A text's first records, as one syntax would cut them.
 #pragma once
 
 #include "apps/table/cell.hpp"
 #include "apps/table/records.hpp"
-#include "apps/table/source.hpp"
 
 namespace coexec::table {
 
@@ -17,12 +16,21 @@ struct SampledRecord {
 };
 
 struct Sample {
-  char delimiter = ',';
+  /// Whether the record has the table's fields, and a number among them.
+  bool is_row(const SampledRecord& record) const {
+    return !record.comment && record.fields.size() == columns && record.numbers > 0;
+  }
+  /// Whether every record from the first row on has the table's fields.
+  bool uniform() const;
+
+  Syntax syntax;
   std::vector<SampledRecord> records;
-  std::size_t columns = 0;  ///< In most of the records that have numbers.
+  std::vector<Record> hashed;  ///< Comments above the table that have numbers, and may be rows.
+  std::size_t columns = 0;     ///< In most of the records that have numbers.
 };
 
-/// Cut by `delimiter`, or if that is 0, by the one that makes the most numbers.
-Sample take_sample(const std::string& name, std::string_view text, char newline, char delimiter);
+/// `text` starts on line `line` of the file called `name`. The sample's syntax gains a shape.
+Sample take_sample(const std::string& name, std::string_view text, const Syntax& syntax,
+                   std::size_t line = 1);
 
 }  // namespace coexec::table

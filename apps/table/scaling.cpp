@@ -6,8 +6,20 @@
 
 #include "apps/common/moments.hpp"
 #include "apps/common/paging.hpp"
+#include "apps/table/columns.hpp"
 
 namespace coexec::table {
+namespace {
+
+/// The largest deviation that rounding alone explains, in values of this size. In float64 that
+/// includes a spreadsheet's 15 digits. Whole numbers that the type holds have none.
+double rounding_noise(double size, Precision precision) {
+  const bool narrow = precision == Precision::f32;
+  const double noise = size * (narrow ? 0x1p-22 : 0x1p-46);
+  return size <= (narrow ? 0x1p24 : 0x1p53) ? std::min(noise, 0x1p-10) : noise;
+}
+
+}  // namespace
 
 void require_finite(const Table& table, Range some) {
   table.visit_stored([&]<class T>(StoredRows<T> all) {
@@ -29,6 +41,7 @@ Scaling Scaling::of(const Runtime& runtime, const Table& table, const Collective
   Moments found = table.visit_stored([&](auto rows) { return moments(runtime, rows, ranks); });
   Scaling scaling{{std::move(found.means)}};
   const ExactSum count(static_cast<double>(ranks.place(table.rows).all));
+  std::vector<Column> noisy;
   for (const ExactSum& squares : found.squares) {
     if (squares.rounded() >= std::numeric_limits<double>::max()) {
       throw Error(
@@ -36,7 +49,15 @@ Scaling Scaling::of(const Runtime& runtime, const Table& table, const Collective
           ": its values are so far apart that their variance overflows float64. Rescale it.");
     }
     const double deviation = std::sqrt(squares.over<double>(count));
-    scaling.scales.push_back(deviation > 0 ? deviation : 1);
+    const double mean = std::abs(scaling.means[scaling.scales.size()]);
+    const bool noise = deviation > 0 && deviation <= rounding_noise(mean, table.precision);
+    if (noise) noisy.push_back(table.columns[scaling.scales.size()]);
+    scaling.scales.push_back(noise ? std::max(1.0, mean) : deviation > 0 ? deviation : 1);
+  }
+  if (!noisy.empty()) {
+    runtime.log(Severity::notice, table.name + ": took column" + (noisy.size() > 1 ? "s " : " ") +
+                                      list_columns(noisy) +
+                                      " as constant, since the spread is only rounding noise");
   }
   return scaling;
 }

@@ -6,7 +6,7 @@
 namespace coexec::table {
 
 struct Scaling : Standardisation {
-  /// From exact sums. A constant column has a scale of 1.
+  /// From exact sums. A column that is constant, or is so but for rounding, is not magnified.
   static Scaling of(const Runtime& runtime, const Table& table, const Collective& ranks = alone());
 
   /// Replaces each value with (x - mean) / scale, computed in double.

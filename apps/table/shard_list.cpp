@@ -5,8 +5,8 @@
 
 #include "apps/table/columnar_source.hpp"
 #include "apps/table/folders.hpp"
+#include "apps/table/readings.hpp"
 #include "apps/table/safetensors.hpp"
-#include "apps/table/sample.hpp"
 
 namespace coexec::table {
 namespace {
@@ -31,7 +31,7 @@ bool is_hollow(const Runtime& runtime, const std::string& path, const ReadOption
       is_safetensors(source))
     return false;
   return text.empty() ||
-         (text.find('\n') == text.size() - 1 && take_sample(path, text, '\n', 0).columns == 0);
+         (text.find('\n') == text.size() - 1 && best_reading(path, text, {}).sample.columns == 0);
 }
 
 /// Rank 0's. No path has a NUL.

@@ -13,6 +13,7 @@
 #include "apps/table/columnar_source.hpp"
 #include "apps/table/read.hpp"
 #include "apps/table/shard_list.hpp"
+#include "apps/table/text_file.hpp"
 
 namespace coexec::table {
 namespace {
@@ -218,6 +219,9 @@ Table read_shards(const Runtime& runtime, std::span<const std::string> given,
                           (options.expected && options.expected->chosen);
   each.columns = each.ignore = {};
   each.later_shard = true;
+  // A later file may have only numbers such as 1.250, which the first has shown how to read.
+  const bool is_text = !shards.empty() && shards[0].text;
+  each.decimal = ranks.each(is_text ? shards[0].text->decimal : options.decimal)[0];
   table.columns = each.expected->columns;
   table.file_columns = each.expected->file_columns;
   read_rest(runtime, own, each, paths[0], shards);

@@ -23,6 +23,17 @@ bool looks_like_an_id(const std::string& name) {
   return false;
 }
 
+/// The names that --annotate adds, if they start at column `j`. One that was taken gets `_new`.
+std::string annotation_at(std::span<const Column> columns, std::size_t j) {
+  const auto is = [&](std::size_t at, std::string_view word) {
+    std::string_view name = at < columns.size() ? columns[at].name : std::string_view();
+    while (name.ends_with("_new")) name.remove_suffix(4);
+    return name == word;
+  };
+  if (is(j, "cluster")) return columns[j].name;
+  return is(j, "outlier") && is(j + 1, "score") ? columns[j].name + "," + columns[j + 1].name : "";
+}
+
 bool all_distinct(const Runtime& runtime, const Table& table, std::size_t column) {
   const bool paged = beyond_room(runtime, table.rows * sizeof(double));
   SharedArray<double> values = runtime.allocate<double>(table.rows);
@@ -62,10 +73,19 @@ bool ends_with_totals(const Runtime& runtime, Rows<T> rows) {
 
 }  // namespace
 
-void warn_of_ids(const Runtime& runtime, const Table& table,
-                 const std::function<bool(const Column&)>& has_integers) {
+void warn_of_columns(const Runtime& runtime, const Table& table,
+                     const std::function<bool(const Column&)>& has_integers) {
   for (std::size_t j = 0; j < table.columns.size() && table.columns.size() > 1; ++j) {
     const Column& column = table.columns[j];
+    if (const std::string list = annotation_at(table.columns, j);
+        !list.empty() && has_integers(column)) {
+      runtime.log(Severity::warning,
+                  table.name + ": column " + column.label() +
+                      " looks like a result that --annotate wrote, but is used as data. Leave it "
+                      "out with --ignore " +
+                      list + ".");
+      continue;
+    }
     // As pandas and R write an index.
     if (column.number == 1 && (column.name.empty() || column.name == "Unnamed: 0") &&
         !table.columns[1].name.empty()) {

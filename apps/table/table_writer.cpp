@@ -55,14 +55,14 @@ void TableWriter::append(std::vector<OutputColumn> columns, std::size_t rows) {
     }
     return;
   }
+  const Fields fields(file_, delimiter);
   std::string text;
   if (!std::exchange(begun_, true) && file_.has_header()) {
-    for (const OutputColumn& column : columns) append_names(text, column, delimiter);
+    for (const OutputColumn& column : columns) fields.append_names(text, column);
     end_line(file_, text);
   }
   for (std::size_t row = 0; row < rows; ++row) {
-    for (const OutputColumn& column : columns)
-      file_.guarded_cells += append_cells(text, column, row, delimiter);
+    for (const OutputColumn& column : columns) fields.append_cells(text, column, row);
     end_line(file_, text);
   }
   file_.write(text);

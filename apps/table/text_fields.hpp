@@ -18,7 +18,7 @@ Range for_fields(const Runtime& runtime, const Table& table, std::size_t piece_n
       table.kept.size() == 0 ? piece.first_row
                              : lower_bound_paged<std::size_t>(runtime, table.kept, piece.first_row);
   Records records = file.records(piece);
-  Splitter splitter(file.dialect.delimiter);
+  Splitter splitter(file.dialect.syntax);
   std::size_t row = first;
   Record record;
   for (std::size_t at = piece.first_row; row < table.rows && records.next(record); ++at) {
@@ -31,7 +31,7 @@ Range for_fields(const Runtime& runtime, const Table& table, std::size_t piece_n
 template <class Use>
 void for_records(const Table& table, Use use) {
   const TextFile& file = *table.text;
-  Splitter splitter(file.dialect.delimiter);
+  Splitter splitter(file.dialect.syntax);
   std::size_t row = 0;
   for (const TextFile::Piece& piece : file.pieces) {
     file.source.tend();

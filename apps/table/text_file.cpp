@@ -22,15 +22,14 @@ struct Index {
   Range lines;  ///< Of the same two records.
   std::vector<TextFile::Piece> pieces;
   std::size_t rows = 0;
-  std::size_t emptied_line = no_line;
+  Oddities oddities;
 
   /// `next` starts where this ends, and may count its lines from anywhere.
   void append(const Index& next) {
     const std::size_t shift = lines.end - next.lines.begin;
     for (const auto& [row, line, text] : next.pieces)
       pieces.push_back({rows + row, line + shift, text});
-    if (next.emptied_line != no_line)
-      emptied_line = std::min(emptied_line, next.emptied_line + shift);
+    oddities.include(next.oddities, shift);
     bytes.end = next.bytes.end;
     lines.end = next.lines.end + shift;
     rows += next.rows;
@@ -39,7 +38,7 @@ struct Index {
 
 /// The start of the first line after `at`.
 std::size_t next_line(const Dialect& dialect, std::size_t at) {
-  return std::min(dialect.body.size() - 1, dialect.body.find(dialect.newline, at)) + 1;
+  return std::min(dialect.body.size() - 1, dialect.body.find(dialect.syntax.newline, at)) + 1;
 }
 
 /// Takes the records that begin within `bytes`, which start on `line`.
@@ -56,7 +55,6 @@ Index index_serially(const TextFile& file, Range bytes, std::size_t line) {
     const auto at = static_cast<std::size_t>(record.text.data() - body.data());
     index.bytes.begin = std::min(index.bytes.begin, at);
     index.lines.begin = std::min(index.lines.begin, record.line);
-    index.emptied_line = records.emptied_line();
     if (at >= bytes.end) {
       index.bytes.end = at;
       index.lines.end = record.line;
@@ -68,6 +66,8 @@ Index index_serially(const TextFile& file, Range bytes, std::size_t line) {
     index.pieces.push_back({index.rows, record.line, body.substr(piece_start = at)});
   }
   end_piece(index.bytes.end);
+  // With no record there is no line to count from, and the part before has seen the same.
+  if (index.lines.begin != no_line) index.oddities = records.oddities();
   return index;
 }
 
@@ -114,7 +114,8 @@ void index_rows(const Runtime& runtime, TextFile& file, const Collective& ranks)
     const std::string_view text = body.substr(bytes.begin, bytes.size());
     std::size_t lines = 0;
     in_steps(runtime, text.size(), step_bytes, [&](Range some) {
-      lines += std::ranges::count(text.substr(some.begin, some.size()), file.dialect.newline);
+      lines +=
+          std::ranges::count(text.substr(some.begin, some.size()), file.dialect.syntax.newline);
     });
     return lines;
   };
@@ -149,12 +150,13 @@ void index_rows(const Runtime& runtime, TextFile& file, const Collective& ranks)
   file.pieces = std::move(index.pieces);
   file.rows = index.rows;
   file.place = ranks.place(file.rows);
-  file.emptied_line = std::ranges::min(ranks.each(index.emptied_line));
+  file.oddities = file.dialect.oddities;
+  for (const Oddities& found : ranks.each(index.oddities)) file.oddities.include(found);
 }
 
 std::span<const std::string_view> TextFile::fields_again(Splitter& splitter,
                                                          const Record& record) const {
-  const std::span fields = splitter.split(record.text);
+  const std::span fields = splitter.split(record);
   if (fields.size() < dialect.names.size()) throw Error(complaint_of_change(source.name));
   return fields.first(dialect.names.size());
 }

@@ -3,8 +3,8 @@
 
 #include <coexec/runtime.hpp>
 
-#include "apps/table/dialect.hpp"
 #include "apps/table/source.hpp"
+#include "apps/table/unpacking.hpp"
 
 namespace coexec::table {
 
@@ -17,7 +17,7 @@ struct TextFile {
   };
 
   Records records(const Piece& piece) const {
-    return {source.name, piece.text, dialect.delimiter, dialect.newline, piece.line};
+    return {source.name, piece.text, dialect.syntax, piece.line};
   }
   /// Of a record that has been parsed, and so had a field for each column unless the file has
   /// changed.
@@ -29,10 +29,12 @@ struct TextFile {
   Source source;
   Dialect dialect;
   bool non_finite = false;  ///< As in ReadOptions.
+  char decimal = 0;         ///< The mark, where the other groups thousands.
+  Unpacking unpacking;
   std::vector<Piece> pieces;
   std::size_t rows = 0;  ///< This rank's, from which its pieces count.
   Place place;
-  std::size_t emptied_line = no_line;  ///< The first between rows that has only empty cells.
+  Oddities oddities;
 };
 
 /// Finds this rank's rows.

@@ -6,7 +6,8 @@
 #include <map>
 
 #include "apps/table/cell.hpp"
-#include "apps/table/text_file.hpp"
+#include "apps/table/source.hpp"
+#include "apps/table/syntax.hpp"
 
 namespace coexec::table {
 namespace {
@@ -22,6 +23,10 @@ std::string in_quotes_if_needed(std::string_view text, char delimiter) {
   std::string field(2 * text.size() + 2, '\0');
   field.resize(csv_write(field.data(), field.size(), text.data(), text.size()));
   return field;
+}
+
+bool looks_like_a_formula(std::string_view text) {
+  return !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
 }
 
 }  // namespace
@@ -40,53 +45,50 @@ void end_line(OutputFile& file, std::string& text) {
   text.clear();
 }
 
-bool looks_like_a_formula(std::string_view text) {
-  return !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
-}
-
 std::string text_field(std::string_view text, char delimiter) {
   return in_quotes_if_needed((looks_like_a_formula(text) ? "'" : "") + std::string(text),
                              delimiter);
 }
 
-std::string cell_field(std::string_view text, char delimiter) {
-  if (!classify(text).numeric()) return text_field(text, delimiter);
-  return text.find(delimiter) == std::string_view::npos ? std::string(text)
-                                                        : in_quotes_if_needed(text, delimiter);
+std::string Fields::text(std::string_view text) const {
+  if (!file_.guards_formulas) return in_quotes_if_needed(text, delimiter_);
+  file_.guarded_cells += looks_like_a_formula(text) ? 1 : 0;
+  return text_field(text, delimiter_);
 }
 
-std::string name_field(const Column& column, char delimiter) {
+std::string Fields::cell(std::string_view text) const {
+  if (!classify(text).numeric()) return this->text(text);
+  return text.find(delimiter_) == std::string_view::npos ? std::string(text)
+                                                         : in_quotes_if_needed(text, delimiter_);
+}
+
+std::string Fields::name(const Column& column) const {
   // In quotes, a line of these reads back as a header.
   if (!column.name.empty() && column.name.find_first_not_of("0123456789") == std::string::npos)
     return '"' + column.name + '"';
-  return text_field(plain_name(column), delimiter);
+  return text(plain_name(column));
 }
 
-void append_names(std::string& text, const OutputColumn& column, char delimiter) {
+void Fields::append_names(std::string& line, const OutputColumn& column) const {
   for (std::size_t j = 0; j < column.width; ++j) {
     const std::string index = column.list ? '[' + std::to_string(j) + ']' : "";
-    text += name_field({column.name + index}, delimiter) + delimiter;
+    line += name({column.name + index}) + delimiter_;
   }
 }
 
-std::size_t append_cells(std::string& text, const OutputColumn& column, std::size_t row,
-                         char delimiter) {
-  std::size_t guarded = 0;
+void Fields::append_cells(std::string& line, const OutputColumn& column, std::size_t row) const {
   for (std::size_t at = row * column.stride; at < row * column.stride + column.width; ++at) {
     if (column.text) {
-      const std::string cell = column.text(at).value_or("");
-      guarded += looks_like_a_formula(cell) && !classify(cell).numeric() ? 1 : 0;
-      text += cell_field(cell, delimiter);
+      line += cell(column.text(at).value_or(""));
     } else {
       column.visit([&](const auto* numbers) {
         if (!column.nan_is_null || !std::isnan(numbers[at]))
-          return append_number(text, numbers[at]);
-        text += text_field("", delimiter);
+          return append_number(line, numbers[at]);
+        line += text("");
       });
     }
-    text += delimiter;
+    line += delimiter_;
   }
-  return guarded;
 }
 
 }  // namespace coexec::table

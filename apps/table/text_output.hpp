@@ -4,8 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "apps/table/columns.hpp"
 #include "apps/table/output_file.hpp"
-#include "apps/table/read_options.hpp"
 
 namespace coexec::table {
 
@@ -24,18 +24,25 @@ void end_line(OutputFile& file, std::string& text);
 
 /// A field that a spreadsheet will show as this text, and never run as a formula.
 std::string text_field(std::string_view text, char delimiter = ',');
-bool looks_like_a_formula(std::string_view text);
-/// The same as text_field(), but a number stays one.
-std::string cell_field(std::string_view text, char delimiter);
-inline std::string plain_name(const Column& column) {
-  return column.name.empty() ? "column" + std::to_string(column.number) : column.name;
-}
-std::string name_field(const Column& column, char delimiter);
 
-/// These add the column's fields, each with a delimiter after it. The second returns how many
-/// looked like formulas.
-void append_names(std::string& text, const OutputColumn& column, char delimiter);
-std::size_t append_cells(std::string& text, const OutputColumn& column, std::size_t row,
-                         char delimiter);
+/// Makes the fields of one file. Unless the file says not to, they are guarded as text_field()'s
+/// are, and it counts those that were changed.
+class Fields {
+ public:
+  Fields(OutputFile& file, char delimiter) : file_(file), delimiter_(delimiter) {}
+
+  std::string text(std::string_view text) const;
+  /// A number stays one.
+  std::string cell(std::string_view text) const;
+  std::string name(const Column& column) const;
+
+  /// These add the column's fields, each with a delimiter after it.
+  void append_names(std::string& line, const OutputColumn& column) const;
+  void append_cells(std::string& line, const OutputColumn& column, std::size_t row) const;
+
+ private:
+  OutputFile& file_;
+  char delimiter_;
+};
 
 }  // namespace coexec::table

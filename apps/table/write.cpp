@@ -102,7 +102,7 @@ void write_rows(OutputFile& file, Rows<T> rows, std::span<const Column> columns,
   std::string text;
   if (!std::ranges::all_of(columns, &std::string::empty, &Column::name) &&
       leading_vector(columns).second < columns.size()) {
-    for (const Column& column : columns) text += name_field(column, delimiter) + delimiter;
+    for (const Column& column : columns) text += Fields(file, delimiter).name(column) + delimiter;
     end_line(file, text);
   }
   for (std::size_t row = 0; row < rows.count; ++row) {
@@ -120,7 +120,7 @@ void write_words(OutputFile& file, std::span<const std::string> words,
   std::vector<std::string> fields;
   for (const std::string& word : words) {
     const bool plain = classify(word).numeric() && word.find(',') == std::string::npos;
-    fields.push_back(plain ? word : text_field(word));
+    fields.push_back(plain ? word : Fields(file, ',').text(word));
   }
   std::string text;
   for (const Label pick : picks)

@@ -15,6 +15,8 @@ Outcome JobCommand::run(const World& world) {
 void JobCommand::add_job_flags(CLI::App& command, const Flags& outputs) {
   outputs.text("--trace", "OUT.json", "A timeline of chunks and transfers, for Perfetto",
                options.trace);
+  outputs.toggle("--no-formula-guard", "In text, put no ' before what a spreadsheet would run",
+                 [this] { options.guards_formulas = false; });
   add_json_flag(outputs);
   options.add_common_flags(command);
 }

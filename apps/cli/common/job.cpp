@@ -20,8 +20,8 @@ void warn_of_guards(const Runtime& runtime, const table::OutputFile& file) {
   runtime.log(
       Severity::warning,
       fmt::format(
-          "{}: {} of the ids would run as formulas in a spreadsheet, so each has a ' before it. "
-          "A .parquet file keeps them as they are.",
+          "{}: {} of the cells would run as formulas in a spreadsheet, so each has a ' before it. "
+          "--no-formula-guard, or a .parquet file, keeps them as they are.",
           file.path(), file.guarded_cells));
 }
 
@@ -52,6 +52,7 @@ Job::Job(const JobOptions& options, const World& world, bool quiet, bool sole)
       runtime_(listening(options.runtime)),
       limit_(runtime_, options.runtime, sole) {
   if (options.runtime.host_memory > 0) outputs_.tend = [this] { tend(runtime_); };
+  outputs_.guards_formulas = options.guards_formulas;
   enter(Phase::load);
   opening_seconds_ = seconds(Phase::run);
 }
@@ -135,6 +136,7 @@ void Job::write_in_turn(const std::string& path, std::size_t rows,
     }
   });
   file.tend = outputs_.tend;
+  file.guards_formulas = outputs_.guards_formulas;
   write(file);
   file.end_rows();
   warn_of_guards(runtime_, file);

@@ -25,7 +25,11 @@ void add_input_flags(const Flags& flags, table::ReadOptions& read) {
                 {"\t", '\t'},
                 {"space", ' '},
                 {" ", ' '}});
-  flags.choice("--decimal", ".|,", "The decimal mark", read.decimal, {{".", '.'}, {",", ','}});
+  flags.choice("--decimal", ".|,", "The decimal mark; the other groups thousands", read.decimal,
+               {{".", '.'}, {",", ','}});
+  flags.toggle("--quotes", "A quoted field may always span lines", [&] { read.quotes = true; })
+      ->excludes(flags.toggle("--no-quotes", "Quotes are only text", [&] { read.quotes = false; }));
+  flags.toggle("--comments", "Skip every line that starts with #", [&] { read.comments = true; });
 }
 
 void add_runtime_flags(const Flags& flags, Options& runtime, Kernel& kernel) {

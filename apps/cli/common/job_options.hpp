@@ -20,6 +20,7 @@ struct JobOptions {
   Metric metric = Metric::euclidean;
   Kernel kernel = Kernel::automatic;
   bool standardize = false;
+  bool guards_formulas = true;
   std::string trace;
 };
 

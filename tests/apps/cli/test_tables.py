@@ -215,11 +215,6 @@ class Refusals(TableTest):
             ('a,b\n1,"1,234"\n2,"5,678"\n', '"1,234" is ambiguous'),
             ("a;b\n1;1,234\n2;5\n", '"1,234" is ambiguous'),
             ("a;b\n1,5;1.234\n2;5\n", "Use one decimal mark"),
-            ('a,b\n1,"1,234.5"\n', "thousands separators"),
-            *(
-                (f"a;b\n1;4{gap}209,06\n2;3{gap}372,73\n", "thousands separators")
-                for gap in " \xa0\u202f"
-            ),
             *(
                 (f"{cell},1\n2,3\n4,5\n", f'line 1, column 1: "{cell}"')
                 for cell in ("#DIV/0!", "#NAME?", "#WERT!")

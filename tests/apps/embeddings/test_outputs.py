@@ -297,7 +297,7 @@ def test_shards_whose_other_columns_differ(coexec):
     pq.write_table(pa.table({"t": ["y"], "id": ["b"], "e": [[2.0]]}), "b.parquet")
     coexec("kmeans a.parquet b.parquet -k 1 --id-column 1 --labels l.csv")
     assert Path("l.csv").read_text() == "id,cluster\n'-a,0\nb,0\n"
-    assert "1 of the ids would run as formulas" in coexec.stderr
+    assert "1 of the cells would run as formulas" in coexec.stderr
     np.save("x.npy", [[2.0]])
     coexec("knn x.npy b.parquet --id-column id --radius 1 --pairs p.csv")
     assert Path("p.csv").read_text() == "query,base,distance,query_id\n0,0,0,b\n"

@@ -15,7 +15,8 @@ namespace {
 /// None for an integer so long that a double might confuse it with another.
 std::optional<double> number_in(const std::string& label) {
   const table::Cell cell = table::classify(label);
-  if (cell.kind > table::Cell::comma || std::abs(cell.value) >= 0x1p53) return std::nullopt;
+  if (!cell.plain || cell.kind > table::Cell::comma || std::abs(cell.value) >= 0x1p53)
+    return std::nullopt;
   return cell.value;
 }
 

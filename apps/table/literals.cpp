@@ -1,0 +1,135 @@
+#include "apps/table/literals.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "apps/table/cell.hpp"
+#include "apps/table/read_options.hpp"
+#include "apps/table/syntax.hpp"
+
+namespace coexec::table {
+namespace {
+
+bool opens(char c) { return c == '[' || c == '(' || c == '{'; }
+bool closes(char c) { return c == ']' || c == ')' || c == '}'; }
+bool is_quote(char c) { return c == '"' || c == '\''; }
+
+/// Calls `use(place, depth)` for each character outside strings, with the brackets that are open
+/// after it, and returns those left open. A quote after a letter, or with no mate, starts none.
+template <class Use>
+int walk(std::string_view text, Use use) {
+  int depth = 0;
+  char unmated = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (is_quote(c) && c != unmated &&
+        (at == 0 || std::isalnum(static_cast<unsigned char>(text[at - 1])) == 0)) {
+      std::size_t end = at + 1;
+      while (end < text.size() && text[end] != c) end += text[end] == '\\' ? 2 : 1;
+      if (end < text.size()) {
+        at = end;
+        continue;
+      }
+      unmated = c;
+    }
+    depth += opens(c) ? 1 : closes(c) ? -1 : 0;
+    use(at, depth);
+  }
+  return depth;
+}
+
+bool in_brackets(std::string_view text) {
+  return text.size() >= 2 && opens(text.front()) && closes(text.back());
+}
+
+}  // namespace
+
+void split_literals(std::string_view text, char delimiter, std::vector<std::string_view>& fields) {
+  std::size_t start = 0;
+  const auto end_field = [&](std::size_t end) {
+    const std::string_view field = trimmed(text.substr(start, end - start));
+    if ((delimiter != spaces || !field.empty()) && fields.size() <= most_columns)
+      fields.push_back(field);
+    start = end + 1;
+  };
+  walk(text, [&](std::size_t at, int depth) {
+    if (depth <= 0 && (delimiter == spaces ? is_space(text[at]) : text[at] == delimiter))
+      end_field(at);
+  });
+  end_field(text.size());
+}
+
+void append_unquoted(std::string_view field, std::string& text) {
+  if (field.size() < 2 || !is_quote(field.front()) || field.back() != field.front())
+    return (void)text.append(field);
+  for (std::size_t at = 1; at + 1 < field.size(); ++at) {
+    if (field[at] == '\\' && (is_quote(field[at + 1]) || field[at + 1] == '\\')) ++at;
+    text += field[at];
+  }
+}
+
+std::optional<std::string_view> inside_brackets(std::string_view line) {
+  const auto tidy = [&] {
+    if ((line = trimmed(line)).ends_with(',')) line = trimmed(line.substr(0, line.size() - 1));
+  };
+  tidy();
+  int open = walk(line, [](std::size_t, int) {});
+  // As in `array([[1, 2],`.
+  if (open > 0) {
+    const std::size_t first = line.find_first_of("[({");
+    if (line.substr(0, first).find_first_of(",;0123456789") == npos) line.remove_prefix(first);
+  }
+  for (; open > 0 && !line.empty() && opens(line.front()); --open, tidy()) line.remove_prefix(1);
+  for (; open < 0 && !line.empty() && closes(line.back()); ++open, tidy()) line.remove_suffix(1);
+  if (line.empty()) return line;
+  std::size_t closed_at = npos;
+  walk(line, [&](std::size_t at, int depth) {
+    if (depth == 0) closed_at = std::min(closed_at, at);
+  });
+  if (!in_brackets(line) || closed_at + 1 != line.size()) return std::nullopt;
+  // One number in parentheses may be a loss.
+  if (line[0] == '(' && line.find_first_of(",; \t") == npos) return std::nullopt;
+  line = line.substr(1, line.size() - 2);
+  tidy();
+  return line;
+}
+
+void append_items(std::string_view cell, std::vector<std::string_view>& items) {
+  constexpr std::string_view white = " \t\r\n";
+  const auto tidy = [&](std::string_view text) {
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(white)));
+    return text.substr(0, text.find_last_not_of(white) + 1);
+  };
+  while (in_brackets(cell)) cell = tidy(cell.substr(1, cell.size() - 2));
+  const std::string_view separators = cell.find(';') != npos   ? ";"
+                                      : cell.find('|') != npos ? "|"
+                                      : cell.find(',') != npos ? ","
+                                                               : white;
+  for (const std::size_t most = items.size() + most_columns;
+       !cell.empty() && items.size() <= most;) {
+    const std::size_t end = std::min(cell.size(), cell.find_first_of(separators));
+    items.push_back(tidy(cell.substr(0, end)));
+    cell = tidy(cell.substr(std::min(cell.size(), end + 1)));
+  }
+}
+
+std::optional<List> as_list(std::string_view cell) {
+  std::vector<std::string_view> items;
+  append_items(cell, items);
+  List list{items.size(), in_brackets(cell)};
+  std::size_t numbers = 0;
+  for (const std::string_view item : items) {
+    const Cell value = classify(item);
+    // Telephone numbers and codes have these.
+    const bool padded = item.starts_with('+') || (item.size() > 1 && item[0] == '0');
+    const bool whole = item.find_first_not_of("+-0123456789") == npos;
+    if (!list.bracketed && (value.kind == Cell::word || !value.plain || (padded && whole)))
+      return std::nullopt;
+    numbers += value.numeric() ? 1 : 0;
+    list.real = list.real || (value.numeric() && !whole);
+  }
+  if (2 * numbers <= items.size() || (!list.bracketed && numbers < 2)) return std::nullopt;
+  return list;
+}
+
+}  // namespace coexec::table

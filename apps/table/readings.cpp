@@ -1,0 +1,193 @@
+#include "apps/table/readings.hpp"
+
+#include <ranges>
+#include <tuple>
+
+#include "apps/table/literals.hpp"
+
+namespace coexec::table {
+namespace {
+
+auto rows_of(const Sample& sample) {
+  return sample.records |
+         std::views::filter([&](const SampledRecord& record) { return sample.is_row(record); });
+}
+
+template <class Test>
+bool any_field(const Sample& sample, Test test) {
+  return std::ranges::any_of(sample.records, [&](const SampledRecord& record) {
+    return std::ranges::any_of(record.fields, test);
+  });
+}
+
+/// Whether most of the first lines that have digits are in brackets.
+bool rows_are_enclosed(const std::string& name, std::string_view text, Syntax syntax) {
+  constexpr std::size_t enough = 50;
+  syntax.quoting = Quoting::none;
+  Records records(name, text, syntax);
+  std::ptrdiff_t balance = 0;
+  Record record;
+  for (std::size_t seen = 0; seen < enough && records.next(record); ++seen) {
+    if (record.text.find_first_of("0123456789") != npos)
+      balance += inside_brackets(record.text) ? 1 : -1;
+  }
+  return balance > 0;
+}
+
+/// Quotes join lines unless each line is a row without that. Once quotes have been seen to protect
+/// a delimiter or the end of a line, they are taken at their word.
+Sample with_likely_quotes(const std::string& name, std::string_view text, Syntax syntax) {
+  syntax.quoting = Quoting::within_lines;
+  Sample by_lines = take_sample(name, text, syntax);
+  const auto stray = [](const SampledRecord& record) { return record.record.stray_quote; };
+  if (std::ranges::none_of(by_lines.records, stray)) {
+    const bool in_use = any_field(
+        by_lines, [&](const std::string& field) { return field.find(syntax.delimiter) != npos; });
+    by_lines.syntax.quoting = in_use ? Quoting::across_lines : Quoting::unless_rows;
+    return by_lines;
+  }
+  const auto fits = [&](const SampledRecord& record) {
+    if (!by_lines.is_row(record)) return !stray(record);
+    for (std::size_t column = 0; column < by_lines.columns; ++column) {
+      if (by_lines.syntax.shape[column] != Content::text && record.cells[column].kind == Cell::word)
+        return !stray(record) && &record == &*rows_of(by_lines).begin();
+    }
+    return true;
+  };
+  if (by_lines.uniform() && std::ranges::all_of(by_lines.records, fits)) {
+    by_lines.syntax.quoting = Quoting::unless_rows;
+    return by_lines;
+  }
+  syntax.quoting = Quoting::across_lines;
+  return take_sample(name, text, syntax);
+}
+
+/// Whether most rows have a number with punctuation stuck to it, such as `[1.5` or `2,`.
+bool is_torn(const Sample& sample) {
+  const auto is_scrap = [](std::string_view field) {
+    const std::size_t first = std::min(field.size(), field.find_first_not_of("[({\""));
+    const std::size_t end = std::max(first, field.find_last_not_of("])}\",;") + 1);
+    return (first > 0) != (end < field.size()) &&
+           classify(field.substr(first, end - first)).numeric();
+  };
+  std::ptrdiff_t balance = 0;
+  for (const SampledRecord& row : rows_of(sample))
+    balance += std::ranges::any_of(row.fields, is_scrap) ? 1 : -1;
+  return balance > 0;
+}
+
+/// Whole cells first, then more numbers, then fewer words.
+std::tuple<bool, std::size_t, std::ptrdiff_t> merit(const Sample& sample) {
+  std::size_t numbers = 0;
+  std::ptrdiff_t words = 0;
+  for (const SampledRecord& row : rows_of(sample)) {
+    numbers += row.numbers - std::ranges::count(row.cells, Cell::list, &Cell::kind);
+    words += static_cast<std::ptrdiff_t>(row.words);
+  }
+  return {sample.columns > 0 && !is_torn(sample), numbers, -words};
+}
+
+/// Whether the line above the first row has a name for each of its fields.
+bool is_headed(const Sample& sample) {
+  const SampledRecord* first = &*rows_of(sample).begin();
+  if (first == sample.records.data()) return false;
+  const SampledRecord& above = *std::prev(first);
+  return !above.comment && above.fields.size() == sample.columns && above.words > 1;
+}
+
+/// In $1,000.50 the comma is no delimiter.
+bool is_column_of_money(const Sample& sample) {
+  const auto first = std::ranges::find_if(sample.records, &SampledRecord::numbers);
+  return std::all_of(first, sample.records.end(), [](const SampledRecord& record) {
+    return record.cells.size() == 1 && record.cells[0].kind != Cell::word &&
+           (record.cells[0].unit != 0 || record.cells[0].kind == Cell::missing);
+  });
+}
+
+/// Whether this reading is plainly the right one: the header agrees with it, or it cuts every
+/// record alike and leaves no field that is only numbers with spaces between them. Others may then
+/// make more numbers, but out of addresses, telephone numbers or decimal commas.
+bool settles(const Sample& sample) {
+  if (rows_of(sample).empty() || is_torn(sample)) return false;
+  const SampledRecord& row = *rows_of(sample).begin();
+  // A tab at a line's end is only white space.
+  const std::size_t filled =
+      sample.columns - (sample.syntax.delimiter == '\t' && row.cells[0].kind == Cell::list
+                            ? std::ranges::count(row.fields, "")
+                            : 0);
+  if (filled <= 1) return is_column_of_money(sample);
+  if (is_headed(sample)) return true;
+  const auto is_run = [](const std::string& field) {
+    return field.find_first_not_of("0123456789+-.,eE \t") == npos &&
+           field.find_first_of(" \t") != npos;
+  };
+  const auto first = std::ranges::find_if(sample.records, [](const SampledRecord& record) {
+    return !record.comment && record.fields.size() > 1;
+  });
+  return std::all_of(first, sample.records.end(), [&](const SampledRecord& record) {
+    return record.comment ||
+           (record.fields.size() == sample.columns && std::ranges::none_of(record.fields, is_run));
+  });
+}
+
+/// As in `1,5 2,5`, and not in `+44 20 7946 0000,1` or `cat,0.5 0.25`.
+bool has_decimal_commas(const Sample& spaced, char rival) {
+  std::ptrdiff_t balance = 0;
+  for (const SampledRecord& row : rows_of(spaced)) {
+    for (std::size_t column = 0; column < spaced.columns; ++column) {
+      const std::string& field = row.fields[column];
+      const bool has_it = field.find(rival) != npos;
+      if (has_it && (!row.cells[column].numeric() || (field[0] == '0' && field[1] != rival)))
+        return false;
+      balance += has_it ? 2 : row.cells[column].numeric() ? -1 : 0;
+    }
+  }
+  return balance > 0;
+}
+
+}  // namespace
+
+Reading best_reading(const std::string& name, std::string_view text, const ReadOptions& options) {
+  Syntax syntax{.newline = newline_of(text), .comment = options.comments ? '#' : '\0'};
+  syntax.enclosed = rows_are_enclosed(name, text, syntax);
+  const std::string delimiters =
+      options.delimiter != 0 ? std::string{options.delimiter} : std::string("\t;,| ");
+  std::optional<Sample> best;
+  char rival = 0;
+  std::exception_ptr failure;
+  for (const bool literals : {false, true}) {
+    // Brackets protect delimiters only where they would otherwise be torn apart.
+    if (literals ? best && std::get<0>(merit(*best)) : syntax.enclosed) continue;
+    for (const char delimiter : delimiters) {
+      if (best && settles(*best)) break;
+      syntax.delimiter = delimiter;
+      syntax.quoting = literals                  ? Quoting::literals
+                       : options.quotes == false ? Quoting::none
+                                                 : Quoting::across_lines;
+      try {
+        Sample sample = literals || options.quotes.has_value()
+                            ? take_sample(name, text, syntax)
+                            : with_likely_quotes(name, text, syntax);
+        if (literals && !syntax.enclosed && !any_field(sample, [](const std::string& field) {
+              return as_list(field).value_or(List()).bracketed;
+            }))
+          continue;
+        if ((delimiter == ',' || delimiter == ';') && sample.columns > 1 && sample.uniform() &&
+            !is_torn(sample))
+          rival = delimiter;
+        if (!best || merit(sample) > merit(*best)) best = std::move(sample);
+      } catch (const Error&) {
+        failure = std::current_exception();
+      }
+    }
+  }
+  if (failure && (!best || best->columns <= 1)) std::rethrow_exception(failure);
+  if (best->syntax.delimiter != spaces || rival == 0 || is_headed(*best)) return {std::move(*best)};
+  if (!has_decimal_commas(*best, rival)) {
+    throw Error(name + " has the same fields on every line whether it is cut at spaces or at '" +
+                rival + "'. Use --delimiter space or --delimiter '" + rival + "'.");
+  }
+  return {std::move(*best), rival};
+}
+
+}  // namespace coexec::table
