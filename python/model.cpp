@@ -18,14 +18,15 @@ void save_model(const std::filesystem::path& path, const Centroids& centroids, b
                 Metric metric, std::size_t iterations, double inertia, const ColumnList& columns,
                 std::size_t file_columns, const std::vector<double>& means,
                 const std::vector<double>& scales, std::size_t batches,
-                const std::vector<double>& weights) {
+                const std::vector<double>& weights, double rms_distance) {
   kmeans::Model model{.precision = doubles ? table::Precision::f64 : table::Precision::f32,
                       .metric = metric,
                       .source = {.file_columns = file_columns},
                       .centroids = {centroids.data(), centroids.data() + centroids.size()},
                       .iterations = iterations,
                       .inertia = inertia,
-                      .seen = {batches, weights}};
+                      .seen = {batches, weights},
+                      .rms_distance = rms_distance};
   for (const auto& [name, number, in_vector] : columns)
     model.source.columns.push_back({name, number, in_vector});
   if (!means.empty()) model.scaling = table::Scaling{{means, scales}};
@@ -46,7 +47,7 @@ nanobind::tuple parse_model(const std::string& name, const nanobind::bytes& text
   return nanobind::make_tuple(centroids.cast(), model.precision == table::Precision::f64,
                               model.metric, model.iterations, model.inertia, columns,
                               model.source.file_columns, scaling.means, scaling.scales,
-                              model.seen.batches, model.seen.weights);
+                              model.seen.batches, model.seen.weights, model.rms_distance);
 }
 
 }  // namespace

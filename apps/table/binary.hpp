@@ -28,6 +28,14 @@ struct BinaryFile {
   std::vector<Tensor> others;
 };
 
+/// Whose first column is the one that is meant.
+inline BinaryLayout layout_of_column(const BinaryFile& file, std::size_t column) {
+  if (column >= file.layout.columns) return file.others.at(column - file.layout.columns).layout;
+  BinaryLayout layout = file.layout;
+  layout.offset += column * layout.column_step;
+  return layout;
+}
+
 /// A rank's equal part of `count` things.
 inline Range part_of(std::size_t count, const Collective& ranks) {
   return {count * ranks.rank() / ranks.size(), count * (ranks.rank() + 1) / ranks.size()};

@@ -152,7 +152,8 @@ double hundredth(double value) {
   return value;
 }
 
-/// As people, spreadsheets and Fortran write them. Accountants put a loss in parentheses.
+/// As people, spreadsheets and Fortran write them. Accountants put a loss in parentheses, and
+/// write $- for zero.
 std::optional<Cell> dressed_number(std::string_view text, char decimal) {
   bool negative = take_minus(text);
   if (!negative) take_front(text, {"+"});
@@ -162,6 +163,7 @@ std::optional<Cell> dressed_number(std::string_view text, char decimal) {
     while (!take_space(text).empty()) continue;
     negative = negative || take_minus(text);
     loss = loss || !take_front(text, {"("}).empty();
+    if (negative && !loss && text.empty()) return Cell{Cell::unmarked, false, unit};
   }
   std::string spelling;
   const std::optional<Cell::Kind> grouped = take_groups(text, spelling);
@@ -190,7 +192,7 @@ Cell classify(std::string_view field, char decimal) {
   if (field.empty()) return {Cell::missing};
   std::optional<Cell> cell = plain_number(field, decimal);
   // The longest start before a digit is like `-US$   (`, padded to a column's width.
-  if (!cell && std::ranges::any_of(field.substr(0, 32), is_digit))
+  if (!cell && (field.ends_with('-') || std::ranges::any_of(field.substr(0, 32), is_digit)))
     cell = dressed_number(field, decimal);
   if (!cell) return {std::ranges::count(blanks, field) > 0 ? Cell::missing : Cell::word};
   if (!std::isfinite(cell->value))

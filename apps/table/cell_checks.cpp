@@ -36,6 +36,18 @@ class Checker {
     return first(kinds, [](const ColumnStatistics&) { return true; });
   }
 
+  std::string text(Place place) const {
+    Splitter splitter(file_.dialect.syntax);
+    const Record record = file_.record(place.row);
+    const std::span fields = file_.fields_again(splitter, record);
+    std::vector<std::string_view> cells(fields.begin(), fields.end());
+    if (file_.unpacking.has_vectors()) file_.unpacking.unpack(fields, cells);
+    const std::string_view cell = cells.at(place.column);
+    if (cell.find('\0') != npos)
+      refuse_nul(file_.source.name, record, file_.dialect.syntax.newline);
+    return std::string(cell);
+  }
+
   void refuse(Place place, const std::string& why) const {
     if (!place.found()) return;
     throw Error(file_.source.name + " line " + std::to_string(file_.line_of(place.row)) +
@@ -48,11 +60,12 @@ class Checker {
       const ColumnStatistics& found = statistics_[column];
       const auto [usual, other] = found.units;
       if (const Place place{other.row, column}; place.found())
-        refuse(place,
-               "has another unit than " + cite({usual.row, column}) + ". Convert them to one.");
+        refuse(place, "has another unit than " + cite({usual.row, column}) +
+                          ". Convert them to one, or leave the column out with --ignore.");
       if (usual.unit != unit_of("%") || found.with_unit == found.numbers()) continue;
       refuse({usual.row, column},
-             "is a percentage, but other numbers in the column are not. Write them all alike.");
+             "is a percentage, but other numbers in the column are not. Write them all alike, or "
+             "leave the column out with --ignore.");
     }
   }
 
@@ -101,12 +114,17 @@ class Checker {
   }
 
  private:
-  /// 0 unless a cell shows that thousands are grouped. Money has no third decimal, so there any
-  /// decimal mark shows it, and a comma does but for fuel in euros.
+  static bool is_money(const ColumnStatistics& found) {
+    return found.units[0].unit != 0 && found.units[0].unit != unit_of("%");
+  }
+
+  /// 0 unless a cell shows that thousands are grouped. Beside a sum of money with cents, any with
+  /// three digits after a mark does, and so does a comma in a currency that is written with a
+  /// point.
   char mark_beside_groups(bool has_decimal_comma) const {
-    const auto is_money = [](const ColumnStatistics& found) {
-      return found.units[0].unit != 0 && found.units[0].unit != unit_of("%");
-    };
+    constexpr std::array with_point{unit_of("$"),  unit_of("US$"), unit_of("£"),
+                                    unit_of("¥"),  unit_of("￥"),  unit_of("円"),
+                                    unit_of("元"), unit_of("₹"),   unit_of("₩")};
     const auto money_with = [&](Cell::Kind mark) {
       return [=](const ColumnStatistics& found) {
         return is_money(found) && found.counts.at(mark) > 0;
@@ -117,7 +135,7 @@ class Checker {
       return ',';
     const auto like_dollars = [&](const ColumnStatistics& found) {
       return money_with(Cell::point)(found) ||
-             (is_money(found) && !has_decimal_comma && found.units[0].unit != unit_of("€"));
+             (!has_decimal_comma && std::ranges::count(with_point, found.units[0].unit) > 0);
     };
     return first({Cell::grouped_point}).found() ||
                    first({Cell::comma_or_group}, like_dollars).found()
@@ -125,16 +143,20 @@ class Checker {
                : 0;
   }
 
-  /// Of a column whose points all have three digits after them. A program that writes 987 for
-  /// 987.000 also writes 12.04 for 12.040, so whole numbers beside them are suspect. Between commas
-  /// or spaces, a few such may still be chance.
+  /// Of a column whose points all have three digits after them, which money's seldom do. A program
+  /// that writes 987 for 987.000 also writes 12.04 for 12.040, so whole numbers beside them are
+  /// suspect. Without the semicolons of a European sheet, a few may be chance, or codes such as -1.
   bool may_be_grouped(const ColumnStatistics& found) const {
     constexpr std::size_t beyond_chance = 8;
     const char delimiter = file_.dialect.syntax.delimiter;
-    if (found.units[0].unit == unit_of("€")) return true;
-    return found.counts[Cell::unmarked] > 0 && found.narrowing.magnitude() < 1000 &&
-           ((delimiter != ',' && delimiter != spaces) ||
-            found.counts[Cell::point_or_group] >= beyond_chance);
+    const std::size_t whole = found.counts[Cell::unmarked];
+    if (is_money(found)) return true;
+    if (whole == 0 || found.narrowing.magnitude() >= 1000) return false;
+    if (delimiter == ';') return true;
+    const bool many = found.counts[Cell::point_or_group] >= beyond_chance;
+    const auto column = static_cast<std::size_t>(&found - statistics_.data());
+    const bool large = classify(text({found.first_row[Cell::unmarked], column})).value >= 10;
+    return large ? many || delimiter == '\t' : many && 4 * whole >= found.numbers();
   }
 
   void refuse_both(Place comma, Place point, const std::string& remedy) const {
@@ -148,16 +170,9 @@ class Checker {
 
   std::string quote(Place place) const {
     constexpr std::size_t room = 40;
-    Splitter splitter(file_.dialect.syntax);
-    const Record record = file_.record(place.row);
-    std::vector<std::string_view> cells = splitter.split(record);
-    if (file_.unpacking.has_vectors())
-      file_.unpacking.unpack(file_.fields_again(splitter, record), cells);
-    const std::string_view text = cells.at(place.column);
-    if (text.find('\0') != std::string_view::npos)
-      refuse_nul(file_.source.name, record, file_.dialect.syntax.newline);
-    if (text.empty()) return "an empty cell";
-    return '"' + std::string(text.substr(0, room)) + (text.size() > room ? "...\"" : "\"");
+    const std::string cell = text(place);
+    if (cell.empty()) return "an empty cell";
+    return '"' + cell.substr(0, room) + (cell.size() > room ? "...\"" : "\"");
   }
 
   const TextFile& file_;
@@ -170,8 +185,12 @@ class Checker {
 char check_cells(const TextFile& file, const TableStatistics& statistics, const Picks& picks,
                  const ReadOptions& options) {
   const Checker checker(file, statistics, picks);
-  checker.refuse(checker.first({Cell::word}),
-                 "is not a number. Correct it, or leave the column out with --ignore.");
+  if (const Place word = checker.first({Cell::word}); word.found()) {
+    checker.refuse(word,
+                   checker.text(word) == "..."
+                       ? cut_short
+                       : "is not a number. Correct it, or leave the column out with --ignore.");
+  }
   checker.refuse(checker.first({Cell::infinite}), "is not a finite number.");
   checker.check_units();
   const char decimal = checker.check_marks(options.decimal);

@@ -7,17 +7,6 @@
 #include "apps/table/text_fields.hpp"
 
 namespace coexec::table {
-namespace {
-
-/// Whose first column is the one that is meant.
-BinaryLayout layout_from(const BinaryFile& file, std::size_t column) {
-  if (column >= file.layout.columns) return file.others.at(column - file.layout.columns).layout;
-  BinaryLayout layout = file.layout;
-  layout.offset += column * layout.column_step;
-  return layout;
-}
-
-}  // namespace
 
 std::vector<std::string> column_names(const Table& file) {
   if (file.text) return file.text->dialect.names;
@@ -72,7 +61,7 @@ void for_cells(const Runtime& runtime, const Table& file, std::size_t column,
                         });
     return;
   }
-  const BinaryLayout layout = layout_from(*file.binary, column);
+  const BinaryLayout layout = layout_of_column(*file.binary, column);
   const char* first = file.binary->source.bytes.data() + layout.offset;
   in_steps(runtime, layout.rows, step_of(layout.row_step), [&](Range some) {
     for (std::size_t row = some.begin; row < some.end; ++row)
@@ -83,7 +72,7 @@ void for_cells(const Runtime& runtime, const Table& file, std::size_t column,
 std::optional<CellType> declared_type(const Table& file, std::size_t column) {
   if (file.columnar) return file.columnar->fields()[column].cell_type;
   if (file.text) return std::nullopt;
-  const Element element = layout_from(*file.binary, column).element;
+  const Element element = layout_of_column(*file.binary, column).element;
   if (element.real()) return CellType::float64;
   return element.kind == 'u' && element.bytes == 8 ? CellType::uint64 : CellType::int64;
 }

@@ -39,23 +39,25 @@ void add_attribute(std::string_view line, Declarations& declared) {
                              !starts_with_word(words[2], "integer"));
 }
 
-/// A label, and then `index:value` with rising indices. Times of day do not count.
+/// Labels, and then `index:value`. It makes one `sure` unless it might hold a few times.
 bool is_libsvm_row(std::span<const std::string_view> fields, bool& sure) {
-  if (fields.empty() || fields[0].find_first_not_of("0123456789+-.,eE") != npos) return false;
-  std::optional<std::size_t> last;
-  for (const std::string_view field : fields.subspan(1)) {
+  constexpr std::size_t most_times = 4;
+  std::size_t pairs = 0;
+  for (const std::string_view field : fields) {
     if (field.starts_with('#')) break;
-    if (field.starts_with("qid:")) continue;
+    if (field.starts_with("qid:") ||
+        (pairs == 0 && field.find_first_not_of("0123456789+-.,eE") == npos))
+      continue;
     const std::size_t colon = field.find(':');
-    const std::optional<std::size_t> index = count_in(field.substr(0, colon));
-    if (colon == npos || index <= last || !classify(field.substr(colon + 1)).numeric())
-      return false;
-    const bool a_time =
-        *index <= 24 && field.size() == colon + 3 && count_in(field.substr(colon + 1));
-    sure = sure || (last && !a_time);
-    last = index;
+    if (colon == npos || !count_in(field.substr(0, colon))) return false;
+    const std::string_view value = field.substr(colon + 1);
+    if (!classify(value).numeric()) return false;
+    const std::string_view whole = value.substr(0, value.find('.'));
+    ++pairs;
+    sure = sure || pairs > most_times || whole.size() != 2 || count_in(whole).value_or(60) >= 60;
   }
-  return true;
+  // A table may have one column of ratios, but then it has more than a label before them.
+  return pairs == 0 || fields.size() < 2 || fields[1].find(':') != npos;
 }
 
 }  // namespace
@@ -109,20 +111,27 @@ std::optional<Declarations> declared_counts(const Sample& sample, std::string_vi
 }
 
 void refuse_other_formats(const std::string& name, std::string_view text) {
-  constexpr std::size_t enough_rows = 20;
   const std::string_view head = text.substr(0, 4096);
   const std::size_t brace = head.find_first_not_of("[ \t\r\n");
-  if (brace != npos && head[brace] == '{' &&
-      head.substr(std::min(head.size(), head.find_first_not_of(" \t\r\n", brace + 1)))
-          .starts_with('"') &&
-      head.find("\":") != npos) {
+  const std::size_t key =
+      brace != npos && head[brace] == '{' ? head.find_first_not_of(" \t\r\n", brace + 1) : npos;
+  if (key != npos && (head[key] == '"' || head[key] == '\'') &&
+      head.find(std::string{head[key], ':'}) != npos) {
     throw Error(name +
-                " is JSON with named fields, which coexec does not read as a table. Save it as CSV "
-                "or Parquet.");
+                " is JSON, or the like, with named fields, which coexec does not read as a table. "
+                "Save it as CSV or Parquet.");
   }
   if (starts_with_word(head, "%%MatrixMarket"))
     throw Error(name + " is a Matrix Market file, which coexec does not read. Save it as .npy.");
+  if (starts_wrapped_list(text.substr(0, text.substr(0, longest_line).find(newline_of(text))))) {
+    throw Error(name +
+                " has rows in brackets that run over several lines, as NumPy prints long ones. "
+                "Save the array with numpy.save or numpy.savetxt.");
+  }
+}
 
+void refuse_libsvm(const std::string& name, std::string_view text) {
+  constexpr std::size_t enough_rows = 20;
   const Syntax syntax{
       .delimiter = spaces, .newline = newline_of(text), .quoting = Quoting::none, .comment = '#'};
   Records records(name, text, syntax);
@@ -135,7 +144,7 @@ void refuse_other_formats(const std::string& name, std::string_view text) {
   if (!sure) return;
   throw Error(name +
               " is in the sparse format of LIBSVM and SVMlight, and coexec reads only dense data. "
-              "Save it as CSV or .npy.");
+              "Save it as CSV or .npy or, if it is a table, choose its numbers with --columns.");
 }
 
 }  // namespace coexec::table

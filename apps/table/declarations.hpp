@@ -20,7 +20,8 @@ std::optional<Declarations> arff_declarations(const std::string& name, std::stri
 /// A first line with the counts of rows and values. A row may have a word before its values.
 std::optional<Declarations> declared_counts(const Sample& sample, std::string_view text);
 
-/// Throws if the text is JSON, or a sparse matrix in LIBSVM's or Matrix Market's format.
+/// Throws if the text is JSON, a Matrix Market file, or an array whose rows are wrapped.
 void refuse_other_formats(const std::string& name, std::string_view text);
+void refuse_libsvm(const std::string& name, std::string_view text);
 
 }  // namespace coexec::table

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "apps/table/declarations.hpp"
+#include "apps/table/numeric_header.hpp"
 #include "apps/table/preamble.hpp"
 #include "apps/table/readings.hpp"
 
@@ -45,6 +46,7 @@ List usual_list(const Sample& sample, SampledRows rows, std::size_t column) {
     usual.bracketed = usual.bracketed || list->bracketed;
     usual.real = usual.real || list->real;
   }
+  usual.regular = 10 * sizes[usual.size] >= 9 * filled;
   return 2 * sizes[usual.size] > filled ? usual : List();
 }
 
@@ -79,6 +81,13 @@ Dialect as_declared(const Source& source, Declarations declared) {
   const Sample sample =
       take_sample(source.name, declared.body, declared.syntax, declared.first_line);
   Dialect dialect = dialect_of(source, declared.body, sample, 0);
+  // ARFF may end each row with its weight.
+  if (sample.columns == declared.names.size() + 1 &&
+      sample.records[0].fields.back().starts_with('{')) {
+    declared.names.emplace_back("instance weight");
+    declared.is_text.push_back(true);
+    dialect.lists.back() = {};
+  }
   if (sample.columns != declared.names.size()) {
     throw Error(source.name + " declares " + std::to_string(declared.names.size()) +
                 " columns, but its rows have " + std::to_string(sample.columns));
@@ -98,12 +107,14 @@ void take_hashed_rows(const Source& source, const Sample& sample, const Preamble
   if (preamble.header != nullptr)
     last_heading = std::max(last_heading, preamble.header->record.line);
   Records lines(source.name, {}, dialect.syntax);
-  for (const Record& record : sample.hashed) {
+  for (const SampledRecord& line : sample.hashed) {
+    const Record& record = line.record;
     if (record.line >= dialect.first_line) return;
-    if (record.line > last_heading && lines.has_shape(record.text)) {
+    if (record.line > last_heading && lines.is_hashed_row(record.text) &&
+        !is_remote(sample, line)) {
       dialect.body = {record.text.begin(), dialect.body.end()};
       dialect.first_line = record.line;
-    } else if (lines.has_shape(record.text.substr(1))) {
+    } else if (lines.has_shape(record) || lines.has_shape({record.text.substr(1)})) {
       dialect.oddities.note(Oddities::commented_row, record.line);
     }
   }
@@ -118,11 +129,14 @@ void explain(const Runtime& runtime, const std::string& name, const Reading& rea
     return std::to_string(record.record.line);
   };
   if (reading.rival != 0) {
-    say(std::string("cut the lines at spaces, with decimal commas. Use --delimiter '") +
+    say(std::string("cut the lines at spaces, so commas are parts of numbers. Use --delimiter '") +
         reading.rival + "' if they are to be cut there.");
   }
   const SampledRecord* header = preamble.header;
-  if (header != nullptr && header->numbers >= header->words && !options.header.has_value())
+  if (header != nullptr && !options.header.has_value() &&
+      2 * std::ranges::count_if(
+              header->fields, [](const std::string& field) { return classify(field).numeric(); }) >=
+          static_cast<std::ptrdiff_t>(header->numbers + header->words))
     say("took the numbers on line " + line_of(*header) + " as a header (see --no-header)");
   const std::string first = line_of(reading.sample.records[preamble.start]);
   if (preamble.may_number)
@@ -146,6 +160,7 @@ Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& o
   if (auto declared = arff_declarations(source.name, text))
     return as_declared(source, std::move(*declared));
   refuse_other_formats(source.name, text);
+  if (options.columns.empty() && options.ignore.empty()) refuse_libsvm(source.name, text);
 
   const Reading reading = best_reading(source.name, text, options);
   const Sample& sample = reading.sample;

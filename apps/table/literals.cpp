@@ -42,6 +42,16 @@ bool in_brackets(std::string_view text) {
   return text.size() >= 2 && opens(text.front()) && closes(text.back());
 }
 
+/// From the bracket on, in `array([1, 2])` or `x = [[1, 2],`.
+std::string_view without_call(std::string_view text) {
+  const std::size_t first =
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.");
+  if (first == npos) return text;
+  const std::string_view rest = text.substr(first);
+  if (rest.starts_with(" = [")) return rest.substr(3);
+  return rest.starts_with("([") ? rest : text;
+}
+
 }  // namespace
 
 void split_literals(std::string_view text, char delimiter, std::vector<std::string_view>& fields) {
@@ -73,12 +83,10 @@ std::optional<std::string_view> inside_brackets(std::string_view line) {
     if ((line = trimmed(line)).ends_with(',')) line = trimmed(line.substr(0, line.size() - 1));
   };
   tidy();
+  if (const std::size_t note = line.rfind("], dtype="); note != npos)
+    line = line.substr(0, note + 1);
+  line = without_call(line);
   int open = walk(line, [](std::size_t, int) {});
-  // As in `array([[1, 2],`.
-  if (open > 0) {
-    const std::size_t first = line.find_first_of("[({");
-    if (line.substr(0, first).find_first_of(",;0123456789") == npos) line.remove_prefix(first);
-  }
   for (; open > 0 && !line.empty() && opens(line.front()); --open, tidy()) line.remove_prefix(1);
   for (; open < 0 && !line.empty() && closes(line.back()); ++open, tidy()) line.remove_suffix(1);
   if (line.empty()) return line;
@@ -94,12 +102,29 @@ std::optional<std::string_view> inside_brackets(std::string_view line) {
   return line;
 }
 
+std::string_view before_comment(std::string_view line, char mark) {
+  std::size_t end = line.find(mark) == npos ? line.size() : npos;
+  if (end == npos)
+    walk(line, [&](std::size_t at, int) { end = std::min(end, line[at] == mark ? at : npos); });
+  return line.substr(0, end);
+}
+
+bool starts_wrapped_list(std::string_view line) {
+  line = without_call(trimmed(line));
+  return line.substr(0, 2).find('[') != npos &&
+         line.find_first_not_of("([0123456789+-.,e \t") == npos &&
+         line.find_first_of("0123456789") < line.find_last_of(", \t");
+}
+
 void append_items(std::string_view cell, std::vector<std::string_view>& items) {
   constexpr std::string_view white = " \t\r\n";
   const auto tidy = [&](std::string_view text) {
     text.remove_prefix(std::min(text.size(), text.find_first_not_of(white)));
     return text.substr(0, text.find_last_not_of(white) + 1);
   };
+  if (const std::string_view call = without_call(cell);
+      call.starts_with("([") && call.ends_with(')'))
+    cell = call.substr(1, call.rfind(']'));
   while (in_brackets(cell)) cell = tidy(cell.substr(1, cell.size() - 2));
   const std::string_view separators = cell.find(';') != npos   ? ";"
                                       : cell.find('|') != npos ? "|"
@@ -116,9 +141,10 @@ void append_items(std::string_view cell, std::vector<std::string_view>& items) {
 std::optional<List> as_list(std::string_view cell) {
   std::vector<std::string_view> items;
   append_items(cell, items);
-  List list{items.size(), in_brackets(cell)};
+  List list{items.size(), in_brackets(without_call(cell))};
   std::size_t numbers = 0;
   for (const std::string_view item : items) {
+    if (item.find_first_of("[]") != npos) return std::nullopt;
     const Cell value = classify(item);
     // Telephone numbers and codes have these.
     const bool padded = item.starts_with('+') || (item.size() > 1 && item[0] == '0');

@@ -16,7 +16,7 @@ struct Traits {
       const Cell& cell = record.cells[column];
       if (!cell.numeric()) continue;
       whole = whole && cell.kind == Cell::unmarked;
-      counts = counts && cell.value == static_cast<double>(values.size());
+      counts = counts && whole && cell.value == static_cast<double>(values.size());
       values.push_back(cell.value);
     }
     for (std::size_t i = 1; i < values.size(); ++i) {
@@ -56,30 +56,58 @@ bool is_odd_word(const std::string& word, const RowsBelow& rows, std::size_t col
                                     (!has_digit(word) && std::ranges::all_of(others, has_digit)));
 }
 
+/// As a row's number does.
+bool counts_on(double value, const RowsBelow& rows, std::size_t column) {
+  return rows.size() > 2 && std::ranges::all_of(rows, [&](const SampledRecord* row) {
+           return row->cells[column].value == ++value;
+         });
+}
+
+RowsBelow rows_below(const Sample& sample, const SampledRecord& line) {
+  RowsBelow rows;
+  for (const SampledRecord& record : sample.records) {
+    if (sample.is_row(record) && record.record.line > line.record.line) rows.push_back(&record);
+  }
+  return rows;
+}
+
+/// Those in which both the line and the table have numbers.
+std::vector<std::size_t> number_columns(const Sample& sample, const SampledRecord& line) {
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < std::min(sample.columns, line.cells.size()); ++column) {
+    if (line.cells[column].numeric() && sample.syntax.shape[column] == Content::numbers)
+      columns.push_back(column);
+  }
+  return columns;
+}
+
+bool mostly_beyond(double widths, const Sample& sample, const SampledRecord& line) {
+  const RowsBelow rows = rows_below(sample, line);
+  const std::vector<std::size_t> columns = number_columns(sample, line);
+  return 2 * std::ranges::count_if(columns,
+                                   [&](std::size_t column) {
+                                     return remoteness(line.cells[column].value, rows, column) >
+                                            widths;
+                                   }) >
+         std::ssize(columns);
+}
+
 }  // namespace
+
+bool is_remote(const Sample& sample, const SampledRecord& line) {
+  return mostly_beyond(10, sample, line);
+}
 
 Unlikeness unlikeness(const Sample& sample, std::size_t at) {
   const SampledRecord& line = sample.records[at];
-  RowsBelow rows;
-  for (const SampledRecord& record : std::span(sample.records).subspan(at + 1)) {
-    if (sample.is_row(record)) rows.push_back(&record);
-  }
-  std::vector<std::size_t> columns;
-  std::set<double> distinct;
-  std::size_t far = 0;
-  std::size_t very_far = 0;
+  const RowsBelow rows = rows_below(sample, line);
+  const std::vector<std::size_t> columns = number_columns(sample, line);
+  if (columns.empty() || counts_on(line.cells[columns[0]].value, rows, columns[0])) return {};
   bool odd_word = false;
   for (std::size_t column = 0; column < sample.columns; ++column) {
-    const Cell& cell = line.cells[column];
-    if (cell.kind == Cell::word) odd_word |= is_odd_word(line.fields[column], rows, column);
-    if (!cell.numeric() || sample.syntax.shape[column] != Content::numbers) continue;
-    columns.push_back(column);
-    distinct.insert(cell.value);
-    const double widths = remoteness(cell.value, rows, column);
-    far += widths > 1 ? 1 : 0;
-    very_far += widths > 10 ? 1 : 0;
+    if (line.cells[column].kind == Cell::word)
+      odd_word |= is_odd_word(line.fields[column], rows, column);
   }
-  if (columns.size() < 2 || distinct.size() < columns.size()) return {};
 
   const Traits own(line, columns);
   std::vector<Traits> others;
@@ -87,11 +115,17 @@ Unlikeness unlikeness(const Sample& sample, std::size_t at) {
   const auto alone = [&](bool Traits::*trait) {
     return own.*trait && std::ranges::none_of(others, trait);
   };
+  // pandas names a single column 0.
+  if (columns.size() == 1) {
+    const bool odd =
+        own.counts && (alone(&Traits::whole) || remoteness(0, rows, columns[0]) > 0.05);
+    return {odd && sample.columns == 1 ? static_cast<double>(rows.size() + 1) : 1, true};
+  }
   // Any two numbers are in order and evenly spaced, and a pair is an outlier often enough.
   const bool several = columns.size() > 2;
   const std::array ways{odd_word,
-                        2 * far > columns.size(),
-                        several && 2 * very_far > columns.size(),
+                        mostly_beyond(1, sample, line),
+                        several && is_remote(sample, line),
                         several && alone(&Traits::whole),
                         alone(&Traits::in_order),
                         alone(&Traits::even),

@@ -13,6 +13,9 @@ struct Unlikeness {
   bool counts = false;    ///< They are 0, 1, 2 and so on.
 };
 
+/// Whether most of its numbers are far outside the ranges of the rows below it.
+bool is_remote(const Sample& sample, const SampledRecord& line);
+
 /// Of the sample's record `at`, beside the rows below it.
 Unlikeness unlikeness(const Sample& sample, std::size_t at);
 

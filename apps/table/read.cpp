@@ -1,9 +1,11 @@
 #include "apps/table/read.hpp"
 
+#include "apps/table/cells.hpp"
 #include "apps/table/columnar.hpp"
-#include "apps/table/records.hpp"
+#include "apps/table/columnar_source.hpp"
 #include "apps/table/safetensors.hpp"
 #include "apps/table/text.hpp"
+#include "apps/table/text_file.hpp"
 
 namespace coexec::table {
 namespace {
@@ -49,6 +51,17 @@ void refuse_if_not_text(const Source& source) {
              ".fbin, .u8bin, .i8bin or NU-MineBench .bin.");
 }
 
+Table read_rows(const Runtime& runtime, const Source& source, const ReadOptions& options) {
+  if (source.bytes.empty()) throw Error(source.name + " is empty");
+  if (source.columnar())
+    return load_gathered(runtime, gather_columnar(runtime, source, options), options);
+  if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks))
+    return read_binary(runtime, source, *layout, options);
+  if (is_safetensors(source)) return read_safetensors(runtime, source, options);
+  refuse_if_not_text(source);
+  return read_text(runtime, source, options);
+}
+
 }  // namespace
 
 Table read(const Runtime& runtime, const std::string& path, const ReadOptions& options) {
@@ -56,20 +69,32 @@ Table read(const Runtime& runtime, const std::string& path, const ReadOptions& o
 }
 
 Table read(const Runtime& runtime, const Source& source, const ReadOptions& options) {
-  if (source.bytes.empty()) throw Error(source.name + " is empty");
-  Table table;
-  if (source.columnar()) {
-    table = load_gathered(runtime, gather_columnar(runtime, source, options), options);
-  } else if (const std::optional<BinaryLayout> layout = binary_layout(source, *options.ranks)) {
-    table = read_binary(runtime, source, *layout, options);
-  } else if (is_safetensors(source)) {
-    table = read_safetensors(runtime, source, options);
-  } else {
-    refuse_if_not_text(source);
-    table = read_text(runtime, source, options);
-  }
+  Table table = read_rows(runtime, source, options);
   account_for_rows(runtime, table, options);
   return table;
+}
+
+Table read_column(const Runtime& runtime, const Table& file, std::size_t column,
+                  ReadOptions options) {
+  options.columns = std::to_string(column + 1);
+  options.ignore = options.label = options.id = options.weights = {};
+  options.expected = {file.columns, file.file_columns};
+  options.on_shape = nullptr;
+  options.keeps_narrow = false;
+  Table table;
+  if (file.binary) {
+    const BinaryLayout layout = layout_of_column(*file.binary, column);
+    table = {.name = file.name,
+             .columns = {{column_names(file)[column], column + 1}},
+             .first_file_row = file.first_file_row};
+    load_values(runtime, file.binary->source, layout, {0}, options, table);
+    return table;
+  }
+  if (file.text && file.text->decimal != 0) options.decimal = file.text->decimal;
+  table = read_rows(runtime, file.text ? file.text->source : file.columnar->source(), options);
+  if (table.columns.size() == 1) return table;
+  throw Error(file.name + ": column " + Column{column_names(file)[column], column + 1}.label() +
+              " has several values in a row");
 }
 
 void account_for_rows(const Runtime& runtime, Table& table, const ReadOptions& options) {

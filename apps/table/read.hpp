@@ -12,4 +12,8 @@ Table read(const Runtime& runtime, const Source& source, const ReadOptions& opti
 /// The last step of read(). Throws if no rows are left, and otherwise says how many were left out.
 void account_for_rows(const Runtime& runtime, Table& table, const ReadOptions& options);
 
+/// One column of a file that has been read with `keeps_cells`, as numbers, for the same rows of it.
+Table read_column(const Runtime& runtime, const Table& file, std::size_t column,
+                  ReadOptions options);
+
 }  // namespace coexec::table

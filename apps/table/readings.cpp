@@ -56,7 +56,7 @@ Sample with_likely_quotes(const std::string& name, std::string_view text, Syntax
   };
   if (by_lines.uniform() && std::ranges::all_of(by_lines.records, fits)) {
     by_lines.syntax.quoting = Quoting::unless_rows;
-    return by_lines;
+    return take_sample(name, text, by_lines.syntax);
   }
   syntax.quoting = Quoting::across_lines;
   return take_sample(name, text, syntax);
@@ -95,13 +95,25 @@ bool is_headed(const Sample& sample) {
   return !above.comment && above.fields.size() == sample.columns && above.words > 1;
 }
 
-/// In $1,000.50 the comma is no delimiter.
-bool is_column_of_money(const Sample& sample) {
-  const auto first = std::ranges::find_if(sample.records, &SampledRecord::numbers);
-  return std::all_of(first, sample.records.end(), [](const SampledRecord& record) {
-    return record.cells.size() == 1 && record.cells[0].kind != Cell::word &&
-           (record.cells[0].unit != 0 || record.cells[0].kind == Cell::missing);
-  });
+/// Numbers with spaces between them, as a part of a line that should be cut at spaces would be.
+bool is_run(const std::string& field, char delimiter) {
+  if (field.find_first_of(" \t") == npos || (delimiter != ',' && classify(field).numeric()))
+    return false;
+  std::vector<std::string_view> parts;
+  split_literals(field, spaces, parts);
+  return field.find_first_not_of("0123456789+-.,eE \t") == npos ||
+         std::ranges::all_of(parts, [](std::string_view part) { return classify(part).numeric(); });
+}
+
+/// Whether tabs and spaces both separate fields, in the header and the first row alike.
+bool mixes_white_space(const Sample& sample) {
+  const SampledRecord& row = *rows_of(sample).begin();
+  const auto words = [](const SampledRecord& record) {
+    std::vector<std::string_view> parts;
+    split_literals(record.record.text, spaces, parts);
+    return parts.size();
+  };
+  return sample.syntax.delimiter == '\t' && words(row) == words(*std::prev(&row));
 }
 
 /// Whether this reading is plainly the right one: the header agrees with it, or it cuts every
@@ -115,18 +127,17 @@ bool settles(const Sample& sample) {
       sample.columns - (sample.syntax.delimiter == '\t' && row.cells[0].kind == Cell::list
                             ? std::ranges::count(row.fields, "")
                             : 0);
-  if (filled <= 1) return is_column_of_money(sample);
-  if (is_headed(sample)) return true;
-  const auto is_run = [](const std::string& field) {
-    return field.find_first_not_of("0123456789+-.,eE \t") == npos &&
-           field.find_first_of(" \t") != npos;
+  if (filled <= 1) return false;
+  if (is_headed(sample) && !mixes_white_space(sample)) return true;
+  const auto is_a_run = [&](const std::string& field) {
+    return is_run(field, sample.syntax.delimiter);
   };
   const auto first = std::ranges::find_if(sample.records, [](const SampledRecord& record) {
     return !record.comment && record.fields.size() > 1;
   });
   return std::all_of(first, sample.records.end(), [&](const SampledRecord& record) {
-    return record.comment ||
-           (record.fields.size() == sample.columns && std::ranges::none_of(record.fields, is_run));
+    return record.comment || (record.fields.size() == sample.columns &&
+                              std::ranges::none_of(record.fields, is_a_run));
   });
 }
 
@@ -145,6 +156,32 @@ bool has_decimal_commas(const Sample& spaced, char rival) {
   return balance > 0;
 }
 
+/// Whether each line is one number such as $1,000.50 or 96 363,29, which `cut` would tear in two.
+/// Throws if it may be either.
+bool is_one_number_a_line(const std::string& name, const Sample& whole, const Sample& cut,
+                          char decimal) {
+  if (whole.columns != 1 || cut.columns <= 1 || rows_of(cut).empty() || is_headed(cut))
+    return false;
+  const auto first = std::ranges::find_if(whole.records, &SampledRecord::numbers);
+  bool unit = false;
+  bool groups = false;
+  for (const SampledRecord& record : std::span(first, whole.records.end())) {
+    if (record.comment) continue;
+    const Cell& cell = record.cells.at(0);
+    if (cell.kind == Cell::word || cell.kind == Cell::list) return false;
+    unit = unit || cell.unit != 0;
+    groups = groups || cell.kind == Cell::grouped_point || cell.kind == Cell::grouped_comma;
+  }
+  const bool named = first != whole.records.begin() && !std::prev(first)->comment;
+  if (!unit && !(groups && (named || decimal != 0))) return false;
+  if ((unit && groups) || decimal != 0 || !cut.uniform()) return true;
+  const char delimiter = cut.syntax.delimiter;
+  throw Error(name + " line " + std::to_string(first->record.line) + ": \"" + first->fields[0] +
+              "\" may be one number or several. Use --delimiter tab for one, or --delimiter " +
+              (delimiter == spaces ? "space" : std::string{'\'', delimiter, '\''}) +
+              " for several.");
+}
+
 }  // namespace
 
 Reading best_reading(const std::string& name, std::string_view text, const ReadOptions& options) {
@@ -153,6 +190,7 @@ Reading best_reading(const std::string& name, std::string_view text, const ReadO
   const std::string delimiters =
       options.delimiter != 0 ? std::string{options.delimiter} : std::string("\t;,| ");
   std::optional<Sample> best;
+  std::optional<Sample> uncut;
   char rival = 0;
   std::exception_ptr failure;
   for (const bool literals : {false, true}) {
@@ -175,6 +213,7 @@ Reading best_reading(const std::string& name, std::string_view text, const ReadO
         if ((delimiter == ',' || delimiter == ';') && sample.columns > 1 && sample.uniform() &&
             !is_torn(sample))
           rival = delimiter;
+        if (delimiter == '\t' && sample.columns == 1) uncut = sample;
         if (!best || merit(sample) > merit(*best)) best = std::move(sample);
       } catch (const Error&) {
         failure = std::current_exception();
@@ -182,7 +221,10 @@ Reading best_reading(const std::string& name, std::string_view text, const ReadO
     }
   }
   if (failure && (!best || best->columns <= 1)) std::rethrow_exception(failure);
-  if (best->syntax.delimiter != spaces || rival == 0 || is_headed(*best)) return {std::move(*best)};
+  if (uncut && is_one_number_a_line(name, *uncut, *best, options.decimal))
+    return {std::move(*uncut)};
+  if (best->syntax.delimiter != spaces || rival == 0 || rows_of(*best).empty() || is_headed(*best))
+    return {std::move(*best)};
   if (!has_decimal_commas(*best, rival)) {
     throw Error(name + " has the same fields on every line whether it is cut at spaces or at '" +
                 rival + "'. Use --delimiter space or --delimiter '" + rival + "'.");

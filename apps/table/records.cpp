@@ -39,11 +39,11 @@ std::size_t Records::end_of_line(std::size_t from) const {
   return end;
 }
 
-bool Records::has_shape(std::string_view line) {
+bool Records::has_shape(const Record& line) {
   const std::vector<Content>& shape = syntax_.shape;
   if (shape.empty()) return false;
   if (!splitter_) splitter_.emplace(syntax_);
-  const std::span fields = splitter_->split({line, 0, true});
+  const std::span fields = splitter_->split(line);
   if (fields.size() < shape.size() ||
       !std::ranges::all_of(fields.subspan(shape.size()), &std::string_view::empty))
     return false;
@@ -58,11 +58,17 @@ bool Records::has_shape(std::string_view line) {
   return any;
 }
 
+bool Records::is_hashed_row(std::string_view line) {
+  const std::size_t last = line.rfind(syntax_.delimiter);
+  const bool prose = !syntax_.padded && last != npos && line.substr(last + 1).starts_with(' ');
+  return !prose && has_shape({line});
+}
+
 Records::Tally Records::rows_in(std::string_view lines) {
   Tally tally;
   for (std::size_t end = 0; end != npos; lines.remove_prefix(end == npos ? 0 : end + 1)) {
     const std::string_view line = lines.substr(0, end = lines.find(syntax_.newline));
-    if (has_shape(line)) {
+    if (has_shape({line, 0, true})) {
       ++tally.rows;
     } else if (!blank(line) && !starts_comment(line)) {
       ++tally.others;
@@ -83,11 +89,16 @@ bool Records::ends_field(std::size_t quote) const {
 
 // A part of the text that ends before `closing` gives the same answer, as it must: rows are found
 // in the whole, and parsed in pieces.
-bool Records::is_stray(std::size_t end, std::size_t closing) {
+bool Records::is_stray(std::size_t opening, std::size_t end, std::size_t closing) {
+  // A last field such as an address, whose few lines may look like rows by chance.
+  constexpr std::size_t few_lines = 3;
   if (syntax_.quoting == Quoting::within_lines) return true;
-  if (syntax_.quoting != Quoting::unless_rows || !has_shape(rest_.substr(0, end))) return false;
-  return closing == npos || !ends_field(closing) ||
-         rows_in(rest_.substr(0, rest_.find(syntax_.newline, closing))).others == 0;
+  if (syntax_.quoting != Quoting::unless_rows || !has_shape({rest_.substr(0, end), 0, true}))
+    return false;
+  if (closing == npos || !ends_field(closing)) return true;
+  const Tally lines = rows_in(rest_.substr(0, rest_.find(syntax_.newline, closing)));
+  const bool last_field = rest_.substr(opening, end - opening).find(syntax_.delimiter) == npos;
+  return lines.others == 0 && !(last_field && lines.rows <= few_lines);
 }
 
 // A quote opens a field only at its start: elsewhere it is an inch mark.
@@ -101,10 +112,11 @@ std::size_t Records::end_of_quoted_record(std::size_t end, Record& record) {
     while (before > 0 && rest_[before - 1] != delimiter && is_space(rest_[before - 1])) --before;
     const bool after_space = delimiter == spaces && before < at;
     if (before > 0 && rest_[before - 1] != delimiter && !after_space) continue;
+    const std::size_t opening = at;
     // Two quotes inside stand for one.
     while ((at = reach.find('"', at + 1)) != npos && rest_.substr(at + 1).starts_with('"')) ++at;
     if (at < end) continue;
-    if (end == first_end && is_stray(end, at)) {
+    if (end == first_end && is_stray(opening, end, at)) {
       record.stray_quote = true;
       oddities_.note(Oddities::stray_quote, line_);
       return end;
@@ -147,11 +159,11 @@ bool Records::starts_comment(std::string_view line) const {
 bool Records::is_comment(std::string_view line) {
   if (!starts_comment(line)) return false;
   if (syntax_.comment != 0) return true;
-  if (has_shape(line)) {
+  if (is_hashed_row(line)) {
     oddities_.note(Oddities::hash_row, line_);
     return false;
   }
-  if (has_shape(line.substr(1))) oddities_.note(Oddities::commented_row, line_);
+  if (has_shape({line.substr(1)})) oddities_.note(Oddities::commented_row, line_);
   return true;
 }
 

@@ -41,8 +41,10 @@ class Records {
   /// False at the end. Throws at a line that is too long, or a quote that cannot be right.
   bool next(Record& record, bool keep_comments = false);
   const Oddities& oddities() const { return oddities_; }
-  /// Whether it has a row's fields, and no word where a row has a number. Quotes count for nothing.
-  bool has_shape(std::string_view line);
+  /// Whether it has a row's fields, and no word where a row has a number.
+  bool has_shape(const Record& line);
+  /// The same for a line that starts with #, unless it is spaced as prose is and the rows are not.
+  bool is_hashed_row(std::string_view line);
 
  private:
   struct Tally {
@@ -54,7 +56,8 @@ class Records {
   std::size_t end_of_quoted_record(std::size_t end, Record& record);
   bool ends_field(std::size_t quote) const;
   /// Of a quote that is open at `end`, where its line ends.
-  bool is_stray(std::size_t end, std::size_t closing);
+  bool is_stray(std::size_t opening, std::size_t end, std::size_t closing);
+  /// As they stand, with quotes as characters.
   Tally rows_in(std::string_view lines);
   bool blank(std::string_view text) const;
   bool starts_comment(std::string_view line) const;

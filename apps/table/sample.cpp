@@ -68,7 +68,7 @@ Sample cut(Records records, const Syntax& syntax, bool hash_rows) {
           (as_data.fields.size() == width_above || is_spreadsheet_error(as_data.fields.at(0)));
       comment = !is_data && !(hash_rows && like_a_row(as_data));
       if (comment && like_a_row(as_data) && sample.hashed.size() < enough_rows)
-        sample.hashed.push_back(record);
+        sample.hashed.push_back(as_data);
     }
     // Only the last comment can be a header.
     if (comment && !sample.records.empty() && sample.records.back().comment)
@@ -91,7 +91,8 @@ Sample cut(Records records, const Syntax& syntax, bool hash_rows) {
   return sample;
 }
 
-/// A list, or a number with a unit, is a word unless its column has mostly such: 25% may be a name.
+/// A list is a word unless its column has mostly such. So is a name such as 25% or $10 in the first
+/// line that fits.
 void demote_odd_cells(Sample& sample) {
   const auto dressed = [](const Cell& cell) { return cell.unit != 0 || cell.kind == Cell::list; };
   std::vector<std::ptrdiff_t> balance(sample.columns);
@@ -101,12 +102,17 @@ void demote_odd_cells(Sample& sample) {
       balance[column] += dressed(cell) ? 1 : cell.numeric() ? -1 : 0;
     }
   }
+  bool first = true;
   for (SampledRecord& record : sample.records) {
     const bool fits = record.cells.size() == sample.columns;
     for (std::size_t column = 0; column < record.cells.size(); ++column) {
-      if (dressed(record.cells[column]) && (!fits || balance[column] <= 0))
-        record.cells[column] = {};
+      Cell& cell = record.cells[column];
+      const bool may_be_word =
+          cell.kind == Cell::list ||
+          (first && (cell.kind == Cell::unmarked || cell.unit == unit_of("%")));
+      if (dressed(cell) && (!fits || (may_be_word && balance[column] <= 0))) cell = {};
     }
+    first = first && (!fits || record.comment);
     count_cells(record);
   }
 }
@@ -145,6 +151,11 @@ Sample take_sample(const std::string& name, std::string_view text, const Syntax&
     sample = cut({name, text, syntax, line}, syntax, true);
   demote_odd_cells(sample);
   sample.syntax.shape = shape_of(sample);
+  sample.syntax.padded = std::ranges::any_of(sample.records, [&](const SampledRecord& row) {
+    return sample.is_row(row) && !row.record.text.starts_with('#') &&
+           (syntax.delimiter == spaces ||
+            row.record.text.find(std::string{syntax.delimiter, ' '}) != npos);
+  });
   return sample;
 }
 

@@ -25,8 +25,9 @@ struct Sample {
 
   Syntax syntax;
   std::vector<SampledRecord> records;
-  std::vector<Record> hashed;  ///< Comments above the table that have numbers, and may be rows.
-  std::size_t columns = 0;     ///< In most of the records that have numbers.
+  std::vector<SampledRecord>
+      hashed;               ///< Comments above the table that have numbers, and may be rows.
+  std::size_t columns = 0;  ///< In most of the records that have numbers.
 };
 
 /// `text` starts on line `line` of the file called `name`. The sample's syntax gains a shape.

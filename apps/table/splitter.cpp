@@ -13,6 +13,7 @@ Splitter::Splitter(const Syntax& syntax)
     : delimiter_(syntax.delimiter),
       quoting_(syntax.quoting),
       enclosed_(syntax.enclosed),
+      comments_follow_(syntax.comment == '%'),
       parser_(new csv_parser, [](csv_parser* parser) {
         csv_free(parser);
         delete parser;
@@ -24,6 +25,7 @@ Splitter::Splitter(const Syntax& syntax)
 }
 
 std::string_view Splitter::unwrapped(std::string_view record) const {
+  if (comments_follow_) return before_comment(record, '%');
   return enclosed_ ? inside_brackets(record).value_or(record) : record;
 }
 

@@ -27,6 +27,7 @@ class Splitter {
   char delimiter_;
   Quoting quoting_;
   bool enclosed_;
+  bool comments_follow_;  ///< As they may in ARFF.
   std::vector<std::string_view> fields_;
   std::string unquoted_;
   std::shared_ptr<csv_parser> parser_;

@@ -36,6 +36,7 @@ struct Syntax {
   /// they have the table's shape.
   char comment = 0;
   bool enclosed = false;       ///< Rows are in brackets.
+  bool padded = false;         ///< They have a space after a delimiter.
   std::vector<Content> shape;  ///< Of a row, once that is known.
 };
 

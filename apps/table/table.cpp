@@ -5,10 +5,11 @@
 
 namespace coexec::table {
 
-std::pair<const Table*, std::size_t> Table::place_of(std::size_t row) const {
-  std::size_t at = file_row(row);
-  const Table* file = this;
-  for (const Table& shard : shards) {
+namespace {
+
+std::pair<const Table*, std::size_t> place_in_file(const Table& table, std::size_t at) {
+  const Table* file = &table;
+  for (const Table& shard : table.shards) {
     file = &shard;
     if (at < shard.file_rows) break;
     at -= shard.file_rows;
@@ -16,12 +17,20 @@ std::pair<const Table*, std::size_t> Table::place_of(std::size_t row) const {
   return {file, at + file->first_file_row};
 }
 
+}  // namespace
+
+std::pair<const Table*, std::size_t> Table::place_of(std::size_t row) const {
+  return place_in_file(*this, file_row(row));
+}
+
+std::string Table::locate_in_file(std::size_t file_row) const {
+  const auto [file, at] = place_in_file(*this, file_row);
+  return file->name + (file->text ? " line " + std::to_string(file->text->line_of(at))
+                                  : " row " + std::to_string(at) + " (counting from 0)");
+}
+
 std::string Table::locate(std::optional<std::size_t> row, std::optional<std::size_t> column) const {
-  const auto [file, at] = row ? place_of(*row) : std::pair(this, std::size_t{0});
-  std::string place = file->name;
-  if (row)
-    place += file->text ? " line " + std::to_string(file->text->line_of(at))
-                        : " row " + std::to_string(at) + " (counting from 0)";
+  std::string place = row ? locate_in_file(file_row(*row)) : name;
   if (column) place += (row ? ", column " : " column ") + columns.at(*column).label();
   return place;
 }

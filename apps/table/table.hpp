@@ -68,6 +68,8 @@ struct Table {
   }
   /// The file that has a row, and which of its rows that is.
   std::pair<const Table*, std::size_t> place_of(std::size_t row) const;
+  /// Such as `sales.csv line 14`, for a row of the files, dropped or not.
+  std::string locate_in_file(std::size_t file_row) const;
   /// Such as `sales.csv line 14, column "price"`.
   std::string locate(std::optional<std::size_t> row, std::optional<std::size_t> column) const;
 

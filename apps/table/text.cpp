@@ -17,6 +17,7 @@ namespace {
   const Record record = file.record(row);
   refuse_nul(file.source.name, record, dialect.syntax.newline);
   const std::string place = file.source.name + " line " + std::to_string(record.line);
+  if (trimmed(record.text).starts_with("...")) throw Error(place + ": \"...\" " + cut_short);
   Splitter splitter(dialect.syntax);
   const std::span fields = splitter.split(record);
   std::vector<std::string_view> cells;
@@ -27,9 +28,11 @@ namespace {
     append_items(fields[*field], cells);
     throw Error(place + ", column " + Column{dialect.names[*field], *field + 1}.label() +
                 ": its list has " + std::to_string(cells.size()) + " values, but the others have " +
-                std::to_string(dialect.lists[*field].size));
+                std::to_string(dialect.lists[*field].size) +
+                ". Correct it, or leave the column out with --ignore.");
   }
-  const bool by_quotes = Records(file.source.name, {}, dialect.syntax).has_shape(record.text);
+  const bool by_quotes =
+      Records(file.source.name, {}, dialect.syntax).has_shape({record.text, 0, true});
   throw Error(place + " has " + std::to_string(fields.size()) +
               (fields.size() == 1 ? " field" : " fields") + ", but the table has " +
               std::to_string(dialect.names.size()) + " columns" +

@@ -7,8 +7,8 @@
 namespace coexec::table {
 namespace {
 
-/// Those of `picks` that are the data. Beside columns of numbers, pairs are places or intervals
-/// more often than vectors, and a few integers are tags or a colour.
+/// Those of `picks` that are the data. Beside columns of numbers, a short list is more often a
+/// place, a range, sizes, tags or a colour.
 Picks vectors_among(const Dialect& dialect, const Picks& picks) {
   const bool numbers = std::ranges::any_of(picks, [&](std::size_t field) {
     return dialect.syntax.shape[field] == Content::numbers && !dialect.declared_text[field] &&
@@ -18,8 +18,8 @@ Picks vectors_among(const Dialect& dialect, const Picks& picks) {
   Picks whole;
   for (const std::size_t field : picks) {
     const List& list = dialect.lists[field];
-    if (list.size >= (!numbers ? 1 : list.real ? 3 : 8))
-      (list.real ? real : whole).push_back(field);
+    const bool vector = list.regular && list.size >= (list.real && list.bracketed ? 3 : 8);
+    if (numbers ? vector : list.size > 0) (list.real ? real : whole).push_back(field);
   }
   return real.empty() ? whole : real;
 }

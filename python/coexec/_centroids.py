@@ -1,5 +1,6 @@
 """What the k-means estimators share."""
 
+import math
 import numbers
 import os
 import warnings
@@ -81,6 +82,8 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             self.passes_ = engine.take_passes()
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_, movements = best[:5]
         self._keep_seen(*best[5:])
+        weight = math.fsum(weights) if len(weights) else len(rows)
+        self._rms_distance = math.sqrt(self.inertia_ / weight)
         self._n_features_out = settings.k
         if self.verbose:
             for index, (number, movement) in enumerate(movements):
@@ -142,6 +145,7 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             list(getattr(self, "scale_", [])),
             getattr(self, "n_steps_", 0),
             list(getattr(self, "_counts", [])),
+            getattr(self, "_rms_distance", math.nan),
         )
 
     @classmethod
@@ -149,10 +153,10 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """A fitted model, from `save` or `coexec kmeans --model`. It has no `labels_`."""
         saved = parse_model(os.fspath(path), Path(path).read_bytes())
         centroids, doubles, metric, iterations, inertia, columns, file_columns = saved[:7]
-        means, scales, batches, weights = saved[7:]
+        means, scales, batches, weights, rms_distance = saved[7:]
         model = cls(len(centroids), metric=metric.name)
         model.cluster_centers_ = centroids.astype(np.float64 if doubles else np.float32)
-        model.n_iter_, model.inertia_ = iterations, inertia
+        model.n_iter_, model.inertia_, model._rms_distance = iterations, inertia, rms_distance
         model._n_features_out, model.n_features_in_ = centroids.shape
         model._keep_seen(batches, np.array(weights))
         model._source = columns, file_columns

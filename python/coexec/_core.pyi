@@ -88,11 +88,23 @@ def save_model(
     scales: list[float],
     batches: int,
     weights: list[float],
+    rms_distance: float,
     /,
 ) -> None: ...
 def parse_model(
     name: str, text: bytes, /
 ) -> tuple[
-    _Array, bool, Metric, int, float, _Columns, int, list[float], list[float], int, list[float]
+    _Array,
+    bool,
+    Metric,
+    int,
+    float,
+    _Columns,
+    int,
+    list[float],
+    list[float],
+    int,
+    list[float],
+    float,
 ]: ...
 def devices() -> list[tuple[str, str, str, int, int, bool]]: ...

@@ -75,7 +75,7 @@ class MiniBatchKMeans(Centroids):
         super().fit(X, y, sample_weight)
         if not self.compute_labels:
             del self.labels_
-            self.inertia_ = 0.0
+            self.inertia_, self._rms_distance = 0.0, np.nan
         return self
 
     def fit_predict(
@@ -117,6 +117,7 @@ class MiniBatchKMeans(Centroids):
             self.passes_ = engine.take_passes()
         self.cluster_centers_, self.labels_, self.inertia_ = centroids, labels, inertia
         self._keep_seen(*fit[5:])
+        self._rms_distance = np.nan
         self._n_features_out = settings.k
         if not self.compute_labels:
             del self.labels_

@@ -233,6 +233,12 @@ def digest(data):
     return hashlib.sha256(data).hexdigest()[:16]
 
 
+def as_released(file):
+    """A model has gained a key, on a line of its own. The rest of it is held to the byte."""
+    data = file.read_bytes()
+    return re.sub(rb'  "rms_distance": .*\n', b"", data) if file.name == "model.json" else data
+
+
 def released(section, name, today):
     """What the release gave. While recording, that is the first that is given today."""
     if RECORDING:
@@ -270,7 +276,7 @@ class Release(CommandTest):
         outputs = [] if "out/" in case else OUTPUTS[words[0]].split()
         report = self.run_afresh(*words, *outputs, *more)
         values = [pair for pair in walk(report) if pair[0] in RESULTS.split()]
-        today = {file.name: digest(file.read_bytes()) for file in (self.folder / "out").iterdir()}
+        today = {file.name: digest(as_released(file)) for file in (self.folder / "out").iterdir()}
         today["report"] = digest(json.dumps(values).encode())
         self.assertEqual(today, released("results", case, today))
         return report

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
 
 namespace coexec::cli {
 namespace {
@@ -20,9 +21,10 @@ void log(spdlog::level::level_enum level, const char* pattern, std::string_view 
   logger.log(level, printable(message));
 }
 
-/// Counts UTF-8 characters.
-std::size_t width(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
+/// Of the character that this byte starts, or 0. Those of East Asia, and emoji, take two places.
+std::size_t width_at(unsigned char byte) {
+  if ((byte & 0xc0) == 0x80) return 0;
+  return (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
 }
 
 }  // namespace
@@ -64,6 +66,17 @@ std::string printable(std::string_view text) {
   std::ranges::replace_if(
       safe, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, ' ');
   return safe;
+}
+
+std::size_t width(std::string_view text) {
+  return std::transform_reduce(text.begin(), text.end(), std::size_t{0}, std::plus(), width_at);
+}
+
+std::string shortened(std::string_view text, std::size_t room) {
+  if (width(text) <= room) return std::string(text);
+  std::size_t end = 0;
+  for (std::size_t used = 3; (used += width_at(text[end])) <= room;) ++end;
+  return std::string(text.substr(0, end)) + "...";
 }
 
 std::string tabulate(const std::vector<std::vector<std::string>>& rows) {

@@ -66,6 +66,7 @@ Options Job::listening(Options options) {
     // A shard may be read again in another precision.
     if (severity == Severity::notice && !said_.emplace(message).second) return;
     const bool asked_for = severity == Severity::info || severity == Severity::debug;
+    if (!asked_for) notices_.emplace_back(message);
     if (leads()) {
       if (asked_for || !quiet_) say(severity, message);
     } else if (severity != Severity::notice) {

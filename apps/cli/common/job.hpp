@@ -32,6 +32,8 @@ class Job {
   bool leads() const { return world_.rank() == 0; }
   table::Outputs& outputs() { return outputs_; }
   const std::vector<PassStats>& passes() const { return passes_; }
+  /// With the warnings, as they were given.
+  const std::vector<std::string>& notices() const { return notices_; }
   bool quiet() const { return quiet_ || !leads(); }
   /// Has each rank in turn add its `rows` to one file.
   void write_in_turn(const std::string& path, std::size_t rows,
@@ -64,6 +66,7 @@ class Job {
   double waited_so_far_ = 0;
   std::mutex speaking_;
   std::set<std::string> said_;
+  std::vector<std::string> notices_;
   bool quiet_;
   std::string trace_;
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();

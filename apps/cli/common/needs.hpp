@@ -21,10 +21,15 @@ inline Need labelling_need(table::Shape shape, double k) {
           chunk_need(shape) + k * 256 + open_pairs};
 }
 
+/// One set of the clusters' exact sums.
+inline double sums_need(table::Shape shape, double k, bool weighted) {
+  return k * shape.dims * (weighted ? 6 : 3) * shape.value_bytes * 2;
+}
+
 /// Also sums, candidates, and seeding's exact sum for each block of rows.
 inline Need fit_need(table::Shape shape, double k, bool weighted) {
   const double values = k * shape.dims;
-  const double sums = values * (weighted ? 6 : 3) * shape.value_bytes * 2;
+  const double sums = sums_need(shape, k, weighted);
   Need need = labelling_need(shape, k);
   need.least += values * 8;
   need.enough +=

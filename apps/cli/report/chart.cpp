@@ -7,13 +7,15 @@
 
 #include <fmt/core.h>
 
+#include "apps/cli/common/console.hpp"
 #include "apps/cli/report/page.hpp"
 
 namespace coexec::report {
 namespace {
 
-constexpr double width = 560;
-constexpr double top = 52;
+// A page scales these, down to a telephone's width.
+constexpr double width = 460;
+constexpr double letter = 6.6;
 constexpr double right = width - 24;
 constexpr double below = 46;
 
@@ -48,6 +50,12 @@ class Scale {
   double operator()(double value) const {
     return from_ + (along(value) - low_) / (high_ - low_) * (to_ - from_);
   }
+  /// With the digits that tell it from the next.
+  std::string label(double tick) const {
+    const double size = std::max(std::abs(low_), std::abs(high_));
+    const int digits = logarithmic_ ? 1 : static_cast<int>(std::log10(size / step_)) + 2;
+    return fmt::format("{:.{}g}", tick, std::max(digits, size < 1e6 ? 6 : 1));
+  }
   std::vector<double> ticks() const {
     std::vector<double> values;
     for (long i = 0; i <= std::min(20L, std::lround((high_ - low_) / step_)); ++i) {
@@ -68,16 +76,57 @@ class Scale {
   double step_ = 0;
 };
 
+double extent_of(const std::string& text) { return letter * static_cast<double>(cli::width(text)); }
+
+std::string fitted(const std::string& text, double room) {
+  return cli::shortened(text, static_cast<std::size_t>(room / letter));
+}
+
+/// The names of the colours, in as many lines as they need.
+struct Legend {
+  struct Key {
+    std::string name;
+    std::size_t colour = 0;
+    double x = 0;
+    double y = 0;
+  };
+
+  explicit Legend(const std::vector<std::string>& names) {
+    constexpr double margin = 8;
+    double x = width;
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      if (names[index].empty()) continue;
+      const std::string name = fitted(names[index], right - 24);
+      if (x + 14 + extent_of(name) > right) {
+        x = margin;
+        bottom += 16;
+      }
+      keys.push_back({name, index, x, bottom});
+      x += 28 + extent_of(name);
+    }
+  }
+
+  std::vector<Key> keys;
+  double bottom = 22;
+};
+
 class Canvas {
  public:
-  Canvas(const std::string& title, double height)
-      : bottom(height - below),
+  /// `height` is that of the plot alone.
+  Canvas(const std::string& title, const Legend& legend, double height)
+      : top(legend.bottom + 14),
+        bottom(top + height),
         svg_(fmt::format(
             R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
             R"(role="img" font-family="sans-serif" font-size="12"><title>{2}</title>)"
             R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
             R"(<text x="8" y="18" font-size="14" font-weight="bold">{2}</text>)",
-            width, height, escape(title))) {}
+            width, bottom + below, escape(fitted(title, 0.8 * width)))) {
+    for (const Legend::Key& key : legend.keys) {
+      box(key.x, key.y - 9, 10, 10, colour(key.colour));
+      text(key.x + 14, key.y, "start", key.name);
+    }
+  }
 
   void text(double x, double y, const char* anchor, const std::string& text, int turn = 0) {
     svg_ += fmt::format(
@@ -99,26 +148,25 @@ class Canvas {
     svg_ +=
         fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"/>)", x, y, radius, fill);
   }
-  void key(const std::string& name, const std::string& fill) {
-    if (name.empty() || key_at_ > right) return;
-    box(key_at_, 29, 10, 10, fill);
-    text(key_at_ + 14, 38, "start", name);
-    key_at_ += 28 + 6.5 * static_cast<double>(name.size());
-  }
   void x_axis(const Scale& scale, const std::string& name, double left) {
+    double free_from = 0;
     for (const double tick : scale.ticks()) {
       line(scale(tick), top, scale(tick), bottom, "#e4e4e4");
-      text(scale(tick), bottom + 16, "middle", fmt::format("{:.7g}", tick));
+      const std::string label = scale.label(tick);
+      const double half = extent_of(label) / 2;
+      if (scale(tick) - half < free_from || scale(tick) + half > width) continue;
+      text(scale(tick), bottom + 16, "middle", label);
+      free_from = scale(tick) + half + letter;
     }
-    text((left + right) / 2, bottom + 36, "middle", name);
+    text((left + right) / 2, bottom + 36, "middle", fitted(name, right - left));
   }
   std::string svg() const { return svg_ + "</svg>\n"; }
 
+  const double top;
   const double bottom;
 
  private:
   std::string svg_;
-  double key_at_ = 8;
 };
 
 }  // namespace
@@ -126,8 +174,11 @@ class Canvas {
 std::string plot(const std::string& title, const Axis& x, const Axis& y,
                  const std::vector<Series>& series) {
   constexpr double left = 76;
+  constexpr double height = 240;
   constexpr std::size_t most_markers = 40;
-  Canvas canvas(title, 340);
+  std::vector<std::string> names;
+  for (const Series& one : series) names.push_back(one.name);
+  Canvas canvas(title, Legend(names), height);
   std::vector<double> xs;
   std::vector<double> ys;
   for (const Series& one : series) {
@@ -137,18 +188,17 @@ std::string plot(const std::string& title, const Axis& x, const Axis& y,
     }
   }
   const Scale across(x, xs, left, right);
-  const Scale up(y, ys, canvas.bottom, top);
+  const Scale up(y, ys, canvas.bottom, canvas.top);
   canvas.x_axis(across, x.name, left);
   for (const double tick : up.ticks()) {
     canvas.line(left, up(tick), right, up(tick), "#e4e4e4");
-    canvas.text(left - 6, up(tick) + 4, "end", fmt::format("{:.5g}", tick));
+    canvas.text(left - 6, up(tick) + 4, "end", up.label(tick));
   }
-  canvas.text(14, (top + canvas.bottom) / 2, "middle", y.name, -90);
+  canvas.text(14, canvas.top + height / 2, "middle", fitted(y.name, height + 40), -90);
 
   for (std::size_t index = 0; index < series.size(); ++index) {
     const auto& [name, style, points] = series[index];
     const std::string ink = colour(index);
-    canvas.key(name, ink);
     std::string steps;
     for (const Point& point : points) {
       if (!across.shows(point.x) || !up.shows(point.low)) continue;
@@ -171,17 +221,17 @@ std::string plot(const std::string& title, const Axis& x, const Axis& y,
 
 std::string bars(const std::string& title, const std::string& unit,
                  const std::vector<std::string>& parts, const std::vector<Bar>& bars) {
-  constexpr double left = 120;
-  constexpr double pitch = 16;
-  Canvas canvas(title, top + below + pitch * static_cast<double>(bars.size()));
+  constexpr double pitch = 18;
+  double left = 40;
+  for (const Bar& bar : bars) left = std::clamp(extent_of(bar.name) + 14, left, width / 3);
+  Canvas canvas(title, Legend(parts), pitch * static_cast<double>(bars.size()));
   std::vector<double> totals;
   for (const Bar& bar : bars) totals.push_back(std::reduce(bar.parts.begin(), bar.parts.end()));
   const Scale across({}, totals, left, right);
   canvas.x_axis(across, unit, left);
-  for (std::size_t part = 0; part < parts.size(); ++part) canvas.key(parts[part], colour(part));
   for (std::size_t index = 0; index < bars.size(); ++index) {
-    const double y = top + pitch * static_cast<double>(index);
-    canvas.text(left - 6, y + 12, "end", bars[index].name);
+    const double y = canvas.top + pitch * static_cast<double>(index);
+    canvas.text(left - 6, y + 12, "end", fitted(bars[index].name, left - 8));
     double reached = 0;
     for (std::size_t part = 0; part < bars[index].parts.size(); ++part) {
       const double start = across(reached);

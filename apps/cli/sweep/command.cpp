@@ -78,8 +78,9 @@ Outcome SweepCommand::run(const World& /*world*/) {
   if (!std::ranges::all_of(finished, &sweep::Row::same_bytes)) {
     throw Error("runs that differ only in scheduling gave different results: see " + paths[0]);
   }
-  return {sweep::results_json(config, finished),
-          tabulate(sweep::results_cells(config, finished)) + "\nThe report is " + paths[2] + "\n"};
+  return {sweep::results_json(config, finished), tabulate(sweep::results_cells(config, finished)) +
+                                                     sweep::explain_noise(finished) +
+                                                     "\n\nThe report is " + paths[2] + "\n"};
 }
 
 }  // namespace

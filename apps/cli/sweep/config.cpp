@@ -98,11 +98,10 @@ Setting make_setting(const Json& config, const Json& swept, const std::string& p
     }
     if (!among(name, {"out", "json"})) words.push_back(word);
   }
-  // A file of centroids is looked for when the flag is read.
+  // These take words too: a column, or a method.
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
-    const bool file =
-        words[i] == "--weights" ||
-        (words[i] == "--init" && std::filesystem::is_regular_file(folder / words[i + 1]));
+    const bool file = among(words[i], {"--weights", "--init"}) &&
+                      std::filesystem::is_regular_file(folder / words[i + 1]);
     if (file) words[i + 1] = folder / words[i + 1];
   }
   cli::parse({setting.command}, std::move(words))->json = true;
@@ -156,7 +155,10 @@ void check_shape(const Json& config) {
 
 Config expand(const Json& json, const std::string& path, const cli::Command& sweep) {
   check_shape(json);
-  Config config{word_for(json.value("title", Json("Sweep of " + path))), json};
+  Config config{word_for(json.value("title", Json("Sweep of " + path))), {}, json};
+  for (const auto& [name, word] : sweep.given) {
+    if (!among(name, {"out", "json"})) config.flags += " " + word;
+  }
   config.repeats = count_of(json, "repeats", 1, config.repeats);
   config.warmups = count_of(json, "warmups", 0, config.warmups);
 

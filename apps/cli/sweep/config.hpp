@@ -19,6 +19,7 @@ struct Setting {
 
 struct Config {
   std::string title;
+  std::string flags;  ///< Those of `sweep` that override the options.
   Json source;
   std::vector<std::string> keys;  ///< The swept ones.
   std::vector<Setting> settings;

@@ -4,6 +4,7 @@
 
 #include "apps/cli/report/chart.hpp"
 #include "apps/cli/report/page.hpp"
+#include "apps/cli/report/words.hpp"
 #include "apps/cli/sweep/results.hpp"
 
 namespace coexec::sweep {
@@ -122,24 +123,55 @@ void add_trend(report::Page& page, std::span<const Row> rows, const std::string&
   page.figure(report::plot("Time saved against the device alone", across, {"%"}, savings));
 }
 
+/// The values that the runs' reports have for a key.
+std::string reported(std::span<const Row> rows, const char* key, const char* between) {
+  std::set<Json> values;
+  for (const Row& row : rows) {
+    for (const Json& value : row.typical().result[key]) values.insert(value);
+  }
+  std::string text;
+  for (const Json& value : values) {
+    text += (text.empty() ? "" : between) +
+            (value.is_number() ? report::counted(value) : word_for(value));
+  }
+  return text;
+}
+
+void add_setup(report::Page& page, const Config& config, std::span<const Row> rows) {
+  const Json& input = config.source["input"];
+  const Json options =
+      without(config.source.value("options", Json::object()),
+              [&](const std::string& key) { return std::ranges::count(config.keys, key) > 0; });
+  std::string swept;
+  for (const std::string& key : config.keys) swept += (swept.empty() ? "" : ", ") + key;
+  const std::string devices = reported(rows, "devices", "; ");
+  page.list(
+      {{"Job", word_for(config.source["command"]) +
+                   (options.empty() ? "" : " with " + name_of(options)) +
+                   (config.flags.empty() ? "" : "; from the command line," + config.flags)},
+       {"Data", fmt::format("{}: {} rows of {} columns, {}",
+                            input.is_string() ? word_for(input) : "generated blobs",
+                            reported(rows, "rows", " or "), reported(rows, "dims", " or "),
+                            reported(rows, "precision", " or "))},
+       {"Swept", swept.empty() ? "nothing" : swept},
+       {"Ran on", fmt::format("CPU threads: {}. Devices: {}", reported(rows, "threads", " or "),
+                              devices.empty() ? "none" : devices)}});
+}
+
 }  // namespace
 
 std::string report_page(const Config& config, std::span<const Row> rows) {
   constexpr std::size_t most_groups = 24;
   report::Page page(config.title);
-  std::set<std::string> devices;
-  for (const Row& row : rows) {
-    for (const Json& name : row.typical().result["devices"]) devices.insert(word_for(name));
-  }
-  std::string names;
-  for (const std::string& name : devices) names += (names.empty() ? "" : "; ") + name;
-  page.paragraph(
-      fmt::format("Devices: {}. Medians of up to {} interleaved runs; error bars span the least "
-                  "and the greatest. {}",
-                  names.empty() ? "none" : names, config.repeats,
-                  std::ranges::all_of(rows, &Row::same_bytes)
-                      ? "Runs that differ only in scheduling gave the same bytes."
-                      : "Some runs that differ only in scheduling gave DIFFERENT results."));
+  add_setup(page, config, rows);
+  if (!std::ranges::all_of(rows, &Row::same_bytes))
+    page.caution("Some runs that differ only in scheduling gave DIFFERENT results.");
+  page.paragraph(fmt::format(
+      "Medians of up to {} interleaved runs; error bars span the least and the greatest. {}{}",
+      config.repeats, explain_noise(rows),
+      std::ranges::all_of(rows, &Row::same_bytes)
+          ? " Runs that differ only in scheduling gave the same bytes."
+          : ""));
   page.table(results_cells(config, rows));
   for (const std::string& key : config.keys) {
     if (key != "split") add_trend(page, rows, key);

@@ -30,14 +30,20 @@ Json measures(const Row& row) {
           {"iterations_run", row.runs[0].result["iterations"]},
           {"inertia", row.runs[0].result["inertia"]},
           {"same_bytes", row.same_bytes},
-          {"lost_device", std::ranges::any_of(row.runs, &Run::lost_device)}};
+          {"lost_device", std::ranges::any_of(row.runs, &Run::lost_device)},
+          {"slowdown", row.slowdown},
+          {"within_noise", row.near_fastest}};
 }
+
+/// With ~ before it if it is within the noise.
+std::string marked(bool noise, const std::string& text) { return noise ? "~" + text : text; }
 
 }  // namespace
 
 Run Run::of(const cli::Job& job, const cli::Outcome& outcome) {
   Run run{.run = job.seconds(cli::Job::Phase::run), .digest = outcome.digest()};
-  for (const char* key : {"iterations", "inertia", "devices", "threads"})
+  for (const char* key :
+       {"iterations", "inertia", "devices", "threads", "rows", "dims", "precision"})
     run.result[key] = outcome.report.value(key, Json());
   const auto count = static_cast<double>(job.passes().size());
   for (const PassStats& pass : job.passes()) {
@@ -74,6 +80,10 @@ double Row::least() const { return std::ranges::min_element(runs, {}, &Run::pass
 
 double Row::greatest() const { return std::ranges::max_element(runs, {}, &Run::passes)->passes; }
 
+bool Row::overlaps(const Row& other) const {
+  return this != &other && least() <= other.greatest() && other.least() <= greatest();
+}
+
 Json without(const Json& swept, const std::function<bool(const std::string&)>& drop) {
   Json rest = Json::object();
   for (const auto& entry : swept.items()) {
@@ -89,27 +99,42 @@ Json without_split(const Json& swept) {
 std::vector<Row> compare(std::vector<Row> rows) {
   std::erase_if(rows, [](const Row& row) { return row.runs.empty(); });
   std::map<std::string, std::size_t> digests;
-  std::map<std::pair<std::string, std::string>, double> seconds;
+  std::map<std::string, const Row*> fastest;
+  std::map<std::pair<std::string, std::string>, const Row*> by_split;
+  const auto seconds = [](const Row* row) { return row->median(&Run::passes); };
+  const auto job_of = [](const Row& row) { return word_for(without(row.swept, only_schedules)); };
   for (Row& row : rows) {
-    const std::size_t first =
-        digests.emplace(word_for(without(row.swept, only_schedules)), row.runs[0].digest)
-            .first->second;
+    const std::size_t first = digests.emplace(job_of(row), row.runs[0].digest).first->second;
     row.same_bytes =
         std::ranges::all_of(row.runs, [&](const Run& run) { return run.digest == first; });
-    seconds[{word_for(without_split(row.swept)), word_for(row.swept.value("split", Json()))}] =
-        row.median(&Run::passes);
+    const Row*& best = fastest[job_of(row)];
+    if (best == nullptr || seconds(&row) < seconds(best)) best = &row;
+    by_split[{word_for(without_split(row.swept)), word_for(row.swept.value("split", Json()))}] =
+        &row;
   }
   for (Row& row : rows) {
-    const auto cpu = seconds.find({word_for(without_split(row.swept)), "0"});
-    const auto device = seconds.find({word_for(without_split(row.swept)), "100"});
-    const double own = row.median(&Run::passes);
-    if (device == seconds.end()) continue;
-    row.saved = 100 * (1 - own / device->second);
-    if (cpu == seconds.end()) continue;
-    row.speedup = std::min(cpu->second, device->second) / own;
-    row.efficiency = 1 / own / (1 / cpu->second + 1 / device->second);
+    const double own = seconds(&row);
+    const Row* best = fastest[job_of(row)];
+    row.slowdown = own > seconds(best) ? own / seconds(best) : 1;
+    row.near_fastest = row.overlaps(*best);
+    const Row* cpu = by_split[{word_for(without_split(row.swept)), "0"}];
+    const Row* device = by_split[{word_for(without_split(row.swept)), "100"}];
+    if (device == nullptr) continue;
+    row.saved = 100 * (1 - own / seconds(device));
+    row.near_device = row.overlaps(*device);
+    if (cpu == nullptr) continue;
+    const Row* faster = std::ranges::min(cpu, device, {}, seconds);
+    row.speedup = seconds(faster) / own;
+    row.near_faster_side = row.overlaps(*faster);
+    row.efficiency = 1 / own / (1 / seconds(cpu) + 1 / seconds(device));
   }
   return rows;
+}
+
+std::string explain_noise(std::span<const Row> rows) {
+  if (std::ranges::all_of(rows, [](const Row& row) { return row.runs.size() == 1; }))
+    return "With one run of each, no difference can be told from noise.";
+  return "A ~ marks a difference that is within the noise: the two settings' times overlap.";
 }
 
 Json results_json(const Config& config, std::span<const Row> rows) {
@@ -150,23 +175,29 @@ std::vector<std::vector<std::string>> results_cells(const Config& config,
                                                     std::span<const Row> rows) {
   std::vector<std::vector<std::string>> cells{config.keys};
   cells[0].insert(cells[0].end(), {"passes (s)", "spread", "start-up (s)", "planned r", "actual r",
-                                   "speed-up", "efficiency", "saved", ""});
+                                   "speed-up", "efficiency", "saved", "over fastest", ""});
   for (const Row& row : rows) {
     std::vector<std::string>& line = cells.emplace_back();
     for (const Json& value : row.swept) line.push_back(word_for(value));
     const double seconds = row.median(&Run::passes);
     const bool lost = std::ranges::any_of(row.runs, &Run::lost_device);
-    line.insert(line.end(), {fmt::format("{:.4f}", seconds),
-                             fmt::format("{:.0f}%", 100 * (row.greatest() - row.least()) / seconds),
-                             fmt::format("{:.3f}", row.median(&Run::startup)),
-                             fmt::format("{:.1f}", row.median(&Run::planned_share)),
-                             fmt::format("{:.1f}", row.median(&Run::device_share)),
-                             row.speedup ? fmt::format("{:.2f}", *row.speedup) : "-",
-                             row.efficiency ? fmt::format("{:.2f}", *row.efficiency) : "-",
-                             row.saved ? fmt::format("{:.0f}%", *row.saved) : "-",
-                             !row.same_bytes ? "DIFFERENT RESULT"
-                             : lost          ? "lost a device"
-                                             : ""});
+    line.insert(
+        line.end(),
+        {fmt::format("{:.4f}", seconds),
+         fmt::format("{:.0f}%", 100 * (row.greatest() - row.least()) / seconds),
+         fmt::format("{:.3f}", row.median(&Run::startup)),
+         fmt::format("{:.1f}", row.median(&Run::planned_share)),
+         fmt::format("{:.1f}", row.median(&Run::device_share)),
+         row.speedup ? marked(row.near_faster_side, fmt::format("{:.2f}", *row.speedup)) : "-",
+         row.efficiency ? fmt::format("{:.2f}", *row.efficiency) : "-",
+         row.saved ? marked(row.near_device, fmt::format("{:.0f}%", *row.saved)) : "-",
+         row.slowdown == 1
+             ? "-"
+             : marked(row.near_fastest, fmt::format("+{:.0f}%", 100 * (row.slowdown - 1))),
+         !row.same_bytes    ? "DIFFERENT RESULT"
+         : lost             ? "lost a device"
+         : row.near_fastest ? "within noise"
+                            : ""});
   }
   return cells;
 }

@@ -29,6 +29,8 @@ struct Row {
   double median(double Run::*measure) const;
   double least() const;
   double greatest() const;
+  /// Whether the two rows' times overlap. Single runs have no spread to tell by.
+  bool overlaps(const Row& other) const;
 
   Json swept;
   std::vector<Run> runs;
@@ -38,6 +40,13 @@ struct Row {
   std::optional<double> speedup;     ///< Over the faster side alone.
   std::optional<double> efficiency;  ///< The rate over the sum of the two sides' rates.
   std::optional<double> saved;       ///< The percentage of the device's time alone.
+
+  /// Its time over that of the fastest row that differs only in scheduling.
+  double slowdown = 1;
+  // Whether each of those differences is within the noise.
+  bool near_fastest = false;
+  bool near_faster_side = false;
+  bool near_device = false;
 };
 
 /// `swept` without the keys for which `drop` is true.
@@ -52,6 +61,8 @@ std::string results_csv(std::span<const Row> rows);
 /// A header and rows, for people.
 std::vector<std::vector<std::string>> results_cells(const Config& config,
                                                     std::span<const Row> rows);
+/// What those cells' marks mean.
+std::string explain_noise(std::span<const Row> rows);
 std::string report_page(const Config& config, std::span<const Row> rows);
 
 }  // namespace coexec::sweep

@@ -68,6 +68,13 @@ class NumbersForNames(Kind):
     def test_an_odd_first_row_stays_a_row(self):
         for first in ([500.5, -300.25, 800.5], [100, 100, 100]):
             self.reads(text("{0},{1},{2}", [first, *ROWS]), expected=[first, *ROWS])
+        self.reads("0.00,1.0,2.0\n" + text("{0},{1},{2}"), expected=[[0, 1, 2], *ROWS])
+        numbered = "0,3,6,9\n" + "".join(
+            f"{i},{a},{b},{c}\n" for i, (a, b, c) in enumerate(ROWS, 1)
+        )
+        self.reads(numbered, expected=[[3, 6, 9], *ROWS])
+        self.table("gene,40,40,60\n" + text("g{i},{0},{1},{2}"))
+        self.assertIn("Use --header if it names", self.stderr)
         few = [[1, 2, 3], *ROWS[:3]]
         self.reads(text("{0},{1},{2}", few), expected=few, saying="Use --header if it names")
 
@@ -98,6 +105,7 @@ class Hashes(Kind):
                 body = replaced("w{i},{0},{1},{2}", {row: first}, ",")
                 self.reads(body)
                 self.reads("# made by hand\nname,a,b,c\n" + body, columns=["a", "b", "c"])
+        self.reads(replaced('w{i},"{0}",{1},{2},"red, blue"', {9: "# 2 pencil"}, ","))
         self.reads("order,a,b,c\n" + text("# {i},{0},{1},{2}"))
         self.reads("#,a,b,c\n" + text("{i},{0},{1},{2}"), columns=["a", "b", "c"])
 
@@ -105,6 +113,8 @@ class Hashes(Kind):
         body = lines("w{i},{0},{1},{2}")
         for comment in ("# the second batch\n", "# a, b, c, d\n", "#\n", '# by "me\n'):
             self.reads("".join([comment, *body[:9], comment, *body[9:], comment]))
+        self.reads("# id,400,500,600\n" + "".join(body), saying="line 1 would be a row")
+        self.reads("".join(body) + "# made on days 1, 2, 3, 4\n", saying="line 31 would be a row")
         self.reads("# seed,1,2,3\nname,a,b,c\n" + "".join(body))
 
     def test_a_row_that_is_commented_out_is_pointed_out(self):
@@ -140,6 +150,8 @@ class Quotes(Kind):
         notes[20] = notes[20].replace("n", '"two\nlines"', 1)
         self.reads("".join(notes))
         self.assertNotIn("quote", self.stderr)
+        addresses = "a,t\n" + text('{0},"81 Main St\n58761, Town"')
+        self.reads(addresses, expected=[row[:1] for row in ROWS], saying="Use --no-quotes")
 
     def test_where_quotes_are_in_use_no_row_is_merged_in_silence(self):
         start = 'name,a,b,c\n"x, y",1,2,3\n' + "w,4,5,6\n" * 250
@@ -165,6 +177,7 @@ class Brackets(Kind):
             "('it\\'s, (w{i}', {0}, {1}, {2})",
             '[{0}, {1}, {2}, "{kind}"]',
             "(1.0,[{0},{1},{2}])",
+            "tensor([{0}, {1}, {2}])",
         ):
             self.reads(text(pattern))
         self.reads("x,y,z\n" + text("[{0},{1},{2}]"), columns=["x", "y", "z"])
@@ -173,13 +186,17 @@ class Brackets(Kind):
 
     def test_around_the_table_too(self):
         inner = ",\n ".join(map(str, ROWS))
-        for content in (f"[{inner}]", f"[\n{inner}\n]\n", f"array([{inner}])\n"):
+        for content in (f"[{inner}]", f"[\n{inner}\n]\n", f"array([{inner}], dtype=float32)\n"):
             self.reads(content)
         self.reads(f"[{inner}]".replace(",", ""))
 
     def test_what_is_not_a_table_of_rows(self):
         self.refused(json.dumps(ROWS), "put each on its own line")
         self.refused("".join(json.dumps({"v": 2 * row}) + "\n" for row in ROWS), "is JSON")
+        self.refused(json.dumps(ROWS[:2]), "put each on its own line")
+        self.refused("{'a': 6.4, 'b': 4.3}\n" * 3, "is JSON")
+        self.refused("[[1.5 2.5\n  3.5]\n [4.5 5.5\n  6.5]]\n", "run over several lines")
+        self.refused("[[1 2]\n [3 4]\n ...\n [5 6]]\n", 'line 3: "..." stands for values')
         self.refused("[1,2,3]\n[4,5]\n[6,7,8]\n", "line 2 has 2 fields")
         self.refused("x\n(1.5)\n2.5\n3.5\n", '"(1.5)" is not a number')
 
@@ -193,7 +210,8 @@ class Vectors(Kind):
         for header, pattern in [
             ("text,v", 't{i},"[ {0} {1}\n {2}]"'),
             ("text,n,v", "t{i},5,[{0}, {1}, {2}]"),
-            ("text,n,v", "t{i},5,{0} {1} {2}"),
+            ("text,v", "t{i},{0} {1} {2}"),
+            ("text,n,v", 't{i},5,"array([{0}, {1}, {2}], dtype=float32)"'),
             ("text\tn\tv", "t{i}\t5\t{{{0},{1},{2}}}"),
             ("text;v", "t{i};{0},{1},{2}"),
             ("v", '"[{0}, {1}, {2}]"'),
@@ -207,13 +225,15 @@ class Vectors(Kind):
         self.reads(self.CSV, "--ignore", "v", expected=[[5]] * 30)
 
     def test_pairs_and_tags_are_not(self):
-        content = "a,b,c,place,tags\n" + text('{0},{1},{2},"(40.7, -74.0)","[1, 2, 3]"')
-        self.reads(content, saying='"place", "tags" (lists of numbers')
+        for cell in ('"(40.7, -74.0)"', '"[1, 2, 3]"', "10 51 57.5", '"7.5, 8, 8.5"'):
+            self.reads("a,b,c,d\n" + text("{0},{1},{2}," + cell), saying='"d" (lists of numbers')
+        uneven = text('{0},{1},{2},"[1.5, 2, 3]"').replace(", 3]", "]", 9)
+        self.reads("a,b,c,d\n" + uneven, saying='"d" (lists of numbers')
 
     def test_bad_ones(self):
         self.refused(self.CSV + 't,5,"[1.5, 2]"\n', 'line 32, column "v": its list has 2 values')
         self.refused(self.CSV + 't,5,"[1, x, 2]"\n', 'line 32, column "v[1]": "x"')
-        self.refused("n,v\n" + text("5,[{0} {1} ... {2}]"), '"..." is not a number')
+        self.refused("n,v\n" + text("5,[{0} {1} ... {2}]"), '"..." stands for values')
         self.refused("u,v\n" + text("[{0} {1} {2}],[{2} {1} {0}]"), "several columns of vectors")
         self.reads(self.CSV + "t,5,\nt,5,[]\n", "--drop-missing", saying="left out 2 of 32 rows")
 
@@ -241,6 +261,10 @@ class Numbers(Kind):
         self.column(["\u22121,5", "\u20132", "2,5e\u22121"], [-1.5, -2, 0.25])
         self.column(["7%", "-12.3 %", "0.07%"], [0.07, -0.123, 0.0007])
         self.column(["$5", "-$6.5", "$-7", "($8.25)", "$ (9)", "4"], [5, -6.5, -7, -8.25, -9, 4])
+        self.column(["$5", "$ -"], [5, 0])
+        self.reads(
+            "$5.82,$6.86\n4.5,5.5\n6.5,7.5\n", expected=[[5.82, 6.86], [4.5, 5.5], [6.5, 7.5]]
+        )
         for sign in ("€", "£", "¥", "₹", "R$", "zł"):
             self.column([f"{sign}1,5", f"2,5{sign}", f"-3\xa0{sign}"], [1.5, 2.5, -3])
 
@@ -261,13 +285,25 @@ class Numbers(Kind):
             self.reads(content, "--decimal", ",", expected=[[2155], [987], [12040]] * repeats)
             self.reads(content, "--decimal", ".", expected=[[2.155], [987], [12.04]] * repeats)
         self.column(["1,234", "5"], [1234, 5], "--decimal", ".")
-        self.refused("x;y\n1.250 €;1\n2.500 €;2\n", "Use --decimal")
+        for price in ("1.250 €", "414.000₫", "R$ 5,263"):
+            self.refused(f"x;y\n{price};1\n{price};2\n", "Use --decimal")
         self.refused("phone;y\n612 345 678;1\n699 000 111;2\n", "--ignore")
+
+    def test_a_separator_within_a_number_is_no_delimiter(self):
+        self.reads("$41,915 $82,251\n$11,420 $98,966\n", expected=[[41915, 82251], [11420, 98966]])
+        self.reads("24 142\t5\n987\t6\n", expected=[[24142, 5], [987, 6]])
+        self.refused("48,68%\n46,65%\n", "may be one number or several")
+        self.reads("48,68%\n46,65%\n", "--delimiter", ",", expected=[[48, 0.68], [46, 0.65]])
+        amounts = "Montant\n96 363,29\n6 580,67\n"
+        self.refused(amounts, "may be one number or several")
+        for flags in (["--delimiter", "tab"], ["--decimal", ","]):
+            self.reads(amounts, *flags, expected=[[96363.29], [6580.67]])
 
     def test_three_decimals_are_usually_decimals(self):
         self.column(["2.155", "12.040"], [2.155, 12.04])
         self.column(["2.155", "987", "0.125"], [2.155, 987, 0.125])
         self.column(["2.155", "1987"], [2.155, 1987])
+        self.reads("1\t2.177\n" * 20 + "5\t-1\n", expected=[[1, 2.177]] * 20 + [[5, -1]])
         self.reads("1.125,7\n2,8\n", expected=[[1.125, 7], [2, 8]])
 
     def test_a_later_shard_follows_the_first(self):
@@ -300,6 +336,7 @@ class Spaces(Kind):
         self.refused(text("w{i},{0} {1} {2}"), "Use --delimiter")
         self.reads(text("{0} {1} {2}").replace(".", ","))
         self.reads(text("{0},\t{1},\t{2}"))
+        self.reads("a b\tc\n" + text("{0} {1}\t{2}"))
 
 
 class Formats(Kind):
@@ -321,6 +358,7 @@ class Formats(Kind):
     def test_arff(self):
         body = text("{0},{1}, {2},1,'it\\'s, \"so'\n% a comment,1,2,3,4")
         self.reads(self.ARFF + body, columns=["a b", "b", "c"], saying='left out column "class"')
+        self.reads(self.ARFF + text("{0},{1},{2},1,'5%',{{2}} % weighted, twice"))
         self.reads(self.ARFF + body + "1,?,2,0,x\n", "--drop-missing")
         self.reads(self.ARFF + body, "--columns", "class", expected=[[1]] * 30)
         self.refused(self.ARFF + body + "1,x,2,0,x\n", 'line 71, column "b"')
@@ -330,11 +368,13 @@ class Formats(Kind):
 
     def test_sparse_formats_are_named(self):
         self.refused(text("1 1:{0} 2:{1} 7:{2}") + "-1\n", "LIBSVM")
+        for pattern in ("0 0:37 1:62", "0 3:1", "1,2 5:{0} 2:1"):
+            self.refused(text(pattern), "LIBSVM")
         self.refused(text("2 qid:4 3:1 9:{0} # doc"), "LIBSVM")
         self.refused(
             "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", "Matrix Market"
         )
-        self.reads(text("{0} 10:30 17:45"), expected=[row[:1] for row in ROWS])
+        self.reads(text("{0} 10:30 1:45.5"), expected=[row[:1] for row in ROWS])
 
     def test_counts_of_64_bits(self):
         content = struct.pack("<2q6f", 3, 2, *range(6))
@@ -372,7 +412,7 @@ class Suspects(Kind):
             "outliers", "twice.csv", "-k", 2, "--ignore", "cluster", "--annotate", "thrice.csv"
         )
         self.assertIn("--ignore cluster_new", self.stderr)
-        self.run_command("kmeans", "thrice.csv", "-k", 2)
+        self.run_command("kmeans", "thrice.csv", "-k", 2, "--drop-missing")
         self.assertIn("--ignore outlier,score", self.stderr)
         self.run_command("kmeans", "once.csv", "-k", 2, "--columns", "a,cluster")
         self.assertNotIn("--annotate", self.stderr)

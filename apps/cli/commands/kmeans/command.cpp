@@ -1,12 +1,13 @@
 // `coexec kmeans`: file, table, job, outputs.
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/commands/kmeans/checkpoint.hpp"
-#include "apps/cli/commands/kmeans/findings.hpp"
 #include "apps/cli/commands/kmeans/labelling_command.hpp"
+#include "apps/cli/commands/kmeans/report_page.hpp"
+#include "apps/cli/commands/kmeans/start.hpp"
+#include "apps/cli/commands/kmeans/weights.hpp"
 #include "apps/cli/common/console.hpp"
 #include "apps/kmeans/work.hpp"
 #include "apps/table/inputs.hpp"
-#include "apps/table/read.hpp"
 
 namespace coexec::cli {
 namespace {
@@ -22,10 +23,15 @@ class KmeansCommand final : public LabellingCommand {
   void take_ks(Text text);
   void take_init(Text text);
   Need need_of(table::Shape shape) const;
-  Table read_start(const Job& job, const Table& data, const Model& model) const;
+  kmeans::Options fit_options() const;
   template <Real T>
-  void fit(Job& job, kmeans::Options fitting, const Table& table, Findings& findings,
-           std::optional<kmeans::RowSample>& sample) const;
+  Findings cluster(Job& job, const table::ReadOptions& read, Input& input) const;
+  template <Real T>
+  void fit(Job& job, const kmeans::StoredProblem<T>& problem, const kmeans::RowSample* sample,
+           Findings& findings) const;
+  template <Real T>
+  void write_report(Job& job, const Table& table, const kmeans::StoredProblem<T>& problem,
+                    const kmeans::RowSample& sample, const Findings& findings) const;
   void write_outputs(Job& job, const Input& input, const Table& table,
                      const Findings& findings) const;
 
@@ -50,7 +56,7 @@ CLI::App* KmeansCommand::describe(CLI::App& app) {
              [this](Text text) { take_ks(text); })
       ->required();
   flags.value("--init", "METHOD|FILE",
-              "auto, kmeans++, kmeans-parallel, random, first, or centroids",
+              "auto, kmeans++, kmeans-parallel, random, first; centroids, or a model",
               [this](Text text) { take_init(text); });
   flags.seed("For every random choice (default 0)", kmeans_.seed);
   flags.count("--n-init", "Starts; the least inertia wins (default 1)", kmeans_.starts);
@@ -59,7 +65,7 @@ CLI::App* KmeansCommand::describe(CLI::App& app) {
   flags.real("--tol", "T", "Stop at this movement, relative to the variance (default 1e-4)",
              kmeans_.tolerance, real_number(0, 1e300));
   flags.count("--iterations", "Run exactly this many", kmeans_.iterations, whole_number(0));
-  flags.text("--weights", "FILE", "One weight for each row", weights_);
+  flags.text("--weights", "FILE|COL", "One weight for each row, in a file or a column", weights_);
   flags.count("--sample", "Fit on this many random rows, then label all", kmeans_.sample);
   options.add_geometry_flags(flags);
   flags.toggle("--no-prune", "Keep no bounds between passes", [this] { kmeans_.prune = false; });
@@ -76,7 +82,7 @@ CLI::App* KmeansCommand::describe(CLI::App& app) {
   const Flags outputs(command, "Outputs (the format follows the extension)");
   outputs.text("--centroids", "OUT", "The centroids, in the input's units", centroids_);
   outputs.text("--model", "OUT.json", "A model for `coexec predict`", model_);
-  outputs.text("--report", "OUT.html", "A page of plots", report_);
+  outputs.text("--report", "OUT.html", "A page that explains the clusters", report_);
   add_label_flags(outputs);
   const Flags stopping(command, "Stopping and going on");
   stopping.text("--checkpoint", "FILE", "Save the fit here now and then, and on SIGINT or SIGTERM",
@@ -151,54 +157,25 @@ Need KmeansCommand::need_of(table::Shape shape) const {
   const double pairs = ks_.size() > 1 ? sampled * sampled * sizeof(double) : 0;
   need.least += pairs;
   need.enough += pairs + sampled * (shape.dims * 3 * sizeof(double) + 1024);
+  // The other starts, and the cloud that they are compared with.
+  if (ks_.size() > 1)
+    need.enough += 8 * 0x1p20 + sampled * static_cast<double>(ks_.size() * sizeof(Label));
   return need;
 }
 
-Table KmeansCommand::read_start(const Job& job, const Table& data, const Model& model) const {
-  Table start = table::read(job.runtime(), init_file_, matching(model.source, data.precision, {}));
-  require_columns(start, data.columns.size(), "the data");
-  table::require_finite(start, {0, start.rows});
-  if (ks_ != std::vector{start.rows}) {
-    throw Error(
-        fmt::format("{} has {} centroids, so -k must be {}", start.name, start.rows, start.rows));
-  }
-  if (model.scaling) model.scaling->apply(job.runtime(), start);
-  return start;
+kmeans::Options KmeansCommand::fit_options() const {
+  kmeans::Options fitting = kmeans_;
+  fitting.metric = options.metric;
+  fitting.kernel = options.kernel;
+  return fitting;
 }
 
+/// Fits each k, and keeps the one with the best silhouette. There is a `sample` if there are
+/// several.
 template <Real T>
-SharedArray<T> read_weights(const Job& job, const std::string& path, const Table& data) {
-  if (path.empty()) return {};
-  const Table file =
-      table::read(job.runtime(), path,
-                  {.precision = data.precision, .if_missing = "Give such rows a weight of 0."});
-  const std::span all = file.view<T>().values();
-  const Place place = job.ranks().place(data.file_rows);
-  if ((file.columns.size() != 1 && file.rows != 1) || all.size() != place.all) {
-    throw Error(fmt::format("{} has {} x {} values, but should have one weight for each of {} rows",
-                            file.name, file.rows, file.columns.size(), place.all));
-  }
-  SharedArray<T> weights = job.runtime().allocate<T>(data.rows);
-  for (std::size_t row = 0; row < data.rows; ++row) {
-    const std::size_t at = place.own.begin + data.file_row(row);
-    const T weight = weights[row] = all[at];
-    tend_at(job.runtime(), row);
-    if (weight >= 0 && std::isfinite(weight)) continue;
-    throw Error(fmt::format("{}: the weight {} is negative or not finite",
-                            file.locate(at % file.rows, {}), weight));
-  }
-  return weights;
-}
-
-/// Fits each k, and keeps the one with the best silhouette.
-template <Real T>
-void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, Findings& findings,
-                        std::optional<kmeans::RowSample>& sample) const {
-  table::check_format<T>(centroids_);
-  const SharedArray<T> weights = read_weights<T>(job, weights_, table);
-  const Table start = init_file_.empty() ? Table() : read_start(job, table, findings.model);
-  job.enter(Job::Phase::run);
-
+void KmeansCommand::fit(Job& job, const kmeans::StoredProblem<T>& problem,
+                        const kmeans::RowSample* sample, Findings& findings) const {
+  kmeans::Options fitting = fit_options();
   std::vector<kmeans::Progress> history;
   fitting.on_iteration = [&](const kmeans::Progress& progress) {
     history.push_back(progress);
@@ -209,14 +186,16 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
                               progress.movement,
                               job.passes().empty() ? 0 : job.passes().back().device_share));
   };
+  std::optional<kmeans::Silhouette> score;
   std::optional<double> best;
   const auto take = [&](kmeans::Result<T> result) {
     std::optional<double> silhouette;
     if (ks_.size() > 1) {
-      if (!sample) sample.emplace(job.runtime(), table, fitting, job.ranks());
-      silhouette = sample->silhouette(result);
+      if (!score) score.emplace(job.runtime(), sample->rows());
+      std::vector<Label> labels = sample->pick<Label>(result.labels);
+      silhouette = (*score)(labels);
       findings.candidates.push_back(
-          {result.sizes.size(), result.iterations, result.inertia, silhouette});
+          {result.sizes.size(), result.iterations, result.inertia, silhouette, std::move(labels)});
     }
     if (findings.model.centroids.empty() || silhouette > best) {
       best = silhouette;
@@ -231,7 +210,6 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
     history.clear();
   };
 
-  const kmeans::StoredProblem<T> problem{table.stored<T>(), weights, start.view<T>()};
   kmeans::Context context{.ranks = job.ranks(),
                           .on_move = [&](std::size_t rows) { job.rows_held = rows; }};
   std::optional<kmeans::Checkpointer> checkpointer;
@@ -257,6 +235,39 @@ void KmeansCommand::fit(Job& job, kmeans::Options fitting, const Table& table, F
     };
   }
   kmeans::fit_each<T>(job.runtime(), problem, fitting, ks_, take, context);
+  if (!score) return;
+  const std::vector<T> weights =
+      weights_.empty() ? std::vector<T>() : sample->pick(problem.weights);
+  if (!job.leads()) return;
+  findings.doubts = kmeans::judge_choice(job.runtime(), *sample, *score,
+                                         std::vector<double>(weights.begin(), weights.end()),
+                                         fitting, findings.candidates, findings.model.k());
+}
+
+template <Real T>
+void KmeansCommand::write_report(Job& job, const Table& table,
+                                 const kmeans::StoredProblem<T>& problem,
+                                 const kmeans::RowSample& sample, const Findings& findings) const {
+  const Model& model = findings.model;
+  const std::span<const Label> labels = findings.labelling.labels;
+  const std::size_t shown = std::min(model.k(), kmeans::Profile::most_clusters);
+  const kmeans::Profile profile(
+      model, findings.labelling.sizes,
+      kmeans::plain_means<T>(job.runtime(), model, problem.rows, problem.weights, labels,
+                             {1, shown + 1}, job.ranks()),
+      sample, kmeans::unused_columns(table, labels, shown, job.ranks()));
+  const kmeans::Options fitting = fit_options();
+  const kmeans::Provenance provenance{table,
+                                      fitting,
+                                      weights_,
+                                      job.ranks().place(table.file_rows).all,
+                                      kmeans::first_dropped(job.runtime(), table, job.ranks()),
+                                      job.notices(),
+                                      job.passes()};
+  const std::vector<Label> sampled = sample.pick(labels);
+  if (job.leads())
+    job.outputs().open(report_).write(
+        kmeans::report_page(provenance, findings, profile, sample, sampled));
 }
 
 void KmeansCommand::write_outputs(Job& job, const Input& input, const Table& table,
@@ -273,40 +284,67 @@ void KmeansCommand::write_outputs(Job& job, const Input& input, const Table& tab
   });
 }
 
+template <Real T>
+Findings KmeansCommand::cluster(Job& job, const table::ReadOptions& read, Input& input) const {
+  table::check_format<T>(centroids_);
+  const SharedArray<T> weights = weights_.empty() ? SharedArray<T>()
+                                 : read.weights.empty()
+                                     ? weights_in_file<T>(job, weights_, input.table)
+                                     : weights_in_column<T>(job, read, input.table);
+  Table table = input.table;
+  Findings findings{{table.precision, options.metric, {table.columns, table.file_columns}}};
+  Model& model = findings.model;
+  if (options.standardize) {
+    job.enter(Job::Phase::run);
+    model.scaling = table::Scaling::of(job.runtime(), table, job.ranks());
+    model.scaling->apply(job.runtime(), table);
+    job.enter(Job::Phase::load);
+  }
+  const Table start =
+      init_file_.empty() ? Table() : kmeans::read_start(job.runtime(), init_file_, model);
+  if (!init_file_.empty() && ks_ != std::vector{start.rows})
+    throw Error(
+        fmt::format("{} has {} centroids, so -k must be {}", start.name, start.rows, start.rows));
+
+  job.enter(Job::Phase::run);
+  const kmeans::StoredProblem<T> problem{table.stored<T>(), weights, start.view<T>()};
+  std::optional<kmeans::RowSample> sample;
+  if (ks_.size() > 1) sample.emplace(job.runtime(), table, fit_options(), job.ranks());
+  on_rows(table, [&](auto /*rows*/) { fit(job, problem, sample ? &*sample : nullptr, findings); });
+
+  job.enter(Job::Phase::write);
+  if (!model_.empty())
+    model.rms_distance = std::sqrt(model.inertia / total_weight<T>(job, weights, table.rows));
+  if (!options.standardize) table::note_dominant_column(job.runtime(), table);
+  write_outputs(job, input, table, findings);
+  if (report_.empty()) return findings;
+  if (!sample) sample.emplace(job.runtime(), table, fit_options(), job.ranks());
+  write_report(job, input.table, problem, *sample, findings);
+  return findings;
+}
+
 Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
   if (!checkpoint_.empty() && ks_.size() > 1) throw UsageError("--checkpoint needs a single k");
   if (kmeans_.hierarchical && !init_file_.empty())
     throw UsageError("--hierarchical makes its own centroids, so --init cannot be a file");
-  check_outputs(job, {centroids_, model_, report_, checkpoint_}, {weights_, init_file_});
+  table::ReadOptions read = options.read;
+  if (names_a_column(job, weights_)) {
+    read.weights = weights_;
+    read.keeps_cells = true;
+  }
+  check_outputs(job, {centroids_, model_, report_, checkpoint_},
+                {read.weights.empty() ? weights_ : "", init_file_});
   table::check_format<float>(centroids_);
-  kmeans::Options fitting = kmeans_;
-  fitting.metric = options.metric;
-  fitting.kernel = options.kernel;
   const auto core_seconds = [&](double values) {
-    return fitting.sample > 0 ? 0 : kmeans::fit_core_seconds(values, fitting, ks_);
+    return kmeans_.sample > 0 ? 0 : kmeans::fit_core_seconds(values, fit_options(), ks_);
   };
   const NeedOf need = [this](table::Shape shape) { return need_of(shape); };
-  Table table = loaded ? *loaded : read_input(job, job.admitting(need, options.read), core_seconds);
+  Table table = loaded ? *loaded : read_input(job, job.admitting(need, read), core_seconds);
   job.admit(need, table);
-  const Input input = with_ids(job, table);
-  Findings findings{{table.precision, fitting.metric, {table.columns, table.file_columns}}};
-  if (options.standardize) {
-    job.enter(Job::Phase::run);
-    findings.model.scaling = table::Scaling::of(job.runtime(), table, job.ranks());
-    findings.model.scaling->apply(job.runtime(), table);
-    job.enter(Job::Phase::load);
-  }
-  std::optional<kmeans::RowSample> sample;
-  on_rows(table, [&]<class T>(StoredRows<T>) { fit<T>(job, fitting, table, findings, sample); });
-
-  job.enter(Job::Phase::write);
-  if (!options.standardize) table::note_dominant_column(job.runtime(), table);
-  write_outputs(job, input, table, findings);
-  if (!report_.empty()) {
-    if (!sample) sample.emplace(job.runtime(), table, fitting, job.ranks());
-    const std::string page = kmeans::report_page(table, findings, *sample, job.passes());
-    if (job.leads()) job.outputs().open(report_).write(page);
-  }
+  Input input = with_ids(job, std::move(table));
+  Findings findings = input.table.precision == table::Precision::f32
+                          ? cluster<float>(job, read, input)
+                          : cluster<double>(job, read, input);
 
   Outcome outcome = job.finish(input.table);
   Json keys = {{"k", findings.model.k()},
@@ -315,12 +353,21 @@ Outcome KmeansCommand::run_job(Job& job, const Loaded& loaded) const {
                {"inertia", findings.model.inertia},
                {"sizes", findings.labelling.sizes}};
   if (kmeans_.batch > 0) keys["batches"] = findings.model.seen.batches;
-  for (const auto& [k, iterations, inertia, silhouette] : findings.candidates) {
-    keys["candidates"].push_back({{"k", k},
-                                  {"iterations", iterations},
-                                  {"inertia", inertia},
-                                  {"silhouette", silhouette ? Json(*silhouette) : Json()}});
+  for (const kmeans::Candidate& one : findings.candidates) {
+    Json& entry = keys["candidates"].emplace_back(
+        Json{{"k", one.k},
+             {"iterations", one.iterations},
+             {"inertia", one.inertia},
+             {"silhouette", one.silhouette ? Json(*one.silhouette) : Json()},
+             {"stability", Json()}});
+    if (!one.stability) continue;
+    entry["stability"] = {{"starts", kmeans::compared_starts},
+                          {"silhouette_min", one.stability->least_silhouette},
+                          {"silhouette_max", one.stability->greatest_silhouette},
+                          {"agreement", one.stability->agreement},
+                          {"picked", one.stability->picked}};
   }
+  if (ks_.size() > 1) keys["cautions"] = findings.doubts;
   add_to_report(outcome, keys);
   if (!json) outcome.summary += kmeans::describe(findings);
   outcome.digest = [model = std::move(findings.model), labels = findings.labelling.labels] {

@@ -1,18 +1,10 @@
-// What `coexec kmeans` found, and how it is shown.
+// What `coexec kmeans` found, and how it is shown in a terminal.
 #pragma once
 
+#include "apps/cli/commands/kmeans/choice_of_k.hpp"
 #include "apps/cli/commands/kmeans/model.hpp"
-#include "apps/cli/commands/kmeans/row_sample.hpp"
 
 namespace coexec::kmeans {
-
-/// One value of k in a range.
-struct Candidate {
-  std::size_t k = 0;
-  std::size_t iterations = 0;
-  double inertia = 0;
-  std::optional<double> silhouette;
-};
 
 struct Findings {
   Model model;
@@ -20,21 +12,21 @@ struct Findings {
   bool converged = false;
   std::vector<Progress> history;
   std::vector<Candidate> candidates;  ///< Empty for a single k.
+  std::vector<std::string> doubts;    ///< Of the k that was chosen.
 };
 
 using Cells = std::vector<std::vector<std::string>>;
 
-std::string headline(const Findings& findings);
-/// Each cluster's size and centroid, under a header, cut to the given numbers of each.
-Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes,
-                    std::size_t most_clusters, std::size_t most_columns);
-Cells candidate_cells(const Findings& findings);
+/// Such as `converged after 5 iterations`.
+std::string how_it_ended(const Findings& findings);
+/// Under a header. For reading, its inertias are `rounded`.
+Cells candidate_cells(const Findings& findings, bool rounded);
+/// What that table's last columns are, if it has them.
+std::string explain_stability(const Findings& findings);
 
-/// For a terminal.
-std::string describe_clusters(const Model& model, std::span<const std::size_t> sizes);
+/// Each cluster's size, if there are `sizes`, and its row of `values`, cut to fit.
+std::string describe_clusters(const Model& model, std::span<const std::size_t> sizes,
+                              std::span<const double> values, const std::string& remedy);
 std::string describe(const Findings& findings);
-/// As HTML.
-std::string report_page(const table::Table& table, const Findings& findings,
-                        const RowSample& sample, std::span<const PassStats> passes);
 
 }  // namespace coexec::kmeans

@@ -57,6 +57,10 @@ Model parse(const Json& json) {
           "its centroids are too large for its precision");
   model.iterations = cli::count_at(json, "iterations");
   model.inertia = json.at("inertia");
+  if (json.contains("rms_distance")) {
+    model.rms_distance = json["rms_distance"].get<double>();
+    require(model.rms_distance >= 0, "its rms_distance is negative");
+  }
   if (json.contains("seen")) {
     model.seen = {cli::count_at(json["seen"], "batches"), json["seen"].at("weights")};
     require(is_sound(model.seen, model.k()),
@@ -97,6 +101,7 @@ void write_model(table::OutputFile& file, const Model& model, const std::string&
                {"standardize", model.scaling ? Json{{"mean", model.scaling->means},
                                                     {"scale", model.scaling->scales}}
                                              : Json()}};
+  if (std::isfinite(model.rms_distance)) head["rms_distance"] = model.rms_distance;
   if (model.seen.batches > 0)
     head["seen"] = {{"batches", model.seen.batches}, {"weights", model.seen.weights}};
   // A key or a centroid to a line.

@@ -16,6 +16,9 @@ struct Model {
   std::size_t iterations = 0;
   double inertia = 0;
   Seen seen;
+  /// The root mean square of the fitted rows' distances to their centroids, by weight. NaN if it
+  /// is not known.
+  double rms_distance = std::numeric_limits<double>::quiet_NaN();
 
   std::size_t dims() const { return source.columns.size(); }
   std::size_t k() const { return centroids.size() / dims(); }

@@ -4,11 +4,42 @@
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/commands/kmeans/findings.hpp"
 #include "apps/cli/commands/kmeans/labelling_command.hpp"
+#include "apps/cli/commands/kmeans/profile.hpp"
+#include "apps/cli/report/words.hpp"
 #include "apps/common/points.hpp"
 #include "apps/kmeans/context.hpp"
 
 namespace coexec::cli {
 namespace {
+
+/// More clusters are an index's, whose means nobody reads and whose sums would take much memory.
+constexpr std::size_t most_with_means = 256;
+
+/// A few rows may be far by chance.
+void warn_if_far(const Job& job, const kmeans::Model& model, double rms_distance,
+                 std::size_t rows) {
+  const double trained = model.rms_distance;
+  const double usual = 2 + 2 / std::sqrt(static_cast<double>(rows));
+  if (!(trained > 0) || rms_distance <= usual * trained || !job.leads()) return;
+  job.runtime().log(
+      Severity::warning,
+      fmt::format("these rows lie {} times farther from their centroids than the training rows did "
+                  "({:.3g} against {:.3g}, root mean square). Check their units, or fit again.",
+                  report::rounded(rms_distance / trained), rms_distance, trained));
+}
+
+std::string describe_new_rows(const kmeans::Model& model, const kmeans::Labelling& labelling,
+                              std::span<const double> means, double rms_distance) {
+  return fmt::format(
+      "k = {}: inertia {}\nDistance to the centroids, root mean square: {:.4g}{}\n\nThe new rows' "
+      "sizes{}:\n{}\n"
+      "The model's centroids, from its training rows:\n{}",
+      model.k(), labelling.inertia, rms_distance,
+      model.rms_distance >= 0 ? fmt::format(" (in training, {:.4g})", model.rms_distance) : "",
+      means.empty() ? "" : " and means",
+      kmeans::describe_clusters(model, labelling.sizes, means, "--json has"),
+      kmeans::describe_clusters(model, {}, model.plain_centroids<double>(), "its file has"));
+}
 
 class PredictCommand final : public LabellingCommand {
   CLI::App* describe(CLI::App& app) override {
@@ -39,7 +70,12 @@ Outcome PredictCommand::run_job(Job& job, const Loaded& /*loaded*/) const {
     }
   }
   const auto need_of = [this, k = static_cast<double>(model.k())](table::Shape shape) {
-    return with_outputs(labelling_need(shape, k), shape, k);
+    Need need = labelling_need(shape, k);
+    if (k <= most_with_means) {
+      need.enough += 2 * sums_need(shape, k, false);
+      need.each += sums_need(shape, k, false);
+    }
+    return with_outputs(need, shape, k);
   };
   table::Table table =
       read_input(job, job.admitting(need_of, matching(model.source, model.precision, options.read)),
@@ -60,11 +96,28 @@ Outcome PredictCommand::run_job(Job& job, const Loaded& /*loaded*/) const {
 
   job.enter(Job::Phase::write);
   write_labels(job, input, table, model, labelling.labels);
+  std::vector<double> means;
+  if (model.k() <= most_with_means) {
+    table.visit_stored([&]<class T>(StoredRows<T> rows) {
+      means = kmeans::plain_means<T>(job.runtime(), model, rows, {}, labelling.labels, {model.k()},
+                                     job.ranks());
+    });
+  }
+  const std::size_t rows = job.ranks().place(table.rows).all;
+  const double rms_distance = std::sqrt(labelling.inertia / static_cast<double>(rows));
+  warn_if_far(job, model, rms_distance, rows);
+
   Outcome outcome = job.finish(input.table);
-  add_to_report(outcome,
-                {{"k", model.k()}, {"inertia", labelling.inertia}, {"sizes", labelling.sizes}});
-  outcome.summary += fmt::format("k = {}: inertia {}\n\n", model.k(), labelling.inertia) +
-                     kmeans::describe_clusters(model, labelling.sizes);
+  Json keys = {{"k", model.k()},
+               {"inertia", labelling.inertia},
+               {"sizes", labelling.sizes},
+               {"rms_distance", rms_distance},
+               {"training_rms_distance", model.rms_distance}};
+  const Rows<double> by_cluster = rows_of(means, model.dims());
+  for (std::size_t cluster = 0; json && cluster < by_cluster.count; ++cluster)
+    keys["means"].push_back(labelling.sizes[cluster] > 0 ? Json(by_cluster[cluster]) : Json());
+  add_to_report(outcome, keys);
+  if (!json) outcome.summary += describe_new_rows(model, labelling, means, rms_distance);
   return outcome;
 }
 

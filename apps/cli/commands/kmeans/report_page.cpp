@@ -1,47 +1,155 @@
-#include <fmt/core.h>
+#include "apps/cli/commands/kmeans/report_page.hpp"
 
-#include "apps/cli/commands/kmeans/findings.hpp"
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "apps/cli/commands/kmeans/principal_components.hpp"
+#include "apps/cli/common/console.hpp"
 #include "apps/cli/report/chart.hpp"
 #include "apps/cli/report/page.hpp"
+#include "apps/cli/report/words.hpp"
 #include "apps/table/columns.hpp"
 
 namespace coexec::kmeans {
 namespace {
 
+using report::counted;
+using report::percent;
 using report::Series;
+using Shades = std::vector<std::vector<double>>;
 
-constexpr std::size_t most_clusters = 50;
+constexpr std::size_t most_dropped = 20;
+constexpr std::size_t longest_heading = 80;
 
-std::string scatter(const table::Table& table, const Findings& findings, const RowSample& sample) {
+std::string scatter(const Model& model, const RowSample& sample, std::span<const Label> labels) {
   constexpr std::size_t most_named = 12;
-  const Model& model = findings.model;
+  const Rows<double> rows = sample.rows();
+  std::array<report::Axis, 2> axes{{{"", false}, {"cluster", false}}};
+  std::array<std::vector<double>, 2> places{{{}, {labels.begin(), labels.end()}}};
+  if (rows.dims > 2) {
+    for (std::size_t j = 0; Component & component : principal_components(rows)) {
+      axes.at(j).name = fmt::format("principal component {} ({} of the variance)", j + 1,
+                                    percent(component.share));
+      places.at(j++) = std::move(component.scores);
+    }
+  }
+  for (std::size_t j = 0; rows.dims <= 2 && j < rows.dims; ++j) {
+    const bool unit = model.metric == Metric::cosine;
+    axes.at(j).name = table::plain_name(model.source.columns[j]) + (unit ? ", at unit length" : "");
+    places.at(j).clear();
+    for (std::size_t row = 0; row < rows.count; ++row) {
+      places.at(j).push_back(model.scaling && !unit
+                                 ? rows[row][j] * model.scaling->scales[j] + model.scaling->means[j]
+                                 : rows[row][j]);
+    }
+  }
   std::vector<Series> clusters(model.k(), {"", Series::Style::dots});
-  for (std::size_t i = 0; model.k() <= most_named && i < model.k(); ++i) {
+  for (std::size_t i = 0; model.k() <= most_named && i < model.k(); ++i)
     clusters[i].name = std::to_string(i);
-  }
-  const auto points = sample.project();
-  const std::vector<Label> labels = sample.labels_of(findings.labelling);
-  for (std::size_t i = 0; i < points.size(); ++i) {
-    clusters[labels[i]].points.push_back({points[i][0], points[i][1]});
-  }
-  const auto axis = [&](std::size_t j) {
-    const std::string name = model.dims() > 2    ? fmt::format("principal component {}", j + 1)
-                             : j >= model.dims() ? ""
-                                                 : "column " + table.columns[j].label() +
-                                                       (model.scaling ? ", standardised" : "");
-    return report::Axis{name, false};
-  };
-  return report::plot(fmt::format("{} of the rows, by cluster", points.size()), axis(0), axis(1),
-                      clusters);
+  for (std::size_t row = 0; row < rows.count; ++row)
+    clusters[labels[row]].points.push_back({places[0][row], places[1][row]});
+  return report::plot(rows.count < sample.all_rows()
+                          ? counted(rows.count) + " of the rows, by cluster"
+                          : "The rows, by cluster",
+                      axes[0], axes[1], clusters);
 }
 
-std::string sizes(const Findings& findings) {
+std::string sizes(const Profile& profile) {
   std::vector<report::Bar> bars;
-  for (std::size_t i = 0; i < std::min(findings.model.k(), most_clusters); ++i) {
-    bars.push_back(
-        {fmt::format("cluster {}", i), {static_cast<double>(findings.labelling.sizes[i])}});
-  }
+  for (const std::size_t size : profile.sizes)
+    bars.push_back({fmt::format("cluster {}", bars.size()), {static_cast<double>(size)}});
   return report::bars("Sizes", "rows", {}, bars);
+}
+
+void add_sketches(report::Page& page, const Profile& profile, std::size_t k) {
+  std::vector<std::pair<std::string, std::string>> items;
+  for (const std::size_t size : profile.sizes) {
+    const std::size_t cluster = items.size();
+    items.emplace_back(
+        fmt::format("Cluster {} ({})", cluster,
+                    percent(static_cast<double>(size) / static_cast<double>(profile.rows))),
+        profile.describe(cluster));
+  }
+  page.heading("What sets each cluster apart");
+  if (items.size() < k)
+    page.paragraph(
+        fmt::format("The first {} of the {} clusters are shown.", items.size(), counted(k)));
+  page.list(items);
+}
+
+/// With a line for all the rows, and one for each cluster.
+Cells by_cluster(const Profile& profile) {
+  Cells cells{{"cluster", "rows"}, {"all", counted(profile.rows)}};
+  for (const std::size_t size : profile.sizes)
+    cells.push_back({std::to_string(cells.size() - 2), counted(size)});
+  return cells;
+}
+
+void add_means(report::Page& page, const Profile& profile, bool weighted) {
+  constexpr std::size_t most_columns = 30;
+  constexpr double deepest_shade = 2;
+  Cells cells = by_cluster(profile);
+  Shades shades(cells.size(), {0, 0});
+  for (const std::size_t j : profile.telling_columns(most_columns)) {
+    cells[0].push_back(cli::shortened(table::plain_name(profile.columns[j]), longest_heading));
+    cells[1].push_back(profile.rounded(profile.overall(j), j));
+    for (std::size_t cluster = 0; cluster < profile.sizes.size(); ++cluster) {
+      cells[cluster + 2].push_back(profile.rounded(profile.mean(cluster, j), j));
+      shades[cluster + 2].push_back(profile.offset(cluster, j) / deepest_shade);
+    }
+  }
+  page.heading("Each cluster against the overall mean");
+  page.paragraph(
+      fmt::format("{} in the input's units. Orange is above the overall mean and blue below, "
+                  "deepest at two standard deviations.{}",
+                  weighted ? "Weighted means," : "Means,",
+                  profile.columns.size() > most_columns
+                      ? fmt::format(" Of the {} columns, these {} differ most among the clusters.",
+                                    counted(profile.columns.size()), most_columns)
+                      : ""));
+  page.table(cells, shades);
+}
+
+void add_category(report::Page& page, const Profile& profile, const Category& category) {
+  constexpr std::size_t most_values = 10;
+  constexpr double deepest_shade = 0.6;
+  std::vector<Category::Value> values = category.values;
+  if (values.size() > most_values) {
+    Category::Value& rest = values[most_values - 1];
+    for (const Category::Value& value : std::span(values).subspan(most_values)) {
+      rest.rows += value.rows;
+      std::ranges::transform(rest.by_cluster, value.by_cluster, rest.by_cluster.begin(),
+                             std::plus());
+    }
+    rest.text = fmt::format("({} others)", values.size() - most_values + 1);
+    values.resize(most_values);
+  }
+  Cells cells = by_cluster(profile);
+  Shades shades(cells.size(), {0, 0});
+  for (const Category::Value& value : values) {
+    cells[0].push_back(value.text.empty() ? "(empty)"
+                                          : cli::shortened(value.text, longest_heading));
+    cells[1].push_back(percent(profile.share(value)));
+    for (std::size_t cluster = 0; cluster < profile.sizes.size(); ++cluster) {
+      cells[cluster + 2].push_back(percent(profile.share(value, cluster)));
+      shades[cluster + 2].push_back((profile.share(value, cluster) - profile.share(value)) /
+                                    deepest_shade);
+    }
+  }
+  page.subheading(cli::shortened(category.name, longest_heading));
+  page.table(cells, shades);
+}
+
+void add_categories(report::Page& page, const Profile& profile) {
+  const Unused& unused = profile.unused;
+  if (unused.categories.empty() && unused.too_varied.empty()) return;
+  page.heading("Text and other columns that were not clustered");
+  if (!unused.categories.empty())
+    page.paragraph("The share of each cluster's rows that has each value.");
+  for (const Category& category : unused.categories) add_category(page, profile, category);
+  if (!unused.too_varied.empty())
+    page.paragraph("Too varied to profile: " + table::list_columns(unused.too_varied) + ".");
 }
 
 std::string convergence(const Findings& findings) {
@@ -73,42 +181,127 @@ void add_candidates(report::Page& page, const Findings& findings) {
   for (const Candidate& candidate : findings.candidates) {
     const auto k = static_cast<double>(candidate.k);
     inertia.points.push_back({k, candidate.inertia});
-    if (candidate.silhouette) silhouette.points.push_back({k, *candidate.silhouette});
+    if (!candidate.silhouette) continue;
+    const double own = *candidate.silhouette;
+    const Stability stability = candidate.stability.value_or(Stability{own, own});
+    silhouette.points.push_back(
+        {k, own, stability.least_silhouette, stability.greatest_silhouette});
   }
   page.heading("Choosing k");
-  page.figure(report::plot("Elbow", {"k", false}, {"inertia"}, {inertia}));
-  page.figure(report::plot("Silhouette of a sample (higher is better)", {"k", false},
+  page.paragraph(fmt::format("k = {} has the best silhouette. {}", findings.model.k(),
+                             explain_stability(findings)));
+  page.table(candidate_cells(findings, true));
+  page.figure(report::plot("Silhouette (higher is better), and its range", {"k", false},
                            {"silhouette"}, {silhouette}));
-  page.table(candidate_cells(findings));
+  page.figure(report::plot("Elbow", {"k", false}, {"inertia"}, {inertia}));
+}
+
+std::string method_of(const Options& options) {
+  std::string text = fmt::format("{} distance, seed {}, {} start{}",
+                                 options.metric == Metric::cosine ? "Cosine" : "Euclidean",
+                                 options.seed, options.starts, options.starts == 1 ? "" : "s");
+  if (options.sample > 0)
+    text += ", fitted on a sample of up to " + counted(options.sample) + " rows";
+  if (options.batch > 0) text += ", mini-batches of " + counted(options.batch) + " rows";
+  if (options.hierarchical) text += ", hierarchical";
+  if (options.refine) text += ", refined";
+  if (options.max_size > 0) text += ", at most " + counted(options.max_size) + " rows to a cluster";
+  return text;
+}
+
+void add_provenance(report::Page& page, const Provenance& from, const Findings& findings,
+                    const Profile& profile) {
+  constexpr std::size_t most_notices = 30;
+  const std::size_t dropped = from.file_rows - profile.rows;
+  const std::span unused = profile.unused.columns;
+  std::vector<std::pair<std::string, std::string>> items{
+      {"Rows dropped",
+       dropped == 0 ? "None."
+                    : fmt::format("{} of {}, for missing values: {}{}.", counted(dropped),
+                                  counted(from.file_rows), fmt::join(from.dropped, ", "),
+                                  dropped > from.dropped.size()
+                                      ? fmt::format(" and {} more, which --labels marks with -1",
+                                                    counted(dropped - from.dropped.size()))
+                                      : "")},
+      {"Columns used", table::list_columns(from.table.columns) + "."},
+      {"Columns left out", unused.empty() ? "None." : table::list_columns(unused) + "."},
+      {"Scaling", findings.model.scaling
+                      ? "Each column was standardised to a mean of 0 and a variance of 1, so that "
+                        "all count alike. The inertia is in those units."
+                      : "None, so a column with a wider spread counts for more."},
+      {"Method", fmt::format("{}. It {}, with an inertia of {}.", method_of(from.options),
+                             how_it_ended(findings), report::rounded(findings.model.inertia))}};
+  if (!from.weights.empty()) items.emplace_back("Weights", from.weights + ".");
+  for (const std::string& notice : from.notices.first(std::min(most_notices, from.notices.size())))
+    items.emplace_back("Note", notice);
+  page.heading("What was clustered, and how");
+  page.list(items);
+  if (from.table.files.size() < 2) return;
+  Cells cells{{"file", "rows"}};
+  for (const auto& [name, rows] : from.table.files) cells.push_back({name, counted(rows)});
+  page.table(cells);
+}
+
+std::string several(std::size_t count, const char* noun) {
+  return fmt::format("{} {}{}", counted(count), noun, count == 1 ? "" : "s");
+}
+
+std::string lead(const Provenance& from, const Findings& findings, const Profile& profile) {
+  std::string text = fmt::format(
+      "{} in {}, by {}.", several(profile.rows, "row"), several(findings.model.k(), "cluster"),
+      several(findings.model.dims(), findings.model.scaling ? "standardised column" : "column"));
+  std::vector<std::string> omitted;
+  if (from.file_rows > profile.rows)
+    omitted.push_back(several(from.file_rows - profile.rows, "row") + " with missing values");
+  if (!profile.unused.columns.empty())
+    omitted.push_back(several(profile.unused.columns.size(), "column"));
+  return omitted.empty()
+             ? text
+             : text + fmt::format(" Left out, as listed below: {}.", fmt::join(omitted, " and "));
 }
 
 }  // namespace
 
-std::string report_page(const table::Table& table, const Findings& findings,
-                        const RowSample& sample, std::span<const PassStats> passes) {
-  constexpr std::size_t most_columns = 30;
-  const Model& model = findings.model;
-  report::Page page("k-means of " + table.name);
-  page.paragraph(fmt::format("{}. {} rows; columns {}.", headline(findings), sample.all_rows(),
-                             table::list_columns(table.columns)));
-  page.figure(scatter(table, findings, sample));
-  page.figure(sizes(findings));
-  page.heading("Centroids");
-  if (model.k() > most_clusters || model.dims() > most_columns) {
-    page.paragraph(
-        fmt::format("At most {} clusters and {} columns are shown.", most_clusters, most_columns));
+std::vector<std::string> first_dropped(const Runtime& runtime, const table::Table& table,
+                                       const Collective& ranks) {
+  std::string own;
+  for (std::size_t at = 0, row = 0;
+       at < table.file_rows && table.rows < table.file_rows && at - row < most_dropped; ++at) {
+    if (row < table.rows && table.file_row(row) == at) {
+      ++row;
+      tend_at(runtime, row);
+    } else {
+      own += table.locate_in_file(at).substr(table.sharded ? 0
+                                                           : table.own_files()[0].name.size() + 1) +
+             '\0';
+    }
   }
-  page.table(cluster_cells(model, findings.labelling.sizes, most_clusters, most_columns));
+  std::vector<std::string> places;
+  for (const std::string& bytes : ranks.allgather(own)) {
+    std::istringstream in(bytes);
+    for (std::string place; places.size() < most_dropped && std::getline(in, place, '\0');)
+      places.push_back(place);
+  }
+  return places;
+}
+
+std::string report_page(const Provenance& provenance, const Findings& findings,
+                        const Profile& profile, const RowSample& sample,
+                        std::span<const Label> labels) {
+  report::Page page("k-means of " + provenance.table.name);
+  page.paragraph(lead(provenance, findings, profile));
+  for (const std::string& doubt : findings.doubts) page.caution(doubt);
+  if (!findings.converged) page.caution("The fit " + how_it_ended(findings) + ".");
+  page.figure(scatter(findings.model, sample, labels));
+  page.figure(sizes(profile));
+  add_sketches(page, profile, findings.model.k());
+  if (profile.has_means()) add_means(page, profile, !provenance.weights.empty());
+  add_categories(page, profile);
   if (!findings.candidates.empty()) add_candidates(page, findings);
-  if (table.files.size() > 1) {
-    Cells cells{{"file", "rows"}};
-    for (const auto& [name, rows] : table.files) cells.push_back({name, std::to_string(rows)});
-    page.heading("Files");
-    page.table(cells);
-  }
+  add_provenance(page, provenance, findings, profile);
   page.heading("The run");
   page.figure(convergence(findings));
-  page.figure(shares(passes));
+  page.figure(shares(provenance.passes));
   return page.html();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <coexec/kmeans.hpp>
+#include "apps/common/points.hpp"
 #include "apps/table/table.hpp"
 
 namespace coexec::kmeans {
@@ -13,24 +14,24 @@ class RowSample {
   RowSample(const Runtime& runtime, const table::Table& table, const Options& options,
             const Collective& ranks);
 
-  /// Takes the sample's labels from this rank's.
-  std::vector<Label> labels_of(const Labelling& labelling) const;
+  /// As they are clustered: under the cosine metric, at unit length.
+  Rows<double> rows() const { return rows_of(values_, deviations_.size()); }
+  /// Of each column, before that scaling.
+  std::span<const double> deviations() const { return deviations_; }
   std::size_t all_rows() const { return place_.all; }
-  /// The mean silhouette of the sample. None if it has only one cluster.
-  std::optional<double> silhouette(const Labelling& labelling);
-  /// The sample along its two main axes, or as it is if it has no more than two columns.
-  std::vector<std::array<double, 2>> project() const;
+  /// Takes the sample's from one value for each of this rank's rows.
+  template <class T>
+  std::vector<T> pick(std::span<const T> values) const {
+    return fetch_rows(runtime_, ranks_, Rows<T>{values.data(), values.size(), 1}, place_, picks_);
+  }
 
  private:
-  Rows<double> rows() const { return {values_.data(), picks_.size(), dims_}; }
-
   const Runtime& runtime_;
   const Collective& ranks_;
   Place place_;
   std::vector<std::size_t> picks_;
-  std::size_t dims_;
   std::vector<double> values_;
-  std::vector<double> distances_;  ///< Between all pairs, once they are needed.
+  std::vector<double> deviations_;
 };
 
 }  // namespace coexec::kmeans
