@@ -35,8 +35,8 @@ Json measures(const Row& row) {
           {"within_noise", row.near_fastest}};
 }
 
-/// With ~ before it if it is within the noise.
-std::string marked(bool noise, const std::string& text) { return noise ? "~" + text : text; }
+/// With ≈ before it if it is within the noise.
+std::string marked(bool noise, const std::string& text) { return noise ? "≈ " + text : text; }
 
 }  // namespace
 
@@ -103,18 +103,21 @@ std::vector<Row> compare(std::vector<Row> rows) {
   std::map<std::pair<std::string, std::string>, const Row*> by_split;
   const auto seconds = [](const Row* row) { return row->median(&Run::passes); };
   const auto job_of = [](const Row& row) { return word_for(without(row.swept, only_schedules)); };
+  const auto rivals_of = [&](const Row& row) {
+    return job_of(row) == word_for(row.swept) ? "" : job_of(row);
+  };
   for (Row& row : rows) {
     const std::size_t first = digests.emplace(job_of(row), row.runs[0].digest).first->second;
     row.same_bytes =
         std::ranges::all_of(row.runs, [&](const Run& run) { return run.digest == first; });
-    const Row*& best = fastest[job_of(row)];
+    const Row*& best = fastest[rivals_of(row)];
     if (best == nullptr || seconds(&row) < seconds(best)) best = &row;
     by_split[{word_for(without_split(row.swept)), word_for(row.swept.value("split", Json()))}] =
         &row;
   }
   for (Row& row : rows) {
     const double own = seconds(&row);
-    const Row* best = fastest[job_of(row)];
+    const Row* best = fastest[rivals_of(row)];
     row.slowdown = own > seconds(best) ? own / seconds(best) : 1;
     row.near_fastest = row.overlaps(*best);
     const Row* cpu = by_split[{word_for(without_split(row.swept)), "0"}];
@@ -134,7 +137,7 @@ std::vector<Row> compare(std::vector<Row> rows) {
 std::string explain_noise(std::span<const Row> rows) {
   if (std::ranges::all_of(rows, [](const Row& row) { return row.runs.size() == 1; }))
     return "With one run of each, no difference can be told from noise.";
-  return "A ~ marks a difference that is within the noise: the two settings' times overlap.";
+  return "A ≈ marks a difference that is within the noise: the two settings' times overlap.";
 }
 
 Json results_json(const Config& config, std::span<const Row> rows) {
@@ -192,12 +195,11 @@ std::vector<std::vector<std::string>> results_cells(const Config& config,
          row.efficiency ? fmt::format("{:.2f}", *row.efficiency) : "-",
          row.saved ? marked(row.near_device, fmt::format("{:.0f}%", *row.saved)) : "-",
          row.slowdown == 1
-             ? "-"
+             ? "fastest"
              : marked(row.near_fastest, fmt::format("+{:.0f}%", 100 * (row.slowdown - 1))),
-         !row.same_bytes    ? "DIFFERENT RESULT"
-         : lost             ? "lost a device"
-         : row.near_fastest ? "within noise"
-                            : ""});
+         !row.same_bytes ? "DIFFERENT RESULT"
+         : lost          ? "lost a device"
+                         : ""});
   }
   return cells;
 }

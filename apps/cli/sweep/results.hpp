@@ -41,7 +41,8 @@ struct Row {
   std::optional<double> efficiency;  ///< The rate over the sum of the two sides' rates.
   std::optional<double> saved;       ///< The percentage of the device's time alone.
 
-  /// Its time over that of the fastest row that differs only in scheduling.
+  /// Its time over that of the fastest row that differs only in scheduling or, if no key schedules,
+  /// of all.
   double slowdown = 1;
   // Whether each of those differences is within the noise.
   bool near_fastest = false;

@@ -83,6 +83,26 @@ class Ranks(Fits):
         self.expect_same(*fit, "--init", "first", "--device", DEVICE, "--split", 50, ranks=(2,))
         self.expect_same("kmeans", "x.npy", "-k", "2..4", "--report", "r.html", ranks=(3,))
 
+    def test_a_report_and_a_column_of_weights(self):
+        rows = [
+            f"{'pqr'[i % 3]},{i % 7 + 20 * (i % 3)},{'NA' if i % 40 == 9 else i % 4}\n"
+            for i in range(120)
+        ]
+        rows[50] = "# 1,5,1\n"
+        rows[90] = '"p,5,1\n'
+        self.write("all.csv", "kind,x,w\n" + "".join(rows))
+        self.write("1.csv", "kind,x,w\n" + "".join(rows[:70]))
+        self.write("2.csv", "kind,x,w\n" + "".join(rows[70:]))
+        fit = ["-k", "2..4", "--weights", "w", "--drop-missing", "--report", "r.html"]
+        for files in (["all.csv"], ["1.csv", "2.csv"]):
+            pages = []
+            for ranks in (1, 3):
+                self.on(ranks)
+                result = self.outputs("kmeans", *files, *fit)
+                pages.append((result, self.read("r.html").split("<dt>Note")[0]))
+            self.assertEqual(*pages)
+            self.assertEqual(self.last["rows"], 117)
+
     def test_text_shards_and_predict(self):
         header, lines = table(120)
         self.write("all.csv", header + "".join(lines))

@@ -35,6 +35,26 @@ class Sweep(CommandTest):
             self.assertIn(plot, page)
         self.assertNotIn("<script", page)
 
+    def test_the_page_names_its_job_and_data_and_marks_the_noise(self):
+        self.write(
+            "sales.csv", "x,y,w\n" + "".join(f"{i % 7},{i % 5},{i % 3}\n" for i in range(900))
+        )
+        config = {"command": "kmeans", "input": "sales.csv", "repeats": 9}
+        config["options"] = {"k": 3, "weights": "w"}
+        config["sweep"] = {"iterations": [2, 2, 2, 2, 5000]}
+        rows = self.report(*self.words(config), "--standardize")["results"]
+        page = self.read("out/report.html")
+        self.assertIn("kmeans with k 3, weights w; from the command line, --standardize", page)
+        self.assertIn("sales.csv: 900 rows of 2 columns", page)
+        fastest = min(rows, key=lambda row: row["pass_seconds"])
+        for row in rows:
+            overlap = row is not fastest and row["pass_seconds_min"] <= fastest["pass_seconds_max"]
+            self.assertEqual(row["within_noise"], overlap)
+            self.assertAlmostEqual(row["slowdown"], row["pass_seconds"] / fastest["pass_seconds"])
+        self.assertEqual(page.count("<td>≈ +"), sum(row["within_noise"] for row in rows))
+        self.run_command(*self.words(config | {"repeats": 1}))
+        self.assertIn("no difference can be told from noise", self.read("out/report.html"))
+
     def test_paths_are_relative_to_the_config_and_text_stays_text(self):
         (self.folder / "in").mkdir()
         self.write("in/a.csv", "=x,y\n1,2\n3,5\n")

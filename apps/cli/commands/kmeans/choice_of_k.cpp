@@ -1,6 +1,6 @@
 #include "apps/cli/commands/kmeans/choice_of_k.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace coexec::kmeans {
 namespace {
@@ -89,15 +89,12 @@ std::string doubt_of_seed(std::span<const Candidate> candidates, const Candidate
         "steadies them.",
         best.k);
   }
-  std::string votes;
-  for (const Candidate& candidate : candidates) {
-    if (!candidate.stability || candidate.stability->picked == 0) continue;
-    votes += fmt::format("{}{} for k = {}", votes.empty() ? "" : ", ", candidate.stability->picked,
-                         candidate.k);
-  }
+  std::vector<std::size_t> picks;
+  for (const Candidate& candidate : candidates)
+    picks.insert(picks.end(), candidate.stability.value_or(Stability()).picked, candidate.k);
   return fmt::format(
-      "The best k changes with the seed: of {} starts, {}. A higher --n-init may steady it.",
-      compared_starts, votes);
+      "The best k changes with the seed: {} starts pick k = {}. A higher --n-init may steady it.",
+      compared_starts, fmt::join(picks, ", "));
 }
 
 }  // namespace

@@ -29,8 +29,8 @@ std::string scatter(const Model& model, const RowSample& sample, std::span<const
   std::array<std::vector<double>, 2> places{{{}, {labels.begin(), labels.end()}}};
   if (rows.dims > 2) {
     for (std::size_t j = 0; Component & component : principal_components(rows)) {
-      axes.at(j).name = fmt::format("principal component {} ({} of the variance)", j + 1,
-                                    percent(component.share));
+      axes.at(j).name =
+          fmt::format("principal component {}: {} of variance", j + 1, percent(component.share));
       places.at(j++) = std::move(component.scores);
     }
   }
