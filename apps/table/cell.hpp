@@ -40,6 +40,10 @@ struct Cell {
   double value = 0;
 };
 
+/// In judging whether a column is one of numbers, so many with a unit count as one without: among
+/// words, 50% is as likely to be another.
+constexpr std::size_t units_to_a_number = 4;
+
 /// A point or a comma that may be the decimal mark is, unless `decimal` is the other.
 Cell classify(std::string_view field, char decimal = 0);
 

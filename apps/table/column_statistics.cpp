@@ -74,7 +74,8 @@ Verdict choose_columns(const TextFile& file, const TableStatistics& statistics,
     if (blank) {
       // A delimiter at the end of each line makes one that nobody meant.
       if (column + 1 < names.size() || !names[column].empty()) empty.push_back(column);
-    } else if (found.numbers() < found.counts[Cell::word]) {
+    } else if (found.numbers() - found.with_unit + found.with_unit / units_to_a_number <
+               found.counts[Cell::word]) {
       (file.dialect.lists[column].size > 0 ? lists : text).push_back(column);
     } else {
       (file.dialect.declared_text[column] ? classes : verdict.picks).push_back(column);

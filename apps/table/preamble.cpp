@@ -160,8 +160,11 @@ class Reader : Preamble {
       });
     };
     const SampledRecord& record = sample_.records[at];
-    return quotes(record) == 2 * record.fields.size() && plain(record) && !below(at).empty() &&
-           below(at)[0].numbers > 0 && quotes(below(at)[0]) <= 2 * below(at)[0].words;
+    return quotes(record) == 2 * record.fields.size() &&
+           std::ranges::none_of(record.fields,
+                                [](const std::string& field) { return field.find('"') != npos; }) &&
+           plain(record) && !below(at).empty() && below(at)[0].numbers > 0 &&
+           quotes(below(at)[0]) <= 2 * below(at)[0].words;
   }
 
   /// Of two lines of words, one is a title or gives units.

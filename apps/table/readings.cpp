@@ -127,7 +127,8 @@ bool settles(const Sample& sample) {
       sample.columns - (sample.syntax.delimiter == '\t' && row.cells[0].kind == Cell::list
                             ? std::ranges::count(row.fields, "")
                             : 0);
-  if (filled <= 1) return false;
+  if (filled <= 1 || 2 * std::ranges::distance(rows_of(sample)) + 2 < std::ssize(sample.records))
+    return false;
   if (is_headed(sample) && !mixes_white_space(sample)) return true;
   const auto is_a_run = [&](const std::string& field) {
     return is_run(field, sample.syntax.delimiter);
@@ -182,6 +183,19 @@ bool is_one_number_a_line(const std::string& name, const Sample& whole, const Sa
               " for several.");
 }
 
+/// A spreadsheet makes these of rows in brackets.
+void refuse_torn_lists(const std::string& name, const Sample& sample) {
+  if (!is_torn(sample)) return;
+  const SampledRecord& row = *rows_of(sample).begin();
+  const auto opening = std::ranges::find_if(row.fields, [](const std::string& field) {
+    return field.starts_with('[') && classify(field.substr(1)).numeric();
+  });
+  if (opening == row.fields.end()) return;
+  throw Error(
+      name + " line " + std::to_string(row.record.line) + ": \"" + *opening +
+      "\" is a part of a list. Remove the brackets, or choose other columns with --columns.");
+}
+
 }  // namespace
 
 Reading best_reading(const std::string& name, std::string_view text, const ReadOptions& options) {
@@ -191,7 +205,7 @@ Reading best_reading(const std::string& name, std::string_view text, const ReadO
       options.delimiter != 0 ? std::string{options.delimiter} : std::string("\t;,| ");
   std::optional<Sample> best;
   std::optional<Sample> uncut;
-  char rival = 0;
+  std::optional<Sample> rival;
   std::exception_ptr failure;
   for (const bool literals : {false, true}) {
     // Brackets protect delimiters only where they would otherwise be torn apart.
@@ -212,7 +226,7 @@ Reading best_reading(const std::string& name, std::string_view text, const ReadO
           continue;
         if ((delimiter == ',' || delimiter == ';') && sample.columns > 1 && sample.uniform() &&
             !is_torn(sample))
-          rival = delimiter;
+          rival = sample;
         if (delimiter == '\t' && sample.columns == 1) uncut = sample;
         if (!best || merit(sample) > merit(*best)) best = std::move(sample);
       } catch (const Error&) {
@@ -221,15 +235,18 @@ Reading best_reading(const std::string& name, std::string_view text, const ReadO
     }
   }
   if (failure && (!best || best->columns <= 1)) std::rethrow_exception(failure);
+  if (options.columns.empty() && options.ignore.empty()) refuse_torn_lists(name, *best);
   if (uncut && is_one_number_a_line(name, *uncut, *best, options.decimal))
     return {std::move(*uncut)};
-  if (best->syntax.delimiter != spaces || rival == 0 || rows_of(*best).empty() || is_headed(*best))
+  if (best->syntax.delimiter != spaces || !rival || rows_of(*best).empty() || is_headed(*best))
     return {std::move(*best)};
-  if (!has_decimal_commas(*best, rival)) {
+  if (!best->uniform()) return {std::move(*rival)};
+  const char other = rival->syntax.delimiter;
+  if (!has_decimal_commas(*best, other)) {
     throw Error(name + " has the same fields on every line whether it is cut at spaces or at '" +
-                rival + "'. Use --delimiter space or --delimiter '" + rival + "'.");
+                other + "'. Use --delimiter space or --delimiter '" + other + "'.");
   }
-  return {std::move(*best), rival};
+  return {std::move(*best), other};
 }
 
 }  // namespace coexec::table

@@ -123,7 +123,11 @@ std::vector<Content> shape_of(const Sample& sample) {
   for (const SampledRecord& record : sample.records) {
     for (std::size_t column = 0; column < sample.columns && sample.is_row(record); ++column) {
       const Cell& cell = record.cells[column];
-      balance[column] += cell.numeric() ? 1 : cell.kind == Cell::word ? -1 : 0;
+      constexpr std::ptrdiff_t one = units_to_a_number;
+      balance[column] += cell.unit != 0            ? 1
+                         : cell.numeric()          ? one
+                         : cell.kind == Cell::word ? -one
+                                                   : 0;
       if (cell.numeric() && shape[column] != Content::lists)
         shape[column] = cell.kind == Cell::list ? Content::lists : Content::numbers;
     }

@@ -145,6 +145,9 @@ class Quotes(Kind):
         self.assertEqual(self.last["rows"], 90000)
         self.assertEqual(self.read("out.tsv").splitlines()[5001][:-2], '""""\t2.5\t0.25')
 
+    def test_those_within_a_field_make_no_header(self):
+        self.reads(replaced("w,{0},{1},{2}", {0: '"a ""b"" c ""d"'}, ","))
+
     def test_a_field_may_still_span_lines(self):
         notes = lines("{0},{1},{2},n")
         notes[20] = notes[20].replace("n", '"two\nlines"', 1)
@@ -198,6 +201,7 @@ class Brackets(Kind):
         self.refused("[[1.5 2.5\n  3.5]\n [4.5 5.5\n  6.5]]\n", "run over several lines")
         self.refused("[[1 2]\n [3 4]\n ...\n [5 6]]\n", 'line 3: "..." stands for values')
         self.refused("[1,2,3]\n[4,5]\n[6,7,8]\n", "line 2 has 2 fields")
+        self.refused(text('"[{0}","{1}","{2}]"'), "is a part of a list")
         self.refused("x\n(1.5)\n2.5\n3.5\n", '"(1.5)" is not a number')
 
 
@@ -316,6 +320,10 @@ class Numbers(Kind):
         self.refused("x\n5%\n6%\n7\n", "is a percentage, but other numbers in the column are not")
 
     def test_codes_stay_text(self):
+        offers = {row: "free gift" if row % 3 == 0 else "50%" for row in range(30)}
+        self.reads(
+            "offer,a,b,c\n" + replaced("w,{0},{1},{2}", offers, ","), saying='"offer" (text)'
+        )
         self.reads("dice,unit,a,b,c\n" + text("2D6,5kg,{0},{1},{2}"), columns=["a", "b", "c"])
 
 
@@ -331,6 +339,7 @@ class Spaces(Kind):
 
     def test_with_none_two_readings_may_remain(self):
         phones = "+44 20 7946 0000,1\n+44 20 7946 0001,5\n"
+        self.reads(phones + "+1 555 0002,6\n", expected=[[1], [5], [6]])
         self.refused(phones, "Use --delimiter")
         self.reads(phones, "--delimiter", ",", expected=[[1], [5]])
         self.refused(text("w{i},{0} {1} {2}"), "Use --delimiter")
