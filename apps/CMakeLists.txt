@@ -35,16 +35,17 @@ find_package(ZLIB REQUIRED)
 find_library(COEXEC_LIBCSV csv REQUIRED)
 
 add_library(coexec_table STATIC
-  table/annotate.cpp table/arrow_library.cpp table/binary.cpp table/binary_layout.cpp table/cell.cpp
-  table/cell_checks.cpp table/cells.cpp table/column_statistics.cpp table/column_values.cpp
-  table/columnar.cpp table/columnar_columns.cpp table/columnar_source.cpp table/columns.cpp
-  table/declarations.cpp table/dialect.cpp table/draft.cpp table/element.cpp table/folders.cpp
-  table/ids.cpp table/inputs.cpp table/label_column.cpp table/literals.cpp table/numeric_header.cpp
-  table/output_file.cpp table/preamble.cpp table/read.cpp table/readings.cpp table/records.cpp
-  table/safetensors.cpp table/sample.cpp table/scaling.cpp table/shard_list.cpp table/shards.cpp
-  table/source.cpp table/splitter.cpp table/stream.cpp table/suspicions.cpp table/table.cpp
-  table/table_writer.cpp table/text.cpp table/text_file.cpp table/text_output.cpp
-  table/unpacking.cpp table/write.cpp)
+  table/annotate.cpp table/arrow_library.cpp table/binary.cpp table/binary_layout.cpp
+  table/cell.cpp table/cell_checks.cpp table/cells.cpp table/column_statistics.cpp
+  table/column_values.cpp table/columnar.cpp table/columnar_columns.cpp table/columnar_source.cpp
+  table/columns.cpp table/declarations.cpp table/dialect.cpp table/draft.cpp table/element.cpp
+  table/folders.cpp table/ids.cpp table/inputs.cpp table/label_column.cpp table/literals.cpp
+  table/numeric_header.cpp table/output_file.cpp table/plain_row.cpp table/preamble.cpp
+  table/read.cpp table/readings.cpp table/records.cpp table/safetensors.cpp table/sample.cpp
+  table/scaling.cpp table/shard_list.cpp table/shards.cpp table/source.cpp table/splitter.cpp
+  table/stream.cpp table/suspicions.cpp table/table.cpp table/table_writer.cpp table/text.cpp
+  table/text_file.cpp table/text_output.cpp table/text_parser.cpp table/unpacking.cpp
+  table/write.cpp)
 coexec_defaults(coexec_table)
 target_link_libraries(coexec_table PUBLIC coexec_jobs_core PRIVATE
   FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB ${COEXEC_LIBCSV} ${CMAKE_DL_LIBS})
@@ -62,12 +63,13 @@ add_executable(coexec
   cli/commands/kmeans/choice_of_k.cpp cli/commands/kmeans/command.cpp
   cli/commands/kmeans/labelling_command.cpp cli/commands/kmeans/predict.cpp
   cli/commands/kmeans/principal_components.cpp cli/commands/kmeans/profile.cpp
-  cli/commands/kmeans/report_page.cpp cli/commands/kmeans/row_sample.cpp
-  cli/commands/kmeans/silhouette.cpp cli/commands/kmeans/start.cpp cli/commands/kmeans/summary.cpp
-  cli/commands/kmeans/weights.cpp cli/commands/knn/classes.cpp cli/commands/knn/command.cpp
-  cli/commands/knn/input.cpp cli/commands/knn/nearest.cpp cli/commands/knn/pairs.cpp
-  cli/commands/outliers.cpp cli/commands/sort.cpp cli/common/command.cpp cli/common/console.cpp
-  cli/common/flags.cpp cli/common/input_guard.cpp cli/common/job.cpp cli/common/job_options.cpp
+  cli/commands/kmeans/provenance.cpp cli/commands/kmeans/report_page.cpp
+  cli/commands/kmeans/row_sample.cpp cli/commands/kmeans/silhouette.cpp
+  cli/commands/kmeans/start.cpp cli/commands/kmeans/summary.cpp cli/commands/kmeans/weights.cpp
+  cli/commands/knn/classes.cpp cli/commands/knn/command.cpp cli/commands/knn/input.cpp
+  cli/commands/knn/nearest.cpp cli/commands/knn/pairs.cpp cli/commands/outliers.cpp
+  cli/commands/sort.cpp cli/common/command.cpp cli/common/console.cpp cli/common/flags.cpp
+  cli/common/input_guard.cpp cli/common/job.cpp cli/common/job_options.cpp
   cli/common/memory_limit.cpp cli/common/signals.cpp cli/common/trace.cpp cli/main.cpp
   cli/report/chart.cpp cli/report/page.cpp cli/report/words.cpp cli/sweep/command.cpp
   cli/sweep/config.cpp cli/sweep/report_page.cpp cli/sweep/results.cpp distributed/world.cpp)

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -20,14 +19,6 @@ bool parse(std::string_view text, char mark, double& value) {
   const auto result = fast_float::from_chars_advanced(
       text.data(), end, value, fast_float::parse_options(fast_float::chars_format::general, mark));
   return result.ptr == end && result.ec != std::errc::invalid_argument;
-}
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/// Whether a number's only mark, at `mark`, is where a separator of thousands would be.
-bool may_group(const char* start, const char* mark, const char* end) {
-  return end - mark == 4 && mark > start && mark - start <= 3 && *start != '0' &&
-         is_digit(mark[1]) && is_digit(mark[2]) && is_digit(mark[3]);
 }
 
 std::optional<Cell> plain_number(std::string_view field, char decimal) {
@@ -152,6 +143,13 @@ double hundredth(double value) {
   return value;
 }
 
+/// Rules out most text at a glance.
+bool may_be_dressed(std::string_view field) {
+  const bool letter = (field[0] | 0x20) >= 'a' && (field[0] | 0x20) <= 'z';
+  return !letter || field.substr(0, 3).find('$') != std::string_view::npos ||
+         field.starts_with("kr");
+}
+
 /// As people, spreadsheets and Fortran write them. Accountants put a loss in parentheses, and
 /// write $- for zero.
 std::optional<Cell> dressed_number(std::string_view text, char decimal) {
@@ -191,42 +189,11 @@ Cell classify(std::string_view field, char decimal) {
       "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "?", "\\N", "."};
   if (field.empty()) return {Cell::missing};
   std::optional<Cell> cell = plain_number(field, decimal);
-  // The longest start before a digit is like `-US$   (`, padded to a column's width.
-  if (!cell && (field.ends_with('-') || std::ranges::any_of(field.substr(0, 32), is_digit)))
-    cell = dressed_number(field, decimal);
+  if (!cell && may_be_dressed(field)) cell = dressed_number(field, decimal);
   if (!cell) return {std::ranges::count(blanks, field) > 0 ? Cell::missing : Cell::word};
   if (!std::isfinite(cell->value))
     cell->kind = std::isnan(cell->value) ? Cell::missing : Cell::infinite;
   return *cell;
-}
-
-[[gnu::flatten]] bool read_plain_numbers(std::string_view record, char delimiter,
-                                         std::span<double> values, std::span<Cell::Kind> kinds) {
-  if (record.ends_with('\r')) record.remove_suffix(1);
-  const char* at = record.data();
-  const char* end = at + record.size();
-  for (std::size_t column = 0; column < values.size(); ++column) {
-    if (column > 0 && (at == end || *at++ != delimiter)) return false;
-    while (at != end && *at == ' ') ++at;
-    if (at == end) return false;
-    // Signs come at random, so they are taken off here, and the compiler kept from branching on
-    // them.
-    std::uint64_t negative = *at == '-' ? 1 : 0;
-    asm("" : "+r"(negative));
-    at += negative;
-    double size = 0;
-    const auto [stop, error] = fast_float::from_chars(at, end, size);
-    if (error != std::errc() || !std::isfinite(size) || *at == '-') return false;
-    values[column] = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) | negative << 63);
-    const char* mark = at;
-    while (mark != stop && is_digit(*mark)) ++mark;
-    kinds[column] = mark == stop || *mark != '.' ? Cell::unmarked
-                    : may_group(at, mark, stop)  ? Cell::point_or_group
-                                                 : Cell::point;
-    at = stop;
-  }
-  while (at != end && *at == ' ') ++at;
-  return at == end;
 }
 
 }  // namespace coexec::table

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string_view>
 
 namespace coexec::table {
@@ -47,9 +46,12 @@ constexpr std::size_t units_to_a_number = 4;
 /// A point or a comma that may be the decimal mark is, unless `decimal` is the other.
 Cell classify(std::string_view field, char decimal = 0);
 
-/// The usual record, without cutting it into fields first. False unless it is exactly one finite
-/// number for each of `values`, with no comma in it. A point is read as the decimal mark.
-bool read_plain_numbers(std::string_view record, char delimiter, std::span<double> values,
-                        std::span<Cell::Kind> kinds);
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Whether a number's only mark, at `mark`, is where a separator of thousands would be.
+inline bool may_group(const char* start, const char* mark, const char* end) {
+  return end - mark == 4 && mark > start && mark - start <= 3 && *start != '0' &&
+         is_digit(mark[1]) && is_digit(mark[2]) && is_digit(mark[3]);
+}
 
 }  // namespace coexec::table

@@ -62,9 +62,10 @@ bool is_libsvm_row(std::span<const std::string_view> fields, bool& sure) {
 
 }  // namespace
 
-std::optional<Declarations> arff_declarations(const std::string& name, std::string_view text) {
+std::optional<Declarations> arff_declarations(const std::string& name, std::string_view text,
+                                              char newline) {
   Declarations declared{
-      .syntax = {.newline = newline_of(text), .quoting = Quoting::literals, .comment = '%'}};
+      .syntax = {.newline = newline, .quoting = Quoting::literals, .comment = '%'}};
   Records records(name, text, declared.syntax);
   Record record;
   if (!records.next(record) || !starts_with_word(trimmed(record.text), "@relation"))
@@ -110,7 +111,7 @@ std::optional<Declarations> declared_counts(const Sample& sample, std::string_vi
   return declared;
 }
 
-void refuse_other_formats(const std::string& name, std::string_view text) {
+void refuse_other_formats(const std::string& name, std::string_view text, char newline) {
   const std::string_view head = text.substr(0, 4096);
   const std::size_t brace = head.find_first_not_of("[ \t\r\n");
   const std::size_t key =
@@ -123,17 +124,17 @@ void refuse_other_formats(const std::string& name, std::string_view text) {
   }
   if (starts_with_word(head, "%%MatrixMarket"))
     throw Error(name + " is a Matrix Market file, which coexec does not read. Save it as .npy.");
-  if (starts_wrapped_list(text.substr(0, text.substr(0, longest_line).find(newline_of(text))))) {
+  if (starts_wrapped_list(text.substr(0, text.substr(0, longest_line).find(newline)))) {
     throw Error(name +
                 " has rows in brackets that run over several lines, as NumPy prints long ones. "
                 "Save the array with numpy.save or numpy.savetxt.");
   }
 }
 
-void refuse_libsvm(const std::string& name, std::string_view text) {
+void refuse_libsvm(const std::string& name, std::string_view text, char newline) {
   constexpr std::size_t enough_rows = 20;
   const Syntax syntax{
-      .delimiter = spaces, .newline = newline_of(text), .quoting = Quoting::none, .comment = '#'};
+      .delimiter = spaces, .newline = newline, .quoting = Quoting::none, .comment = '#'};
   Records records(name, text, syntax);
   Splitter splitter(syntax);
   bool sure = false;

@@ -15,13 +15,14 @@ struct Declarations {
   Syntax syntax;
 };
 
-std::optional<Declarations> arff_declarations(const std::string& name, std::string_view text);
+std::optional<Declarations> arff_declarations(const std::string& name, std::string_view text,
+                                              char newline);
 
 /// A first line with the counts of rows and values. A row may have a word before its values.
 std::optional<Declarations> declared_counts(const Sample& sample, std::string_view text);
 
 /// Throws if the text is JSON, a Matrix Market file, or an array whose rows are wrapped.
-void refuse_other_formats(const std::string& name, std::string_view text);
-void refuse_libsvm(const std::string& name, std::string_view text);
+void refuse_other_formats(const std::string& name, std::string_view text, char newline);
+void refuse_libsvm(const std::string& name, std::string_view text, char newline);
 
 }  // namespace coexec::table

@@ -69,6 +69,13 @@ Dialect dialect_of(const Source& source, std::string_view text, const Sample& sa
                   .first_line = rows[0].record.line};
   for (std::size_t column = 0; column < sample.columns; ++column)
     dialect.lists.push_back(usual_list(sample, rows, column));
+  dialect.has_points = std::ranges::any_of(rows, [&](const SampledRecord& row) {
+    for (std::size_t column = 0; column < sample.columns && sample.is_row(row); ++column) {
+      if (row.cells[column].kind == Cell::point && sample.syntax.shape[column] == Content::numbers)
+        return true;
+    }
+    return false;
+  });
   const auto breaks_count = [](const SampledRecord& row, const SampledRecord& next) {
     return row.cells.empty() || next.cells.empty() || next.cells[0].value != row.cells[0].value + 1;
   };
@@ -157,12 +164,13 @@ Dialect sniff(const Runtime& runtime, const Source& source, const ReadOptions& o
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   std::string_view text = source.bytes;
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (auto declared = arff_declarations(source.name, text))
+  const char newline = newline_of(text);
+  if (auto declared = arff_declarations(source.name, text, newline))
     return as_declared(source, std::move(*declared));
-  refuse_other_formats(source.name, text);
-  if (options.columns.empty() && options.ignore.empty()) refuse_libsvm(source.name, text);
+  refuse_other_formats(source.name, text, newline);
+  if (options.columns.empty() && options.ignore.empty()) refuse_libsvm(source.name, text, newline);
 
-  const Reading reading = best_reading(source.name, text, options);
+  const Reading reading = best_reading(source.name, text, newline, options);
   const Sample& sample = reading.sample;
   if (auto declared = declared_counts(sample, text); declared && options.header != true)
     return as_declared(source, std::move(*declared));

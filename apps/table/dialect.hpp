@@ -20,6 +20,7 @@ struct Dialect {
   std::size_t first_line = 1;
   Oddities oddities;              ///< Of what is above that.
   bool named_in_comment = false;  ///< The names may then be only prose.
+  bool has_points = false;        ///< A sampled number has one that can only be a decimal mark.
   bool numbered = false;          ///< The first column counts up, as far as it was sampled.
 };
 

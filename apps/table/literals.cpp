@@ -83,6 +83,13 @@ std::optional<std::string_view> inside_brackets(std::string_view line) {
     if ((line = trimmed(line)).ends_with(',')) line = trimmed(line.substr(0, line.size() - 1));
   };
   tidy();
+  // The usual row is quickly seen to have nothing else of note.
+  const auto of_note = [](char c) { return c > 'Z' ? c != 'e' : c < '+' && c != ' '; };
+  if (line.starts_with('[') && line.ends_with(']') && std::ranges::count_if(line, of_note) == 2) {
+    line = line.substr(1, line.size() - 2);
+    tidy();
+    return line;
+  }
   if (const std::size_t note = line.rfind("], dtype="); note != npos)
     line = line.substr(0, note + 1);
   line = without_call(line);
@@ -117,22 +124,24 @@ bool starts_wrapped_list(std::string_view line) {
 }
 
 void append_items(std::string_view cell, std::vector<std::string_view>& items) {
-  constexpr std::string_view white = " \t\r\n";
+  const auto is_white = [](char c) { return is_space(c) || c == '\n'; };
   const auto tidy = [&](std::string_view text) {
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(white)));
-    return text.substr(0, text.find_last_not_of(white) + 1);
+    while (!text.empty() && is_white(text.front())) text.remove_prefix(1);
+    while (!text.empty() && is_white(text.back())) text.remove_suffix(1);
+    return text;
   };
   if (const std::string_view call = without_call(cell);
       call.starts_with("([") && call.ends_with(')'))
     cell = call.substr(1, call.rfind(']'));
   while (in_brackets(cell)) cell = tidy(cell.substr(1, cell.size() - 2));
-  const std::string_view separators = cell.find(';') != npos   ? ";"
-                                      : cell.find('|') != npos ? "|"
-                                      : cell.find(',') != npos ? ","
-                                                               : white;
+  const char separator = cell.find(';') != npos   ? ';'
+                         : cell.find('|') != npos ? '|'
+                         : cell.find(',') != npos ? ','
+                                                  : spaces;
+  const auto separates = [&](char c) { return separator == spaces ? is_white(c) : c == separator; };
   for (const std::size_t most = items.size() + most_columns;
        !cell.empty() && items.size() <= most;) {
-    const std::size_t end = std::min(cell.size(), cell.find_first_of(separators));
+    const auto end = static_cast<std::size_t>(std::ranges::find_if(cell, separates) - cell.begin());
     items.push_back(tidy(cell.substr(0, end)));
     cell = tidy(cell.substr(std::min(cell.size(), end + 1)));
   }

@@ -198,8 +198,9 @@ void refuse_torn_lists(const std::string& name, const Sample& sample) {
 
 }  // namespace
 
-Reading best_reading(const std::string& name, std::string_view text, const ReadOptions& options) {
-  Syntax syntax{.newline = newline_of(text), .comment = options.comments ? '#' : '\0'};
+Reading best_reading(const std::string& name, std::string_view text, char newline,
+                     const ReadOptions& options) {
+  Syntax syntax{.newline = newline, .comment = options.comments ? '#' : '\0'};
   syntax.enclosed = rows_are_enclosed(name, text, syntax);
   const std::string delimiters =
       options.delimiter != 0 ? std::string{options.delimiter} : std::string("\t;,| ");

@@ -12,6 +12,7 @@ struct Reading {
 };
 
 /// Keeps to what the options say. Throws if two are as likely, and names the option to settle it.
-Reading best_reading(const std::string& name, std::string_view text, const ReadOptions& options);
+Reading best_reading(const std::string& name, std::string_view text, char newline,
+                     const ReadOptions& options);
 
 }  // namespace coexec::table

@@ -39,9 +39,15 @@ std::size_t Records::end_of_line(std::size_t from) const {
   return end;
 }
 
+bool Records::has_room_for(std::size_t rows, std::string_view text) const {
+  if (syntax_.shape.empty()) return false;
+  const auto delimiters = static_cast<std::size_t>(std::ranges::count(text, syntax_.delimiter));
+  return syntax_.delimiter == spaces || delimiters >= rows * (syntax_.shape.size() - 1);
+}
+
 bool Records::has_shape(const Record& line) {
   const std::vector<Content>& shape = syntax_.shape;
-  if (shape.empty()) return false;
+  if (!has_room_for(1, line.text)) return false;
   if (!splitter_) splitter_.emplace(syntax_);
   const std::span fields = splitter_->split(line);
   if (fields.size() < shape.size() ||
@@ -133,7 +139,7 @@ std::size_t Records::end_of_quoted_record(std::size_t end, Record& record) {
   const std::size_t first_line = line_;
   line_ += std::ranges::count(rest_.substr(0, end), syntax_.newline);
   if (oddities_.lines[Oddities::merged_first] != no_line && well_formed) return end;
-  if (rows_in(rest_.substr(0, end)).rows < 2) return end;
+  if (!has_room_for(2, rest_.substr(0, end)) || rows_in(rest_.substr(0, end)).rows < 2) return end;
   if (!well_formed) {
     throw Error(std::string(name_) + " line " + std::to_string(first_line) +
                 " has a quote that would make one field of the rows down to line " +
@@ -179,7 +185,7 @@ bool Records::next(Record& record, bool keep_comments) {
     record.text = rest_.substr(0, end);
     rest_.remove_prefix(std::min(rest_.size(), end + 1));
     if (comment ? keep_comments : !blank(record.text)) {
-      oddities_.note(Oddities::emptied, emptied);
+      if (emptied != no_line) oddities_.note(Oddities::emptied, emptied);
       return true;
     }
     const bool has_cells =

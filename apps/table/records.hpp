@@ -52,6 +52,8 @@ class Records {
     std::size_t others = 0;
   };
 
+  /// A quick test, by the count of delimiters.
+  bool has_room_for(std::size_t rows, std::string_view text) const;
   std::size_t end_of_line(std::size_t from) const;
   std::size_t end_of_quoted_record(std::size_t end, Record& record);
   bool ends_field(std::size_t quote) const;

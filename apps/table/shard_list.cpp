@@ -30,8 +30,8 @@ bool is_hollow(const Runtime& runtime, const std::string& path, const ReadOption
   if (is_columnar_extension(source.extension) || (source.extension == ".npy" && !text.empty()) ||
       is_safetensors(source))
     return false;
-  return text.empty() ||
-         (text.find('\n') == text.size() - 1 && best_reading(path, text, {}).sample.columns == 0);
+  return text.empty() || (text.find('\n') == text.size() - 1 &&
+                          best_reading(path, text, '\n', {}).sample.columns == 0);
 }
 
 /// Rank 0's. No path has a NUL.

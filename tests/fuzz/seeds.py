@@ -44,6 +44,14 @@ def text():
         "#ff0000,1,2\nred,3,4\n#DIV/0!,5,6\n",
         "0,1\n" + "0.5,1.5\n" * 12,
         "12,050\n3,05\n",
+        "array([[1.5, 2],\n ['a, (', 4]], dtype=f)\n",
+        't,n,v\na,1,"[0.5, 1, 2]"\nb,2,[]\nc,3,"[1.5, 2, 3]"\n',
+        "x;y;z\n$1,000.50;7%;1.5D+03\n($2);\u22128 %;1 234\n",
+        '3 2\n" 1.5 2\n# 3 4\n" 5 6\n',
+        'a,1,2\n"b,3,4\n# c,5,6\nd",7,8\n',
+        "% a\n@relation r\n@attribute 'a b' real\n@attribute c {0,1}\n@data\n1,0 % x\n2,'1'\n",
+        "1 1:0.5 3:2\n",
+        "+44 20 0000,1\n+44 20 0001,5\n",
     ]
     seeds = [head + table.encode() for table in tables for head in (b"\0\0", b"\1\4")]
     seeds += [
@@ -53,7 +61,7 @@ def text():
     # Past the start, which is where a file is told from a binary one.
     seeds += [b"\0\0#" + b" " * 4096 + b"\na,b,c\n1,2,x\0\n3,4,y\n5,\0,z\n"]
     words = ["\r\n", '""', "# ", "NA", "#N/A", "1,234", "1.234,5", "1'000", "\xa0", "\ufeff", "_id"]
-    return seeds, [*words, "\x1a", "Total", "2019"]
+    return seeds, [*words, "\x1a", "Total", "2019", "€", "([", "...", "@data", "{5}"]
 
 
 def npy(kind, shape, values, fortran=False):

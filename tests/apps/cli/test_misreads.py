@@ -269,7 +269,7 @@ class Numbers(Kind):
         self.reads(
             "$5.82,$6.86\n4.5,5.5\n6.5,7.5\n", expected=[[5.82, 6.86], [4.5, 5.5], [6.5, 7.5]]
         )
-        for sign in ("€", "£", "¥", "₹", "R$", "zł"):
+        for sign in ("€", "£", "¥", "₹", "R$", "kr"):
             self.column([f"{sign}1,5", f"2,5{sign}", f"-3\xa0{sign}"], [1.5, 2.5, -3])
 
     def test_thousands_that_show_themselves(self):
