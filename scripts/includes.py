@@ -35,7 +35,8 @@ LAYERS = """
     apps/kmeans
     apps/outliers apps/sort apps/table
     apps/arrow
-    apps/cli/common apps/cli/report
+    apps/cli/report
+    apps/cli/common
     apps/cli/commands
     apps/cli/commands/kmeans apps/cli/commands/knn
     apps/cli/sweep

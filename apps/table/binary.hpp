@@ -3,6 +3,7 @@
 
 #include "apps/table/columns.hpp"
 #include "apps/table/element.hpp"
+#include "apps/table/table.hpp"
 
 namespace coexec::table {
 

@@ -5,6 +5,7 @@
 
 #include "apps/table/cell.hpp"
 #include "apps/table/columns.hpp"
+#include "apps/table/narrowing.hpp"
 
 namespace coexec::table {
 

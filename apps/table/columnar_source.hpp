@@ -3,6 +3,7 @@
 
 #include "apps/table/columnar_file.hpp"
 #include "apps/table/columns.hpp"
+#include "apps/table/source.hpp"
 
 namespace coexec::table {
 

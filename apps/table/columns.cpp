@@ -211,17 +211,4 @@ std::string as_utf8(const std::string& bytes) {
   return json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
-Precision settle_precision(const Table& table, std::span<const Narrowing> columns,
-                           Precision asked) {
-  if (asked == Precision::automatic) {
-    return std::ranges::all_of(columns, &Narrowing::harmless) ? Precision::f32 : Precision::f64;
-  }
-  const auto huge = std::ranges::find_if(columns, &Narrowing::overflows);
-  if (asked == Precision::f32 && huge != columns.end()) {
-    throw Error(table.locate({}, huge - columns.begin()) +
-                ": it has a value too large for float32. Use --precision f64.");
-  }
-  return asked;
-}
-
 }  // namespace coexec::table

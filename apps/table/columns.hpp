@@ -1,4 +1,4 @@
-// Which of a file's columns to use, and in what precision.
+// Which of a file's columns to use.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <limits>
 #include <numeric>
 
-#include "apps/table/table.hpp"
+#include "apps/table/read_options.hpp"
 
 namespace coexec::table {
 
@@ -63,8 +63,5 @@ std::string list_columns(std::span<const Column> columns);
 
 /// A name as a model file holds it: JSON has no place for bytes that are not UTF-8.
 std::string as_utf8(const std::string& bytes);
-
-/// The precision for these columns. Throws if float32 was asked for and cannot reach their values.
-Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked);
 
 }  // namespace coexec::table

@@ -35,6 +35,19 @@ std::string Table::locate(std::optional<std::size_t> row, std::optional<std::siz
   return place;
 }
 
+Precision settle_precision(const Table& table, std::span<const Narrowing> columns,
+                           Precision asked) {
+  if (asked == Precision::automatic) {
+    return std::ranges::all_of(columns, &Narrowing::harmless) ? Precision::f32 : Precision::f64;
+  }
+  const auto huge = std::ranges::find_if(columns, &Narrowing::overflows);
+  if (asked == Precision::f32 && huge != columns.end()) {
+    throw Error(table.locate({}, huge - columns.begin()) +
+                ": it has a value too large for float32. Use --precision f64.");
+  }
+  return asked;
+}
+
 void widen_table(const Runtime& runtime, Table& table) {
   if (table.storage == Storage::native) return;
   table.visit_stored([&]<class T>(StoredRows<T> rows) {

@@ -95,6 +95,9 @@ struct Table {
   std::vector<File> files;  ///< Of all the ranks, those with no rows too.
 };
 
+/// The precision for these columns. Throws if float32 was asked for and cannot reach their values.
+Precision settle_precision(const Table& table, std::span<const Narrowing> columns, Precision asked);
+
 /// Gives a table of narrow rows a copy in its precision.
 void widen_table(const Runtime& runtime, Table& table);
 

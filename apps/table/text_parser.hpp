@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/table/column_statistics.hpp"
+#include "apps/table/table.hpp"
 
 namespace coexec::table {
 

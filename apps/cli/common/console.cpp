@@ -6,7 +6,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
+
+#include "apps/cli/report/words.hpp"
 
 namespace coexec::cli {
 namespace {
@@ -19,12 +20,6 @@ void log(spdlog::level::level_enum level, const char* pattern, std::string_view 
   logger.set_pattern(pattern);
   show_progress({});
   logger.log(level, printable(message));
-}
-
-/// Of the character that this byte starts, or 0. Those of East Asia, and emoji, take two places.
-std::size_t width_at(unsigned char byte) {
-  if ((byte & 0xc0) == 0x80) return 0;
-  return (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
 }
 
 }  // namespace
@@ -68,27 +63,18 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-std::size_t width(std::string_view text) {
-  return std::transform_reduce(text.begin(), text.end(), std::size_t{0}, std::plus(), width_at);
-}
-
-std::string shortened(std::string_view text, std::size_t room) {
-  if (width(text) <= room) return std::string(text);
-  std::size_t end = 0;
-  for (std::size_t used = 3; (used += width_at(text[end])) <= room;) ++end;
-  return std::string(text.substr(0, end)) + "...";
-}
-
 std::string tabulate(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width(row[i]));
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], report::width_of(row[i]));
   }
   std::string text;
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
-      text += std::string(widths[i] - width(row[i]) + (i > 0 ? 2 : 0), ' ') + printable(row[i]);
+      text += std::string(widths[i] - report::width_of(row[i]) + (i > 0 ? 2 : 0), ' ') +
+              printable(row[i]);
     }
     text += '\n';
   }

@@ -19,10 +19,6 @@ void print(std::string_view text);
 /// Without control characters, which a terminal would obey.
 std::string printable(std::string_view text);
 
-/// Roughly how many Latin letters' room the UTF-8 takes.
-std::size_t width(std::string_view text);
-std::string shortened(std::string_view text, std::size_t room);
-
 /// Rows of cells, in columns that are aligned to the right.
 std::string tabulate(const std::vector<std::vector<std::string>>& rows);
 

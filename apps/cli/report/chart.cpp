@@ -7,8 +7,8 @@
 
 #include <fmt/core.h>
 
-#include "apps/cli/common/console.hpp"
 #include "apps/cli/report/page.hpp"
+#include "apps/cli/report/words.hpp"
 
 namespace coexec::report {
 namespace {
@@ -76,10 +76,10 @@ class Scale {
   double step_ = 0;
 };
 
-double extent_of(const std::string& text) { return letter * static_cast<double>(cli::width(text)); }
+double extent_of(const std::string& text) { return letter * static_cast<double>(width_of(text)); }
 
 std::string fitted(const std::string& text, double room) {
-  return cli::shortened(text, static_cast<std::size_t>(room / letter));
+  return shortened(text, static_cast<std::size_t>(room / letter));
 }
 
 /// The names of the colours, in as many lines as they need.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "apps/cli/common/console.hpp"
+#include "apps/cli/report/words.hpp"
 #include "apps/table/columns.hpp"
 
 namespace coexec::report {
@@ -47,7 +47,7 @@ void Page::table(const std::vector<std::vector<std::string>>& rows,
       const std::string& text = rows[row][column];
       const double shade =
           row < shades.size() && column < shades[row].size() ? shades[row][column] : 0;
-      std::string attributes = cli::width(text) > short_cell ? R"( class="long" dir="auto")" : "";
+      std::string attributes = width_of(text) > short_cell ? R"( class="long" dir="auto")" : "";
       if (std::abs(shade) >= 0.1) {
         attributes += fmt::format(R"css( style="background:rgba({},{:.2f})")css",
                                   shade > 0 ? "230,140,0" : "40,140,220",

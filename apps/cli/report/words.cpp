@@ -2,12 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/core.h>
 
-#include "apps/cli/common/console.hpp"
-
 namespace coexec::report {
+namespace {
+
+/// Of the character that this byte starts, or 0. Those of East Asia, and emoji, take two places.
+std::size_t width_at(unsigned char byte) {
+  if ((byte & 0xc0) == 0x80) return 0;
+  return (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
+}
+
+}  // namespace
+
+std::size_t width_of(std::string_view text) {
+  return std::transform_reduce(text.begin(), text.end(), std::size_t{0}, std::plus(), width_at);
+}
+
+std::string shortened(std::string_view text, std::size_t room) {
+  if (width_of(text) <= room) return std::string(text);
+  std::size_t end = 0;
+  for (std::size_t used = 3; (used += width_at(text[end])) <= room;) ++end;
+  return std::string(text.substr(0, end)) + "...";
+}
 
 std::string rounded(double value, double scale) {
   if (!std::isfinite(value)) return "-";
@@ -31,7 +50,7 @@ std::string percent(double share) {
 }
 
 std::string in_sentence(const std::string& name) {
-  const std::string text = cli::shortened(name, 60);
+  const std::string text = shortened(name, 60);
   // These bytes start the letters of Hebrew, Arabic and their neighbours.
   const bool right_to_left =
       std::ranges::any_of(text, [](unsigned char c) { return c >= 0xd6 && c <= 0xdf; });

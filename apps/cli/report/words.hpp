@@ -5,6 +5,10 @@
 
 namespace coexec::report {
 
+/// Roughly how many Latin letters' room the UTF-8 takes.
+std::size_t width_of(std::string_view text);
+std::string shortened(std::string_view text, std::size_t room);
+
 /// To the place of `scale`'s third digit, with commas between thousands.
 std::string rounded(double value, double scale);
 inline std::string rounded(double value) { return rounded(value, value); }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "apps/cli/commands/kmeans/principal_components.hpp"
-#include "apps/cli/common/console.hpp"
 #include "apps/cli/report/chart.hpp"
 #include "apps/cli/report/words.hpp"
 #include "apps/table/columns.hpp"
@@ -88,7 +87,7 @@ void add_means(report::Page& page, const Profile& profile, bool weighted) {
   Cells cells = by_cluster(profile);
   Shades shades(cells.size(), {0, 0});
   for (const std::size_t j : profile.telling_columns(most_columns)) {
-    cells[0].push_back(cli::shortened(table::plain_name(profile.columns[j]), longest_heading));
+    cells[0].push_back(report::shortened(table::plain_name(profile.columns[j]), longest_heading));
     cells[1].push_back(profile.rounded(profile.overall(j), j));
     for (std::size_t cluster = 0; cluster < profile.sizes.size(); ++cluster) {
       cells[cluster + 2].push_back(profile.rounded(profile.mean(cluster, j), j));
@@ -125,7 +124,7 @@ void add_category(report::Page& page, const Profile& profile, const Category& ca
   Shades shades(cells.size(), {0, 0});
   for (const Category::Value& value : values) {
     cells[0].push_back(value.text.empty() ? "(empty)"
-                                          : cli::shortened(value.text, longest_heading));
+                                          : report::shortened(value.text, longest_heading));
     cells[1].push_back(percent(profile.share(value)));
     for (std::size_t cluster = 0; cluster < profile.sizes.size(); ++cluster) {
       cells[cluster + 2].push_back(percent(profile.share(value, cluster)));
@@ -133,7 +132,7 @@ void add_category(report::Page& page, const Profile& profile, const Category& ca
                                     deepest_shade);
     }
   }
-  page.subheading(cli::shortened(category.name, longest_heading));
+  page.subheading(report::shortened(category.name, longest_heading));
   page.table(cells, shades);
 }
 

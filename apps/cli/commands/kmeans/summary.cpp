@@ -32,7 +32,7 @@ Cells cluster_cells(const Model& model, std::span<const std::size_t> sizes, Rows
   for (std::size_t j = 0; j < columns; ++j) {
     const table::Column& column = model.source.columns[j];
     cells[0].push_back(column.name.empty() ? fmt::format("col {}", column.number)
-                                           : cli::shortened(column.name, 24));
+                                           : report::shortened(column.name, 24));
     const int digits = digits_for(values, j, model.precision == table::Precision::f32 ? 8 : 16);
     for (std::size_t row = 0; row < clusters; ++row) {
       const double value = values[row][j];
@@ -96,7 +96,7 @@ std::string describe_clusters(const Model& model, std::span<const std::size_t> s
   std::string text;
   for (;; --columns) {
     text = cli::tabulate(cluster_cells(model, sizes, rows, clusters, columns));
-    if (columns <= 1 || cli::width(text.substr(0, text.find('\n'))) <= line_width) break;
+    if (columns <= 1 || report::width_of(text.substr(0, text.find('\n'))) <= line_width) break;
   }
   if (clusters < model.k() || columns < model.dims()) {
     text += fmt::format(
