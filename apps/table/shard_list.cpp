@@ -31,7 +31,7 @@ bool is_hollow(const Runtime& runtime, const std::string& path, const ReadOption
       is_safetensors(source))
     return false;
   return text.empty() || (text.find('\n') == text.size() - 1 &&
-                          best_reading(path, text, '\n', {}).sample.columns == 0);
+                          best_reading(path, text, '\n', options).sample.columns == 0);
 }
 
 /// Rank 0's. No path has a NUL.

@@ -82,7 +82,7 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             self.passes_ = engine.take_passes()
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_, movements = best[:5]
         self._keep_seen(*best[5:])
-        weight = math.fsum(weights) if len(weights) else len(rows)
+        weight = float(weights.sum(dtype=np.longdouble)) if len(weights) else len(rows)
         self._rms_distance = math.sqrt(self.inertia_ / weight)
         self._n_features_out = settings.k
         if self.verbose:

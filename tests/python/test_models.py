@@ -42,6 +42,18 @@ def test_save_writes_the_commands_model(dtype, metric):
     assert loaded.score(rows) == -model.inertia_
 
 
+def test_a_weighted_fit_records_the_commands_distance():
+    weights = np.arange(len(X)) % 4 / 2
+    np.save("x.npy", X)
+    np.save("w.npy", weights)
+    command("kmeans x.npy -k 4 --seed 3 --weights w.npy --model theirs.json")
+    model = KMeans(4, random_state=3).fit(X, sample_weight=weights)
+    model.save("ours.json")
+    assert Path("ours.json").read_bytes() == Path("theirs.json").read_bytes()
+    saved = json.loads(Path("ours.json").read_text())
+    assert saved["rms_distance"] == (model.inertia_ / weights.sum()) ** 0.5
+
+
 @pytest.mark.parametrize("precision", ["f32", "f64"])
 def test_a_standardised_model_of_named_columns(precision):
     frame = pd.DataFrame(X, columns=["a", "é", "c"])

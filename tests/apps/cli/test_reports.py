@@ -101,6 +101,16 @@ class Page(Customers):
         self.assertEqual(regions["all"]["north"], "33%")
         self.assertIn('Too varied to profile: "name".', page)
 
+    def test_weights_count_throughout(self):
+        rows = ["0,a,1\n", "1,b,99\n", "10,a,1\n", "11,a,1\n", "9999,c,0\n"]
+        data = self.write("w.csv", "x,kind,n\n" + "".join(20 * rows))
+        page = self.page(
+            "kmeans", data, "-k", 2, "--weights", "n", "--init", self.write("c", "0\n10\n")
+        )
+        self.assertEqual([table_after(page, "kind")[c]["b"] for c in "01"], ["99%", "0%"])
+        self.assertIn("high x (10.50 against 1.18)", page)
+        self.assertNotIn("<h3>n</h3>", page)
+
     def test_odd_shapes(self):
         draw = random.Random(1)
         wide = npy([draw.gauss(0, 1) for _ in range(200 * 40)], (200, 40))
@@ -137,6 +147,17 @@ class ChoosingK(CommandTest):
                 (self.last["k"], stability["picked"], stability["agreement"]), (4, 5, 1)
             )
             self.assertLess(self.last["candidates"][5]["stability"]["agreement"], 0.95)
+
+    def test_nor_do_faint_ones_in_many_columns_or_a_few_far_rows(self):
+        draw = random.Random(1)
+        faint = [[draw.gauss(7 * (row % 4 == j), 1) for j in range(100)] for row in range(400)]
+        self.assertEqual(self.choose(faint, "2..6", "--n-init", 5), "")
+        self.assertLess(self.last["candidates"][2]["silhouette"], 0.25)
+        far = [[draw.gauss(500 * (row == 0), 1), draw.gauss(0, 1)] for row in range(1000)]
+        self.assertNotIn("no clear structure", self.choose(far, "2..4"))
+
+    def test_a_start_that_takes_no_seed_is_not_blamed_on_it(self):
+        self.assertNotIn("seed", self.choose(self.blobs(200), "2..7", "--init", "first"))
 
     def test_the_ends_of_the_range(self):
         self.assertIn("end of the range, so a larger", self.choose(self.blobs(200), "2..4"))
@@ -196,7 +217,7 @@ class Predict(Customers):
         )
         self.write("cents.csv", sheet([row | {"spend": 100 * row["spend"]} for row in self.rows]))
         self.run_command("predict", "m.json", "cents.csv")
-        self.assertIn("times farther from their centroids than the training rows", self.stderr)
+        self.assertIn("much farther from their centroids than the training rows", self.stderr)
 
         model = json.loads(self.read("m.json"))
         del model["rms_distance"]

@@ -9,8 +9,8 @@ namespace coexec::kmeans {
 struct Category {
   struct Value {
     std::string text;
-    std::size_t rows = 0;
-    std::vector<std::size_t> by_cluster;
+    double share = 0;            ///< Of all the rows, by weight.
+    std::vector<double> shares;  ///< Of each cluster's.
   };
 
   std::string name;
@@ -23,8 +23,15 @@ struct Unused {
   std::vector<table::Column> too_varied;  ///< Text, but with too many values to count.
 };
 
-/// Counts in the first `clusters`. Every rank calls it.
-Unused unused_columns(const table::Table& table, std::span<const Label> labels,
-                      std::size_t clusters, const Collective& ranks);
+struct Clustered {
+  std::span<const Label> labels;
+  std::size_t clusters = 0;  ///< The first so many are profiled.
+  std::function<double(std::size_t row)> weight_of;
+  std::string weights_column;
+};
+
+/// Every rank calls it.
+Unused unused_columns(const table::Table& table, const Clustered& clustered,
+                      const Collective& ranks);
 
 }  // namespace coexec::kmeans

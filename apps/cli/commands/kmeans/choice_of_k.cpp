@@ -8,64 +8,85 @@ namespace {
 /// With fewer rows to a cluster, a fit of the sample says little about one of all the rows.
 constexpr std::size_t rows_for_a_cluster = 10;
 
-void compare_starts(const Runtime& runtime, const Problem<double>& sample,
+/// If the sample is `whole`, the real fit is the first start. Otherwise it is left out, since it
+/// differs from the others by its rows as well as by its seed.
+void compare_starts(const Runtime& runtime, const Problem<double>& sample, bool whole,
                     const Silhouette& silhouette, Options options,
                     std::span<Candidate* const> candidates) {
   std::vector<std::size_t> ks;
-  for (Candidate* candidate : candidates) {
+  std::vector<Stability> found;
+  for (const Candidate* candidate : candidates) {
     ks.push_back(candidate->k);
-    candidate->stability = {*candidate->silhouette, *candidate->silhouette};
+    found.push_back({*candidate->silhouette, *candidate->silhouette});
   }
-  ++std::ranges::max(candidates, {}, &Candidate::silhouette)->stability->picked;
-  for (std::size_t start = 1; start < compared_starts; ++start) {
-    ++options.seed;
+  for (std::size_t start = 0; start < compared_starts; ++start, ++options.seed) {
     std::vector<double> scores;
-    fit_each<double>(runtime, sample, options, ks, [&](const Result<double>& fit) {
-      Candidate& candidate = *candidates[scores.size()];
-      Stability& stability = *candidate.stability;
+    const auto take = [&](const Result<double>& fit) {
+      std::vector<Label>& first = candidates[scores.size()]->labels;
+      Stability& stability = found[scores.size()];
       const double score = scores.emplace_back(silhouette(fit.labels).value_or(0));
       stability.least_silhouette = std::min(stability.least_silhouette, score);
       stability.greatest_silhouette = std::max(stability.greatest_silhouette, score);
-      stability.agreement +=
-          adjusted_rand_index(candidate.labels, fit.labels) / (compared_starts - 1);
-    });
-    ++candidates[std::ranges::max_element(scores) - scores.begin()]->stability->picked;
+      if (start == 0) return first.assign(fit.labels.begin(), fit.labels.end());
+      stability.agreement += adjusted_rand_index(first, fit.labels) / (compared_starts - 1);
+    };
+    if (start > 0 || !whole) fit_each<double>(runtime, sample, options, ks, take);
+    while (scores.size() < ks.size()) scores.push_back(*candidates[scores.size()]->silhouette);
+    ++found[std::ranges::max_element(scores) - scores.begin()].picked;
   }
+  for (std::size_t i = 0; i < found.size(); ++i) candidates[i]->stability = found[i];
 }
 
-/// What k clusters score in one cloud with the rows' covariance. Each of its points is a sum of
-/// centred rows with random weights, and so is nearly normal.
+/// Nearly so: the sum of a draw's four quarters, about its mean.
+double normal_of(std::uint64_t draw) {
+  double sum = 0;
+  for (int quarter = 0; quarter < 4; ++quarter)
+    sum += static_cast<std::uint16_t>(draw >> 16 * quarter);
+  return sum * 0x1p-16 - 2;
+}
+
+/// What k clusters score in one normal cloud with the rows' covariance, to a factor. Each of its
+/// points is the sum of the centred rows with normal weights.
 double silhouette_of_a_cloud(const Runtime& runtime, Rows<double> rows, std::size_t k) {
-  constexpr std::size_t terms = 16;
   const std::size_t count =
-      std::max(k * rows_for_a_cluster, std::clamp<std::size_t>(rows.count, 50, 500));
-  std::vector<double> mean(rows.dims);
-  for (std::size_t at = 0; at < rows.values().size(); ++at)
-    mean[at % rows.dims] += rows.values()[at] / static_cast<double>(rows.count);
+      std::max(k * rows_for_a_cluster, std::clamp<std::size_t>(rows.count, 50, 400));
+  const double size = std::sqrt(static_cast<double>(rows.count));
   std::vector<double> cloud(count * rows.dims);
-  for (std::size_t term = 0; term < count * terms; ++term) {
-    const std::span row = rows[Random(0).below(term, rows.count)];
-    const double weight = (static_cast<double>(Random(1)(term)) * 0x1p-63 - 1) / terms;
-    for (std::size_t j = 0; j < rows.dims; ++j)
-      cloud[term / terms * rows.dims + j] += weight * (row[j] - mean[j]);
-  }
+  runtime.for_each(count, 8, [&](Range some) {
+    std::vector<double> weights(rows.count);
+    for (std::size_t point = some.begin; point < some.end; ++point) {
+      for (std::size_t row = 0; row < rows.count; ++row)
+        weights[row] = normal_of(Random(point)(row)) / size;
+      // Weights that add up to zero centre the rows.
+      const double mean =
+          std::reduce(weights.begin(), weights.end()) / static_cast<double>(rows.count);
+      double* sum = &cloud[point * rows.dims];
+      for (std::size_t row = 0; row < rows.count; ++row) {
+        const double weight = weights[row] - mean;
+        std::transform(sum, sum + rows.dims, rows[row].begin(), sum,
+                       [weight](double a, double x) { return a + weight * x; });
+      }
+    }
+  });
   const Rows<double> points = rows_of(cloud, rows.dims);
   return Silhouette(runtime, points)(fit<double>(runtime, {points}, {.k = k}).labels).value_or(0);
 }
 
+/// No fixed limit will do: in two columns any cloud scores 0.3, and in a hundred, clusters that
+/// never touch may score 0.15.
 std::string doubt_of_structure(const Runtime& runtime, Rows<double> rows, const Candidate& best) {
-  // Kaufman and Rousseeuw's limit. In few columns any cloud passes it, and an even spread of
-  // points scores up to the margin above a normal one.
-  constexpr double weak = 0.25;
+  // An even spread of points scores up to this much above a normal cloud.
   constexpr double margin = 0.1;
-  const std::string start =
-      fmt::format("There is no clear structure: the best silhouette is {:.2f}", *best.silhouette);
-  if (*best.silhouette <= weak) return start + ", so the clusters overlap.";
+  constexpr double steady = 0.95;
   if (best.k * rows_for_a_cluster > RowSample::most_rows) return {};
   const double cloud = silhouette_of_a_cloud(runtime, rows, best.k);
-  if (*best.silhouette > cloud + margin) return {};
-  return start +
-         fmt::format(", and one cloud of the same shape, with no clusters, gets {:.2f}.", cloud);
+  const bool found_again = best.stability && best.stability->agreement >= steady;
+  if (*best.silhouette > cloud + margin || (found_again && *best.silhouette > 3 * std::abs(cloud)))
+    return {};
+  return fmt::format(
+      "There is no clear structure: the best silhouette is {:.2f}, and one cloud of the same "
+      "shape, with no clusters, gets {:.2f}.",
+      *best.silhouette, cloud);
 }
 
 std::string doubt_of_range(std::span<const Candidate> candidates, std::size_t best) {
@@ -86,12 +107,14 @@ std::string doubt_of_seed(std::span<const Candidate> candidates, const Candidate
     if (best.stability->agreement >= alike) return {};
     return fmt::format(
         "Every start picks k = {}, but their clusters differ with the seed. A higher --n-init "
-        "steadies them.",
+        "may steady them.",
         best.k);
   }
   std::vector<std::size_t> picks;
   for (const Candidate& candidate : candidates)
     picks.insert(picks.end(), candidate.stability.value_or(Stability()).picked, candidate.k);
+  if (picks.front() == picks.back())
+    return fmt::format("On the sample alone, every start picks k = {}.", picks[0]);
   return fmt::format(
       "The best k changes with the seed: {} starts pick k = {}. A higher --n-init may steady it.",
       compared_starts, fmt::join(picks, ", "));
@@ -100,33 +123,43 @@ std::string doubt_of_seed(std::span<const Candidate> candidates, const Candidate
 }  // namespace
 
 std::vector<std::string> judge_choice(const Runtime& runtime, const RowSample& sample,
-                                      const Silhouette& silhouette, std::span<const double> weights,
-                                      Options options, std::span<Candidate> candidates,
-                                      std::size_t best) {
+                                      const Silhouette& silhouette, Options options,
+                                      std::span<Candidate> candidates, std::size_t best,
+                                      bool refit) {
   const Candidate& chosen = *std::ranges::find(candidates, best, &Candidate::k);
   if (!chosen.silhouette)
     return {"There is no clear structure: every k leaves the sample in one cluster."};
   const Rows<double> rows = sample.rows();
   const std::size_t all = sample.all_rows();
+  const auto can_tell = [&](const Candidate& candidate) {
+    return candidate.silhouette &&
+           (rows.count == all || candidate.k * rows_for_a_cluster <= rows.count);
+  };
   std::vector<Candidate*> judged;
   for (Candidate& candidate : candidates) {
-    if (candidate.silhouette &&
-        (rows.count == all || candidate.k * rows_for_a_cluster <= rows.count))
-      judged.push_back(&candidate);
+    if (can_tell(candidate)) judged.push_back(&candidate);
   }
   options.on_iteration = nullptr;
-  options.sample = 0;
   options.max_size =
       static_cast<std::size_t>((Uint128{options.max_size} * rows.count + all - 1) / all);
-  if (options.init == Init::first) options.init = Init::automatic;
-  // These fits are no part of the job: its passes, its devices or its warnings.
-  const Runtime apart(
-      {.device = "none", .threads = runtime.workers(), .log = [](Severity, std::string_view) {}});
-  if (!judged.empty() && (weights.empty() || std::ranges::max(weights) > 0))
-    compare_starts(apart, {rows, weights}, silhouette, options, judged);
 
-  std::vector<std::string> doubts{doubt_of_structure(apart, rows, chosen),
-                                  doubt_of_range(candidates, best),
+  std::string structure;
+  try {
+    if (refit) {
+      // These fits are no part of the job: its passes, its devices or its warnings.
+      const Runtime apart({.device = "none",
+                           .threads = runtime.workers(),
+                           .log = [](Severity, std::string_view) {}});
+      if (can_tell(chosen))
+        compare_starts(apart, {rows, sample.weights()}, rows.count == all, silhouette, options,
+                       judged);
+      structure = doubt_of_structure(apart, rows, chosen);
+    }
+  } catch (const Error& error) {
+    runtime.log(Severity::notice,
+                std::string("the choice of k could not be checked on the sample: ") + error.what());
+  }
+  std::vector<std::string> doubts{structure, doubt_of_range(candidates, best),
                                   doubt_of_seed(candidates, chosen)};
   std::erase(doubts, "");
   return doubts;

@@ -6,14 +6,14 @@
 
 namespace coexec::kmeans {
 
-/// The fit itself, and further ones of the sample with the next seeds.
+/// Fits of the sample, with the job's seed and the next ones.
 constexpr std::size_t compared_starts = 5;
 
 /// Over those starts.
 struct Stability {
   double least_silhouette = 0;
   double greatest_silhouette = 0;
-  double agreement = 0;    ///< The others' mean adjusted Rand index with the fit.
+  double agreement = 0;    ///< The others' mean adjusted Rand index with the first.
   std::size_t picked = 0;  ///< How many of them have their best silhouette at this k.
 };
 
@@ -27,10 +27,10 @@ struct Candidate {
 };
 
 /// Gives the candidates their stability, and returns a sentence for each reason to doubt that
-/// `best` is the number of clusters. `weights` are the sample's, if there are any.
+/// `best` is the number of clusters. Unless it may `refit` the sample, it checks only the range.
 std::vector<std::string> judge_choice(const Runtime& runtime, const RowSample& sample,
-                                      const Silhouette& silhouette, std::span<const double> weights,
-                                      Options options, std::span<Candidate> candidates,
-                                      std::size_t best);
+                                      const Silhouette& silhouette, Options options,
+                                      std::span<Candidate> candidates, std::size_t best,
+                                      bool refit);
 
 }  // namespace coexec::kmeans

@@ -157,9 +157,7 @@ Need KmeansCommand::need_of(table::Shape shape) const {
   const double pairs = ks_.size() > 1 ? sampled * sampled * sizeof(double) : 0;
   need.least += pairs;
   need.enough += pairs + sampled * (shape.dims * 3 * sizeof(double) + 1024);
-  // The other starts, and the cloud that they are compared with.
-  if (ks_.size() > 1)
-    need.enough += 8 * 0x1p20 + sampled * static_cast<double>(ks_.size() * sizeof(Label));
+  need.enough += sampled * static_cast<double>(ks_.size() * sizeof(Label));
   return need;
 }
 
@@ -235,13 +233,13 @@ void KmeansCommand::fit(Job& job, const kmeans::StoredProblem<T>& problem,
     };
   }
   kmeans::fit_each<T>(job.runtime(), problem, fitting, ks_, take, context);
-  if (!score) return;
-  const std::vector<T> weights =
-      weights_.empty() ? std::vector<T>() : sample->pick(problem.weights);
-  if (!job.leads()) return;
-  findings.doubts = kmeans::judge_choice(job.runtime(), *sample, *score,
-                                         std::vector<double>(weights.begin(), weights.end()),
-                                         fitting, findings.candidates, findings.model.k());
+  if (!score || !job.leads()) return;
+  // Those fits take some megabytes, which a tight limit cannot spare.
+  constexpr std::size_t roomy = std::size_t{256} << 20;
+  const std::size_t limit = options.runtime.host_memory;
+  findings.doubts =
+      kmeans::judge_choice(job.runtime(), *sample, *score, fitting, findings.candidates,
+                           findings.model.k(), limit == 0 || limit >= roomy);
 }
 
 template <Real T>
@@ -251,11 +249,16 @@ void KmeansCommand::write_report(Job& job, const Table& table,
   const Model& model = findings.model;
   const std::span<const Label> labels = findings.labelling.labels;
   const std::size_t shown = std::min(model.k(), kmeans::Profile::most_clusters);
+  const auto weight_of = [&](std::size_t row) {
+    return problem.weights.empty() ? 1 : problem.weights[row];
+  };
+  const std::string weights_column = names_a_column(job, weights_) ? weights_ : "";
   const kmeans::Profile profile(
       model, findings.labelling.sizes,
       kmeans::plain_means<T>(job.runtime(), model, problem.rows, problem.weights, labels,
                              {1, shown + 1}, job.ranks()),
-      sample, kmeans::unused_columns(table, labels, shown, job.ranks()));
+      sample,
+      kmeans::unused_columns(table, {labels, shown, weight_of, weights_column}, job.ranks()));
   const kmeans::Options fitting = fit_options();
   const kmeans::Provenance provenance{table,
                                       fitting,
@@ -309,7 +312,7 @@ Findings KmeansCommand::cluster(Job& job, const table::ReadOptions& read, Input&
   job.enter(Job::Phase::run);
   const kmeans::StoredProblem<T> problem{table.stored<T>(), weights, start.view<T>()};
   std::optional<kmeans::RowSample> sample;
-  if (ks_.size() > 1) sample.emplace(job.runtime(), table, fit_options(), job.ranks());
+  if (ks_.size() > 1) sample.emplace(job.runtime(), problem, fit_options(), job.ranks());
   on_rows(table, [&](auto /*rows*/) { fit(job, problem, sample ? &*sample : nullptr, findings); });
 
   job.enter(Job::Phase::write);
@@ -318,7 +321,7 @@ Findings KmeansCommand::cluster(Job& job, const table::ReadOptions& read, Input&
   if (!options.standardize) table::note_dominant_column(job.runtime(), table);
   write_outputs(job, input, table, findings);
   if (report_.empty()) return findings;
-  if (!sample) sample.emplace(job.runtime(), table, fit_options(), job.ranks());
+  if (!sample) sample.emplace(job.runtime(), problem, fit_options(), job.ranks());
   write_report(job, input.table, problem, *sample, findings);
   return findings;
 }

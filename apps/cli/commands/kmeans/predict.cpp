@@ -5,7 +5,6 @@
 #include "apps/cli/commands/kmeans/findings.hpp"
 #include "apps/cli/commands/kmeans/labelling_command.hpp"
 #include "apps/cli/commands/kmeans/profile.hpp"
-#include "apps/cli/report/words.hpp"
 #include "apps/common/points.hpp"
 #include "apps/kmeans/context.hpp"
 
@@ -20,12 +19,12 @@ void warn_if_far(const Job& job, const kmeans::Model& model, double rms_distance
                  std::size_t rows) {
   const double trained = model.rms_distance;
   const double usual = 2 + 2 / std::sqrt(static_cast<double>(rows));
-  if (!(trained > 0) || rms_distance <= usual * trained || !job.leads()) return;
+  if (!(rms_distance > usual * trained) || !job.leads()) return;
   job.runtime().log(
       Severity::warning,
-      fmt::format("these rows lie {} times farther from their centroids than the training rows did "
-                  "({:.3g} against {:.3g}, root mean square). Check their units, or fit again.",
-                  report::rounded(rms_distance / trained), rms_distance, trained));
+      fmt::format("these rows lie much farther from their centroids than the training rows did: "
+                  "{:.3g} against {:.3g}, root mean square. Check their units, or fit again.",
+                  rms_distance, trained));
 }
 
 std::string describe_new_rows(const kmeans::Model& model, const kmeans::Labelling& labelling,
@@ -33,11 +32,12 @@ std::string describe_new_rows(const kmeans::Model& model, const kmeans::Labellin
   return fmt::format(
       "k = {}: inertia {}\nDistance to the centroids, root mean square: {:.4g}{}\n\nThe new rows' "
       "sizes{}:\n{}\n"
-      "The model's centroids, from its training rows:\n{}",
+      "The model's centroids, from its training rows{}:\n{}",
       model.k(), labelling.inertia, rms_distance,
       model.rms_distance >= 0 ? fmt::format(" (in training, {:.4g})", model.rms_distance) : "",
       means.empty() ? "" : " and means",
       kmeans::describe_clusters(model, labelling.sizes, means, "--json has"),
+      model.metric == Metric::cosine ? " (only their directions count)" : "",
       kmeans::describe_clusters(model, {}, model.plain_centroids<double>(), "its file has"));
 }
 

@@ -41,14 +41,17 @@ Profile::Profile(const Model& model, std::span<const std::size_t> all_sizes,
       deviations(sample.deviations().begin(), sample.deviations().end()),
       unused(std::move(left_out)) {
   for (std::size_t j = 0; j < deviations.size() && has_means(); ++j) {
-    // A sample may miss a small cluster that lies far out.
+    // A sample may miss a small cluster that lies far out. Sizes tell that only of rows that count
+    // alike.
     double between = 0;
     for (std::size_t cluster = 0; cluster < sizes.size(); ++cluster) {
       const double gap = mean(cluster, j) - overall(j);
       if (!std::isnan(gap)) between += gap * gap * static_cast<double>(sizes[cluster]);
     }
     const double sampled = deviations[j] * (model.scaling ? model.scaling->scales[j] : 1);
-    deviations[j] = std::max(sampled, std::sqrt(between / static_cast<double>(rows)));
+    const bool trusted = sampled > 0 && !sample.weights().empty();
+    deviations[j] =
+        trusted ? sampled : std::max(sampled, std::sqrt(between / static_cast<double>(rows)));
     if (deviations[j] <= 0x1p-46 * std::abs(overall(j))) deviations[j] = 0;
   }
 }
@@ -56,14 +59,6 @@ Profile::Profile(const Model& model, std::span<const std::size_t> all_sizes,
 double Profile::offset(std::size_t cluster, std::size_t column) const {
   const double offset = (mean(cluster, column) - overall(column)) / deviations[column];
   return std::isfinite(offset) ? offset : 0;
-}
-
-double Profile::share(const Category::Value& value) const {
-  return static_cast<double>(value.rows) / static_cast<double>(rows);
-}
-
-double Profile::share(const Category::Value& value, std::size_t cluster) const {
-  return static_cast<double>(value.by_cluster[cluster]) / static_cast<double>(sizes[cluster]);
 }
 
 std::string Profile::rounded(double value, std::size_t column) const {
@@ -103,19 +98,20 @@ std::string Profile::describe(std::size_t cluster) const {
   std::vector<std::pair<double, std::string>> excesses;
   for (const Category& category : unused.categories) {
     const auto excess = [&](const Category::Value& value) {
-      return share(value, cluster) - share(value);
+      return value.shares[cluster] - value.share;
     };
     const Category::Value& value = *std::ranges::max_element(category.values, {}, excess);
     // Three standard errors, since some value of a few rows is always common by chance.
     const double chance =
-        3 * std::sqrt(share(value) * (1 - share(value)) / static_cast<double>(sizes[cluster]));
-    if (excess(value) < std::max(clear_excess, chance) || value.by_cluster[cluster] < 3) continue;
+        3 * std::sqrt(value.share * (1 - value.share) / static_cast<double>(sizes[cluster]));
+    const double holders = value.shares[cluster] * static_cast<double>(sizes[cluster]);
+    if (!(excess(value) >= std::max(clear_excess, chance)) || holders < 2.5) continue;
     excesses.emplace_back(
         excess(value),
         fmt::format("{} is {} {} ({} against {})", report::in_sentence(category.name),
-                    share(value, cluster) > 0.5 ? "mostly" : "often",
+                    value.shares[cluster] > 0.5 ? "mostly" : "often",
                     value.text.empty() ? "empty" : report::in_sentence(value.text),
-                    report::percent(share(value, cluster)), report::percent(share(value))));
+                    report::percent(value.shares[cluster]), report::percent(value.share)));
   }
   std::ranges::sort(excesses, std::greater());
   for (std::size_t i = 0; i < std::min(most_values, excesses.size()); ++i)

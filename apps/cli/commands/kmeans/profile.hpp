@@ -28,8 +28,6 @@ struct Profile {
   }
   /// From the overall mean, in standard deviations.
   double offset(std::size_t cluster, std::size_t column) const;
-  double share(const Category::Value& value) const;
-  double share(const Category::Value& value, std::size_t cluster) const;
   /// To about a hundredth of the column's deviation.
   std::string rounded(double value, std::size_t column) const;
   /// Those that differ most among the clusters, in the file's order.

@@ -61,13 +61,13 @@ std::string lead(const Provenance& from, const Findings& findings, const Profile
       "{} in {}, by {}.", several(profile.rows, "row"), several(findings.model.k(), "cluster"),
       several(findings.model.dims(), findings.model.scaling ? "standardised column" : "column"));
   std::vector<std::string> omitted;
-  if (from.file_rows > profile.rows)
-    omitted.push_back(several(from.file_rows - profile.rows, "row") + " with missing values");
   if (!profile.unused.columns.empty())
     omitted.push_back(several(profile.unused.columns.size(), "column"));
+  if (from.file_rows > profile.rows)
+    omitted.push_back(several(from.file_rows - profile.rows, "row") + " with missing values");
   return omitted.empty()
              ? text
-             : text + fmt::format(" Left out, as listed below: {}.", fmt::join(omitted, " and "));
+             : text + fmt::format(" Left out, as listed below: {}.", fmt::join(omitted, ", and "));
 }
 
 void add_provenance(report::Page& page, const Provenance& from, const Findings& findings,
@@ -93,7 +93,8 @@ void add_provenance(report::Page& page, const Provenance& from, const Findings& 
       {"Method", fmt::format("{}. It {}, with an inertia of {}.", method_of(from.options),
                              how_it_ended(findings), report::rounded(findings.model.inertia))}};
   if (!from.weights.empty()) items.emplace_back("Weights", from.weights + ".");
-  for (const std::string& notice : from.notices.first(std::min(most_notices, from.notices.size())))
+  for (const std::string& notice :
+       std::span(from.notices).first(std::min(most_notices, from.notices.size())))
     items.emplace_back("Note", notice);
   page.heading("What was clustered, and how");
   page.list(items);

@@ -13,7 +13,7 @@ struct Provenance {
   std::string weights;  ///< Where they came from.
   std::size_t file_rows = 0;
   std::vector<std::string> dropped;  ///< The places of the first rows that were.
-  std::span<const std::string> notices;
+  std::vector<std::string> notices;
   std::span<const PassStats> passes;
 };
 

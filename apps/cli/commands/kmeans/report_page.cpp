@@ -113,9 +113,8 @@ void add_category(report::Page& page, const Profile& profile, const Category& ca
   if (values.size() > most_values) {
     Category::Value& rest = values[most_values - 1];
     for (const Category::Value& value : std::span(values).subspan(most_values)) {
-      rest.rows += value.rows;
-      std::ranges::transform(rest.by_cluster, value.by_cluster, rest.by_cluster.begin(),
-                             std::plus());
+      rest.share += value.share;
+      std::ranges::transform(rest.shares, value.shares, rest.shares.begin(), std::plus());
     }
     rest.text = fmt::format("({} others)", values.size() - most_values + 1);
     values.resize(most_values);
@@ -125,23 +124,23 @@ void add_category(report::Page& page, const Profile& profile, const Category& ca
   for (const Category::Value& value : values) {
     cells[0].push_back(value.text.empty() ? "(empty)"
                                           : report::shortened(value.text, longest_heading));
-    cells[1].push_back(percent(profile.share(value)));
+    cells[1].push_back(percent(value.share));
     for (std::size_t cluster = 0; cluster < profile.sizes.size(); ++cluster) {
-      cells[cluster + 2].push_back(percent(profile.share(value, cluster)));
-      shades[cluster + 2].push_back((profile.share(value, cluster) - profile.share(value)) /
-                                    deepest_shade);
+      cells[cluster + 2].push_back(percent(value.shares[cluster]));
+      shades[cluster + 2].push_back((value.shares[cluster] - value.share) / deepest_shade);
     }
   }
   page.subheading(report::shortened(category.name, longest_heading));
   page.table(cells, shades);
 }
 
-void add_categories(report::Page& page, const Profile& profile) {
+void add_categories(report::Page& page, const Profile& profile, bool weighted) {
   const Unused& unused = profile.unused;
   if (unused.categories.empty() && unused.too_varied.empty()) return;
   page.heading("Text and other columns that were not clustered");
   if (!unused.categories.empty())
-    page.paragraph("The share of each cluster's rows that has each value.");
+    page.paragraph(fmt::format("The share of each cluster's {} that has each value.",
+                               weighted ? "weight" : "rows"));
   for (const Category& category : unused.categories) add_category(page, profile, category);
   if (!unused.too_varied.empty())
     page.paragraph("Too varied to profile: " + table::list_columns(unused.too_varied) + ".");
@@ -204,7 +203,7 @@ std::string report_page(const Provenance& provenance, const Findings& findings,
   page.figure(sizes(profile));
   add_sketches(page, profile, findings.model.k());
   if (profile.has_means()) add_means(page, profile, !provenance.weights.empty());
-  add_categories(page, profile);
+  add_categories(page, profile, !provenance.weights.empty());
   if (!findings.candidates.empty()) add_candidates(page, findings);
   add_provenance(page, provenance, findings, profile);
   page.heading("The run");

@@ -4,29 +4,38 @@
 
 namespace coexec::kmeans {
 
-RowSample::RowSample(const Runtime& runtime, const table::Table& table, const Options& options,
-                     const Collective& ranks)
+template <Real T>
+RowSample::RowSample(const Runtime& runtime, const StoredProblem<T>& problem,
+                     const Options& options, const Collective& ranks)
     : runtime_(runtime),
       ranks_(ranks),
-      place_(ranks.place(table.rows)),
+      place_(ranks.place(problem.rows.count)),
       picks_(sample_rows(place_.all, std::min(place_.all, most_rows), Random(~options.seed))),
-      deviations_(table.columns.size()) {
-  table.visit_stored([&](auto all) {
-    const auto values = fetch_rows(runtime, ranks, all, place_, picks_);
-    values_.assign(values.begin(), values.end());
-  });
+      deviations_(problem.rows.dims) {
+  const std::vector<T> picked = fetch_rows(runtime, ranks, problem.rows, place_, picks_);
+  values_.assign(picked.begin(), picked.end());
+  if (ranks.place(problem.weights.size()).all > 0)
+    std::ranges::copy(pick(problem.weights), std::back_inserter(weights_));
   const std::size_t dims = deviations_.size();
   std::vector<double> means(dims);
+  double total = 0;
   for (std::size_t row = 0; row < picks_.size(); ++row) {
     const std::span values = std::span(values_).subspan(row * dims, dims);
-    for (std::size_t j = 0; j < dims; ++j) {
+    const double weight = weights_.empty() ? 1 : weights_[row];
+    const double part = weight / (total += weight);
+    for (std::size_t j = 0; j < dims && weight > 0; ++j) {
       const double surprise = values[j] - means[j];
-      means[j] += surprise / static_cast<double>(row + 1);
-      deviations_[j] += surprise * (values[j] - means[j]) / static_cast<double>(picks_.size());
+      means[j] += part * surprise;
+      deviations_[j] = (1 - part) * (deviations_[j] + part * surprise * surprise);
     }
     if (options.metric == Metric::cosine) normalise<double>(values, values);
   }
   for (double& deviation : deviations_) deviation = std::sqrt(deviation);
 }
+
+template RowSample::RowSample(const Runtime&, const StoredProblem<float>&, const Options&,
+                              const Collective&);
+template RowSample::RowSample(const Runtime&, const StoredProblem<double>&, const Options&,
+                              const Collective&);
 
 }  // namespace coexec::kmeans

@@ -52,7 +52,9 @@ SharedArray<T> drop_unweighted(const Job& job, Table& data, const SharedArray<T>
 
 bool names_a_column(const Job& job, const std::string& word) {
   std::error_code unknown;
-  const bool column = !word.empty() && word != "-" && !std::filesystem::exists(word, unknown);
+  const bool column =
+      !word.empty() && word != "-" &&
+      (!std::filesystem::exists(word, unknown) || std::filesystem::is_directory(word, unknown));
   return job.ranks().each(char{column})[0] != 0;
 }
 
