@@ -1,6 +1,7 @@
 """The table reader: a file gives the clean file's numbers, or an error that names the cause."""
 
 import gzip
+import random
 import struct
 
 from harness import CommandTest, npy, read_npy
@@ -58,6 +59,22 @@ class Spellings(TableTest):
             with self.subTest(spelling):
                 self.assertEqual(self.table(content), CLEAN)
                 self.assertEqual((self.last["rows"], self.last["columns"]), (3, ["a", "b", "c"]))
+
+    def test_every_length_of_number_is_rounded_rightly(self):
+        draw = random.Random(1)
+
+        def spelling():
+            whole, part = ("".join(draw.choices("01599", k=draw.randrange(11))) for _ in range(2))
+            number = (whole or "0") + draw.choice(
+                ["", ".", "." + part, "." + part, "." + part + "e-2"]
+            )
+            return draw.choice(["", "-"]) + number
+
+        rows = [[spelling() for _ in range(40)] for _ in range(200)]
+        for delimiter in ", ":
+            content = "".join(delimiter.join(row) + "\n" for row in rows)
+            found = self.table(content, "--precision", "f64", rows=200)
+            self.assertEqual(found, [list(map(float, row)) for row in rows])
 
     def test_without_one(self):
         for content in (BODY, BODY.replace(",", " "), BODY.replace(",", ";").replace(".", ",")):
