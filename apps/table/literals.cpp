@@ -80,7 +80,8 @@ void append_unquoted(std::string_view field, std::string& text) {
 
 std::optional<std::string_view> inside_brackets(std::string_view line) {
   const auto tidy = [&] {
-    if ((line = trimmed(line)).ends_with(',')) line = trimmed(line.substr(0, line.size() - 1));
+    line = trimmed(line);
+    if (line.ends_with(',')) line = trimmed(line.substr(0, line.size() - 1));
   };
   tidy();
   // The usual row is quickly seen to have nothing else of note.

@@ -32,7 +32,8 @@ template <bool Simple>
     while (at != end && *at == ' ') ++at;
     if (at == end) return false;
     if (!Simple && !row.words.empty() && row.words[column]) {
-      if ((at = end_of_word(at, end, delimiter)) == nullptr) return false;
+      at = end_of_word(at, end, delimiter);
+      if (at == nullptr) return false;
       values[column] = 0;
       kinds[column] = Cell::word;
       continue;
