@@ -13,7 +13,7 @@ set(vector_sources
   distance/distance.cpp distance/kd_tree.cpp
   exact/moves.cpp exact/quick_means.cpp kmeans/open_slots.cpp
   kmeans/yinyang.cpp neighbours/scan.cpp scorers/cpu/byte_rounding.cpp scorers/cpu/byte_scorer.cpp
-  scorers/cpu/quantiser.cpp sort/keys.cpp)
+  scorers/cpu/quantiser.cpp sort/keys.cpp text/decimals.cpp)
 set_source_files_properties(${vector_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Only the integer filter gains from the dot products of later AVX-512.
 set_source_files_properties(kmeans/yinyang.cpp neighbours/scan.cpp

@@ -25,7 +25,7 @@ LAYERS = """
     runtime/c
     kernels/include
     kernels/common
-    kernels/distance kernels/exact
+    kernels/distance kernels/exact kernels/text
     kernels/scorers/cpu kernels/scorers/gpu
     kernels/kmeans kernels/neighbours kernels/sort
     apps/include

@@ -50,7 +50,7 @@ coexec_test(policy_test
   runtime/policy_test.cpp runtime/recorded_runs_test.cpp runtime/simulation.cpp)
 
 coexec_test(jobs_test
-  kernels/bytes_test.cpp kernels/elkan_test.cpp kernels/kd_tree_test.cpp
+  kernels/bytes_test.cpp kernels/decimals_test.cpp kernels/elkan_test.cpp kernels/kd_tree_test.cpp
   kernels/exact_test.cpp kernels/parameters_test.cpp kernels/yinyang_test.cpp
   apps/balancer_test.cpp apps/builds_test.cpp apps/kmeans/gpu_paths_test.cpp
   apps/kmeans/filters_test.cpp apps/kmeans/trust_test.cpp

@@ -12,6 +12,7 @@ namespace coexec::table {
 struct PlainRow {
   char delimiter = ',';
   bool points_may_group = true;  ///< If not, any number with a point is of the kind `point`.
+  const char* limit = nullptr;   ///< The end of the text that the records are in.
   std::vector<bool> words;       ///< For each column, or empty if none has them.
 };
 

@@ -150,6 +150,12 @@ std::size_t Records::end_of_quoted_record(std::size_t end, Record& record) {
   return end;
 }
 
+bool Records::starts_plainly() const {
+  // The minus sign, the point and the digits, in one comparison: signs come at random.
+  const char first = rest_[0];
+  return first >= '-' && first <= '9' && first != syntax_.delimiter;
+}
+
 bool Records::blank(std::string_view text) const {
   if (syntax_.enclosed && text.find_first_not_of("[](){}, \t\r") == npos) return true;
   // \x1a is the end-of-file mark of DOS.
@@ -173,18 +179,29 @@ bool Records::is_comment(std::string_view line) {
   return true;
 }
 
+// Short lines are searched several at a time. A longer stretch would wait for memory.
+bool Records::has_quote_before(std::size_t end) {
+  constexpr std::size_t stretch = 256;
+  if (no_quote_until_ < rest_.data() + end) {
+    const std::string_view ahead = rest_.substr(0, std::max(end, stretch));
+    no_quote_until_ = ahead.data() + std::min(ahead.size(), ahead.find('"'));
+  }
+  return no_quote_until_ < rest_.data() + end;
+}
+
 bool Records::next(Record& record, bool keep_comments) {
   const bool quotes = syntax_.quoting != Quoting::none && syntax_.quoting != Quoting::literals;
   std::size_t emptied = no_line;
   while (!rest_.empty()) {
     std::size_t end = end_of_line(0);
-    const bool comment = is_comment(rest_.substr(0, end));
+    const bool plain = starts_plainly();
+    const bool comment = !plain && is_comment(rest_.substr(0, end));
     record = {{}, line_};
-    if (quotes && !comment) end = end_of_quoted_record(end, record);
+    if (quotes && !comment && has_quote_before(end)) end = end_of_quoted_record(end, record);
     ++line_;
     record.text = rest_.substr(0, end);
     rest_.remove_prefix(std::min(rest_.size(), end + 1));
-    if (comment ? keep_comments : !blank(record.text)) {
+    if (comment ? keep_comments : plain || !blank(record.text)) {
       if (emptied != no_line) oddities_.note(Oddities::emptied, emptied);
       return true;
     }

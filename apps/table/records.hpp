@@ -36,7 +36,7 @@ class Records {
  public:
   /// `text` starts on line `line` of the file called `name`.
   Records(std::string_view name, std::string_view text, const Syntax& syntax, std::size_t line = 1)
-      : name_(name), rest_(text), syntax_(syntax), line_(line) {}
+      : name_(name), rest_(text), syntax_(syntax), line_(line), no_quote_until_(text.data()) {}
 
   /// False at the end. Throws at a line that is too long, or a quote that cannot be right.
   bool next(Record& record, bool keep_comments = false);
@@ -55,12 +55,15 @@ class Records {
   /// A quick test, by the count of delimiters.
   bool has_room_for(std::size_t rows, std::string_view text) const;
   std::size_t end_of_line(std::size_t from) const;
+  bool has_quote_before(std::size_t end);
   std::size_t end_of_quoted_record(std::size_t end, Record& record);
   bool ends_field(std::size_t quote) const;
   /// Of a quote that is open at `end`, where its line ends.
   bool is_stray(std::size_t opening, std::size_t end, std::size_t closing);
   /// As they stand, with quotes as characters.
   Tally rows_in(std::string_view lines);
+  /// Whether the next line is, at a glance, neither blank nor a comment.
+  bool starts_plainly() const;
   bool blank(std::string_view text) const;
   bool starts_comment(std::string_view line) const;
   bool is_comment(std::string_view line);
@@ -69,6 +72,7 @@ class Records {
   std::string_view rest_;
   const Syntax& syntax_;
   std::size_t line_;
+  const char* no_quote_until_;
   std::optional<Splitter> splitter_;
   Oddities oddities_;
 };

@@ -7,6 +7,7 @@
 #include "apps/table/dropping.hpp"
 #include "apps/table/plain_row.hpp"
 #include "apps/table/text_file.hpp"
+#include "kernels/common/float_mode.hpp"
 
 namespace coexec::table {
 namespace {
@@ -42,11 +43,19 @@ namespace {
 
 PlainRow plain_row_of(const TextFile& file) {
   const Syntax& syntax = file.dialect.syntax;
-  PlainRow row{syntax.delimiter, file.decimal == ',' || !file.dialect.has_points};
+  PlainRow row{syntax.delimiter, file.decimal == ',' || !file.dialect.has_points,
+               file.dialect.body.end()};
   if (syntax.quoting == Quoting::literals || std::ranges::count(syntax.shape, Content::text) == 0)
     return row;
   for (const Content content : syntax.shape) row.words.push_back(content == Content::text);
   return row;
+}
+
+/// Quicker than memcmp on a few bytes that were just written one by one.
+bool differ(std::span<const Cell::Kind> a, std::span<const Cell::Kind> b) {
+  std::uint8_t any = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) any |= a[i] ^ b[i];
+  return any != 0;
 }
 
 template <Real T>
@@ -63,10 +72,10 @@ class Parser {
     values_ = allocate_values<T>(runtime, file_.rows, std::max<std::size_t>(1, picks_.size()));
     missing_ = runtime.allocate<std::uint8_t>(file_.rows);
     std::vector<TableStatistics> parts(runtime.workers());
-    runtime.for_each(file_.pieces.size(), 1, [&](const Chunk& piece) {
-      parts[piece.worker].resize(columns_);
-      parse(file_.pieces[piece.begin], parts[piece.worker]);
-    });
+    runtime.for_each(file_.pieces.size(), 1, in_standard_mode([&](const Chunk& piece) {
+                       parts[piece.worker].resize(columns_);
+                       parse(file_.pieces[piece.begin], parts[piece.worker]);
+                     }));
     if (ragged_row_ < file_.rows) refuse_ragged(file_, file_.place.own.begin + ragged_row_);
 
     TableStatistics statistics(columns_);
@@ -92,6 +101,8 @@ class Parser {
     Splitter splitter(file_.dialect.syntax);
     Row cells{std::vector<double>(columns_), std::vector<Cell::Kind>(columns_)};
     RowNarrowing narrowing(columns_);
+    // The original may share a cache line with the cells that another worker writes.
+    const Picks picks = picks_;
     // Rows are counted in runs whose cells are of the same kinds.
     std::vector<Cell::Kind> run_kinds;
     Range run{file_.place.own.begin + piece.first_row, file_.place.own.begin + piece.first_row};
@@ -112,7 +123,7 @@ class Parser {
         if (row >= next_try) next_try = row + rest;
         if (!read_cells(splitter.split(record), row, cells, statistics)) return;
       }
-      if (run.empty() || std::memcmp(cells.kinds.data(), run_kinds.data(), columns_) != 0) {
+      if (run.empty() || differ(cells.kinds, run_kinds)) {
         end_run();
         run_kinds = cells.kinds;
       }
@@ -126,8 +137,8 @@ class Parser {
       };
       missing_[row] = !plain && std::ranges::any_of(picks_, is_missing) ? 1 : 0;
       if (missing_[row] != 0) continue;
-      T* out = values_.get() + row * picks_.size();
-      for (const std::size_t column : picks_) *out++ = static_cast<T>(cells.values[column]);
+      T* out = values_.get() + row * picks.size();
+      for (const std::size_t column : picks) *out++ = static_cast<T>(cells.values[column]);
       if (!plain)
         std::ranges::replace_if(
             cells.values, [](double x) { return std::isinf(x); }, std::nan(""));
