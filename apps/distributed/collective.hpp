@@ -67,6 +67,17 @@ class Collective {
     return join<T>({&own, 1});
   }
 
+  /// Each rank's texts, one after another. None may have a NUL.
+  std::vector<std::string> join_texts(std::span<const std::string> own) const {
+    std::string bytes;
+    for (const std::string& text : own) (bytes += text) += '\0';
+    const std::vector<char> all = join<char>(bytes);
+    std::vector<std::string> texts;
+    for (std::size_t at = 0; at < all.size(); at += texts.back().size() + 1)
+      texts.emplace_back(&all[at]);
+    return texts;
+  }
+
   /// Replaces each value by all the ranks' combined, in order, with its `include`.
   template <class T>
   void combine(std::vector<T>& own) const {

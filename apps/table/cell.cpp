@@ -184,6 +184,12 @@ std::optional<Cell> dressed_number(std::string_view text, char decimal) {
 
 }  // namespace
 
+std::optional<std::size_t> count_in(std::string_view text) {
+  std::size_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
+}
+
 Cell classify(std::string_view field, char decimal) {
   static constexpr std::array<std::string_view, 12> blanks{
       "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "?", "\\N", "."};

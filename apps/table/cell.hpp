@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace coexec::table {
@@ -45,6 +46,9 @@ constexpr std::size_t units_to_a_number = 4;
 
 /// A point or a comma that may be the decimal mark is, unless `decimal` is the other.
 Cell classify(std::string_view field, char decimal = 0);
+
+/// None unless it is only digits.
+std::optional<std::size_t> count_in(std::string_view text);
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 

@@ -1,9 +1,10 @@
 #include "apps/table/columns.hpp"
 
-#include <charconv>
 #include <map>
 
 #include <nlohmann/json.hpp>
+
+#include "apps/table/cell.hpp"
 
 namespace coexec::table {
 namespace {
@@ -31,12 +32,8 @@ std::optional<std::size_t> named(const std::string& file, Names names, std::stri
 
 /// A number means a position even where a header has that number as a name, unless it is too large.
 std::optional<std::size_t> position(const std::string& file, Names names, std::string_view word) {
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  if (error == std::errc() && end == word.data() + word.size() && number >= 1 &&
-      number <= names.size()) {
-    return number - 1;
-  }
+  const std::size_t number = count_in(word).value_or(0);
+  if (number >= 1 && number <= names.size()) return number - 1;
   return named(file, names, word);
 }
 

@@ -2,8 +2,6 @@
 
 #include <strings.h>
 
-#include <charconv>
-
 #include "apps/table/literals.hpp"
 #include "apps/table/read_options.hpp"
 
@@ -13,12 +11,6 @@ namespace {
 /// In either case.
 bool starts_with_word(std::string_view text, std::string_view word) {
   return text.size() >= word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
-}
-
-std::optional<std::size_t> count_in(std::string_view text) {
-  std::size_t count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
 }
 
 std::string_view below(std::string_view text, const Record& record) {

@@ -81,9 +81,10 @@ std::vector<std::size_t> number_columns(const Sample& sample, const SampledRecor
   return columns;
 }
 
-bool mostly_beyond(double widths, const Sample& sample, const SampledRecord& line) {
-  const RowsBelow rows = rows_below(sample, line);
-  const std::vector<std::size_t> columns = number_columns(sample, line);
+constexpr double remote_widths = 10;
+
+bool mostly_beyond(double widths, const SampledRecord& line, const RowsBelow& rows,
+                   std::span<const std::size_t> columns) {
   return 2 * std::ranges::count_if(columns,
                                    [&](std::size_t column) {
                                      return remoteness(line.cells[column].value, rows, column) >
@@ -95,7 +96,7 @@ bool mostly_beyond(double widths, const Sample& sample, const SampledRecord& lin
 }  // namespace
 
 bool is_remote(const Sample& sample, const SampledRecord& line) {
-  return mostly_beyond(10, sample, line);
+  return mostly_beyond(remote_widths, line, rows_below(sample, line), number_columns(sample, line));
 }
 
 Unlikeness unlikeness(const Sample& sample, std::size_t at) {
@@ -124,8 +125,8 @@ Unlikeness unlikeness(const Sample& sample, std::size_t at) {
   // Any two numbers are in order and evenly spaced, and a pair is an outlier often enough.
   const bool several = columns.size() > 2;
   const std::array ways{odd_word,
-                        mostly_beyond(1, sample, line),
-                        several && is_remote(sample, line),
+                        mostly_beyond(1, line, rows, columns),
+                        several && mostly_beyond(remote_widths, line, rows, columns),
                         several && alone(&Traits::whole),
                         alone(&Traits::in_order),
                         alone(&Traits::even),

@@ -31,19 +31,16 @@ class FieldReader {
 
   bool read() {
     // After two numbers in a row that are not short, the rest are not expected to be.
-    for (int misses = 0; misses < 2 && column_ < values_.size();) {
+    for (int misses = 0; column_ < values_.size();) {
       if (!take_delimiter()) return false;
       if (is_word()) {
         if (!take_word()) return false;
-      } else if (take_short_numbers()) {
+      } else if (misses < 2 && take_short_numbers()) {
         misses = 0;
       } else {
         if (!take_number()) return false;
         ++misses;
       }
-    }
-    while (column_ < values_.size()) {
-      if (!take_delimiter() || !(is_word() ? take_word() : take_number())) return false;
     }
     take_spaces();
     return at_ == end_;

@@ -50,9 +50,7 @@ bool Records::has_shape(const Record& line) {
   if (!has_room_for(1, line.text)) return false;
   if (!splitter_) splitter_.emplace(syntax_);
   const std::span fields = splitter_->split(line);
-  if (fields.size() < shape.size() ||
-      !std::ranges::all_of(fields.subspan(shape.size()), &std::string_view::empty))
-    return false;
+  if (!has_width(fields, shape.size())) return false;
   bool any = false;
   for (std::size_t column = 0; column < shape.size(); ++column) {
     if (shape[column] == Content::text) continue;

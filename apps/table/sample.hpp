@@ -25,8 +25,8 @@ struct Sample {
 
   Syntax syntax;
   std::vector<SampledRecord> records;
-  std::vector<SampledRecord>
-      hashed;               ///< Comments above the table that have numbers, and may be rows.
+  /// Comments above the table that have numbers, and may be rows.
+  std::vector<SampledRecord> hashed;
   std::size_t columns = 0;  ///< In most of the records that have numbers.
 };
 

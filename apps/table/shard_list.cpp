@@ -1,7 +1,6 @@
 #include "apps/table/shard_list.hpp"
 
 #include <filesystem>
-#include <sstream>
 
 #include "apps/table/columnar_source.hpp"
 #include "apps/table/folders.hpp"
@@ -34,16 +33,6 @@ bool is_hollow(const Runtime& runtime, const std::string& path, const ReadOption
                           best_reading(path, text, '\n', options).sample.columns == 0);
 }
 
-/// Rank 0's. No path has a NUL.
-std::vector<std::string> agreed(const std::vector<std::string>& own, const Collective& ranks) {
-  std::string joined;
-  for (const std::string& path : own) joined += path + '\0';
-  std::istringstream in(ranks.allgather(joined)[0]);
-  std::vector<std::string> paths;
-  for (std::string path; std::getline(in, path, '\0');) paths.push_back(path);
-  return paths;
-}
-
 }  // namespace
 
 ShardList::ShardList(const Runtime& runtime, std::span<const std::string> given,
@@ -67,8 +56,9 @@ ShardList::ShardList(const Runtime& runtime, std::span<const std::string> given,
     });
     if (paths.empty()) paths = {all[0]};
   }
-  all = agreed(all, ranks);
-  paths = agreed(paths, ranks);
+  // The other ranks have none.
+  all = ranks.join_texts(all);
+  paths = ranks.join_texts(paths);
   if (given.size() == 1 && all[0] != given[0]) {
     name = given[0];
   } else {

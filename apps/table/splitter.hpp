@@ -1,7 +1,9 @@
 // Cuts a record into fields.
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "apps/table/syntax.hpp"
@@ -9,6 +11,12 @@
 struct csv_parser;
 
 namespace coexec::table {
+
+/// Whether there are so many fields, and after them only empty ones.
+inline bool has_width(std::span<const std::string_view> fields, std::size_t width) {
+  return fields.size() >= width &&
+         std::ranges::all_of(fields.subspan(width), &std::string_view::empty);
+}
 
 class Splitter {
  public:

@@ -157,9 +157,7 @@ class Parser {
   /// False if the row is ragged.
   bool read_cells(std::span<const std::string_view> fields, std::size_t row, Row& cells,
                   TableStatistics& statistics) {
-    const std::size_t width = file_.dialect.names.size();
-    if (fields.size() < width ||
-        !std::ranges::all_of(fields.subspan(width), &std::string_view::empty) ||
+    if (!has_width(fields, file_.dialect.names.size()) ||
         file_.unpacking.unpack(fields, cells.unpacked)) {
       const std::lock_guard lock(mutex_);
       ragged_row_ = std::min<std::size_t>(ragged_row_, row);

@@ -2,6 +2,7 @@
 // and in any order of work.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 
@@ -34,6 +35,13 @@ class Random {
 
   std::uint64_t key_;
 };
+
+/// The sum of four uniform draws, scaled to unit variance: near enough to a normal distribution.
+inline double near_normal(std::uint64_t draw) {
+  double sum = 0;
+  for (int part = 0; part < 4; ++part, draw >>= 16) sum += static_cast<double>(draw & 0xffff);
+  return (sum - 2 * 0xffff) * 0x1p-16 * std::sqrt(3.0);
+}
 
 /// Steps of this size, modulo `count`, reach every place once, and spread evenly from the start.
 inline std::uint64_t scattering_stride(std::uint64_t count) {

@@ -10,13 +10,6 @@
 namespace coexec::cli {
 namespace {
 
-/// The sum of four uniform draws, scaled to unit variance: near enough to a normal distribution.
-double near_normal(std::uint64_t draw) {
-  double sum = 0;
-  for (int part = 0; part < 4; ++part, draw >>= 16) sum += static_cast<double>(draw & 0xffff);
-  return (sum - 2 * 0xffff) * 0x1p-16 * std::sqrt(3.0);
-}
-
 template <Real T>
 std::shared_ptr<const void> draw_values(const Generated& shape) {
   constexpr double spread = 0.5;

@@ -1,6 +1,6 @@
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "apps/cli/report/chart.hpp"
 #include "apps/cli/report/page.hpp"
@@ -142,8 +142,7 @@ void add_setup(report::Page& page, const Config& config, std::span<const Row> ro
   const Json options =
       without(config.source.value("options", Json::object()),
               [&](const std::string& key) { return std::ranges::count(config.keys, key) > 0; });
-  std::string swept;
-  for (const std::string& key : config.keys) swept += (swept.empty() ? "" : ", ") + key;
+  const std::string swept = fmt::format("{}", fmt::join(config.keys, ", "));
   const std::string devices = reported(rows, "devices", "; ");
   page.list(
       {{"Job", word_for(config.source["command"]) +

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "kernels/common/random.hpp"
+
 namespace coexec::kmeans {
 namespace {
 
@@ -37,15 +39,7 @@ void compare_starts(const Runtime& runtime, const Problem<double>& sample, bool 
   for (std::size_t i = 0; i < found.size(); ++i) candidates[i]->stability = found[i];
 }
 
-/// Nearly so: the sum of a draw's four quarters, about its mean.
-double normal_of(std::uint64_t draw) {
-  double sum = 0;
-  for (int quarter = 0; quarter < 4; ++quarter)
-    sum += static_cast<std::uint16_t>(draw >> 16 * quarter);
-  return sum * 0x1p-16 - 2;
-}
-
-/// What k clusters score in one normal cloud with the rows' covariance, to a factor. Each of its
+/// What k clusters score in one normal cloud with the rows' covariance. Each of its
 /// points is the sum of the centred rows with normal weights.
 double silhouette_of_a_cloud(const Runtime& runtime, Rows<double> rows, std::size_t k) {
   const std::size_t count =
@@ -56,7 +50,7 @@ double silhouette_of_a_cloud(const Runtime& runtime, Rows<double> rows, std::siz
     std::vector<double> weights(rows.count);
     for (std::size_t point = some.begin; point < some.end; ++point) {
       for (std::size_t row = 0; row < rows.count; ++row)
-        weights[row] = normal_of(Random(point)(row)) / size;
+        weights[row] = near_normal(Random(point)(row)) / size;
       // Weights that add up to zero centre the rows.
       const double mean =
           std::reduce(weights.begin(), weights.end()) / static_cast<double>(rows.count);

@@ -30,8 +30,9 @@ class KmeansCommand final : public LabellingCommand {
   void fit(Job& job, const kmeans::StoredProblem<T>& problem, const kmeans::RowSample* sample,
            Findings& findings) const;
   template <Real T>
-  void write_report(Job& job, const Table& table, const kmeans::StoredProblem<T>& problem,
-                    const kmeans::RowSample& sample, const Findings& findings) const;
+  void write_report(Job& job, const Table& table, const std::string& weights_column,
+                    const kmeans::StoredProblem<T>& problem, const kmeans::RowSample& sample,
+                    const Findings& findings) const;
   void write_outputs(Job& job, const Input& input, const Table& table,
                      const Findings& findings) const;
 
@@ -243,7 +244,7 @@ void KmeansCommand::fit(Job& job, const kmeans::StoredProblem<T>& problem,
 }
 
 template <Real T>
-void KmeansCommand::write_report(Job& job, const Table& table,
+void KmeansCommand::write_report(Job& job, const Table& table, const std::string& weights_column,
                                  const kmeans::StoredProblem<T>& problem,
                                  const kmeans::RowSample& sample, const Findings& findings) const {
   const Model& model = findings.model;
@@ -252,7 +253,6 @@ void KmeansCommand::write_report(Job& job, const Table& table,
   const auto weight_of = [&](std::size_t row) {
     return problem.weights.empty() ? 1 : problem.weights[row];
   };
-  const std::string weights_column = names_a_column(job, weights_) ? weights_ : "";
   const kmeans::Profile profile(
       model, findings.labelling.sizes,
       kmeans::plain_means<T>(job.runtime(), model, problem.rows, problem.weights, labels,
@@ -322,7 +322,7 @@ Findings KmeansCommand::cluster(Job& job, const table::ReadOptions& read, Input&
   write_outputs(job, input, table, findings);
   if (report_.empty()) return findings;
   if (!sample) sample.emplace(job.runtime(), problem, fit_options(), job.ranks());
-  write_report(job, input.table, problem, *sample, findings);
+  write_report(job, input.table, read.weights, problem, *sample, findings);
   return findings;
 }
 

@@ -1,7 +1,5 @@
 #include "apps/cli/commands/kmeans/provenance.hpp"
 
-#include <sstream>
-
 #include <fmt/format.h>
 
 #include "apps/cli/report/words.hpp"
@@ -35,24 +33,19 @@ std::string several(std::size_t count, const char* noun) {
 
 std::vector<std::string> first_dropped(const Runtime& runtime, const table::Table& table,
                                        const Collective& ranks) {
-  std::string own;
+  const std::size_t name = table.sharded ? 0 : table.own_files()[0].name.size() + 1;
+  std::vector<std::string> own;
   for (std::size_t at = 0, row = 0;
        at < table.file_rows && table.rows < table.file_rows && at - row < most_dropped; ++at) {
     if (row < table.rows && table.file_row(row) == at) {
       ++row;
       tend_at(runtime, row);
     } else {
-      own += table.locate_in_file(at).substr(table.sharded ? 0
-                                                           : table.own_files()[0].name.size() + 1) +
-             '\0';
+      own.push_back(table.locate_in_file(at).substr(name));
     }
   }
-  std::vector<std::string> places;
-  for (const std::string& bytes : ranks.allgather(own)) {
-    std::istringstream in(bytes);
-    for (std::string place; places.size() < most_dropped && std::getline(in, place, '\0');)
-      places.push_back(place);
-  }
+  std::vector<std::string> places = ranks.join_texts(own);
+  places.resize(std::min(places.size(), most_dropped));
   return places;
 }
 

@@ -28,15 +28,16 @@ std::string scatter(const Model& model, const RowSample& sample, std::span<const
           fmt::format("principal component {}: {} of variance", j + 1, percent(component.share));
       places.at(j++) = std::move(component.scores);
     }
-  }
-  for (std::size_t j = 0; rows.dims <= 2 && j < rows.dims; ++j) {
+  } else {
     const bool unit = model.metric == Metric::cosine;
-    axes.at(j).name = table::plain_name(model.source.columns[j]) + (unit ? ", at unit length" : "");
-    places.at(j).clear();
-    for (std::size_t row = 0; row < rows.count; ++row) {
-      places.at(j).push_back(model.scaling && !unit
-                                 ? rows[row][j] * model.scaling->scales[j] + model.scaling->means[j]
-                                 : rows[row][j]);
+    std::vector<double> values(rows.values().begin(), rows.values().end());
+    if (model.scaling && !unit) values = model.scaling->restore(std::move(values));
+    for (std::size_t j = 0; j < rows.dims; ++j) {
+      axes.at(j).name =
+          table::plain_name(model.source.columns[j]) + (unit ? ", at unit length" : "");
+      places.at(j).clear();
+      for (std::size_t at = j; at < values.size(); at += rows.dims)
+        places.at(j).push_back(values[at]);
     }
   }
   std::vector<Series> clusters(model.k(), {"", Series::Style::dots});
