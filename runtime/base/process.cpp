@@ -47,7 +47,7 @@ T tighter(T a, T b) {
 }  // namespace
 
 bool in_forked_child() {
-  // The runtime's only process-wide state: a child must know even in a runtime of its own making.
+  // For the whole process: a child must know even in a runtime of its own making.
   // Asking for the process's number would add a system call to every launch.
   static std::atomic<bool> forked = false;
   [[maybe_unused]] static const int watching =
