@@ -19,7 +19,7 @@ endfunction()
 
 coexec_test(runtime_test
   runtime/arrays_test.cpp runtime/c_api_test.cpp runtime/cache_test.cpp runtime/drivers_test.cpp
-  runtime/embedding_test.cpp runtime/exit_test.cpp runtime/faults_test.cpp runtime/log_test.cpp
+  runtime/embedding_test.cpp runtime/ending_test.cpp runtime/faults_test.cpp runtime/log_test.cpp
   runtime/loop_test.cpp runtime/mistakes_test.cpp runtime/parts_test.cpp runtime/sharing_test.cpp)
 coexec_test(share_test
   runtime/share/calls_test.cpp runtime/share/hazards_test.cpp runtime/share/policy_test.cpp

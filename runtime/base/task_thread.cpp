@@ -123,7 +123,9 @@ void TaskThread::stop(const std::function<bool()>& give_up) {
   }
   if (!thread_.joinable()) return;
   inbox_->posted.notify();
-  inbox_->await_end(give_up) ? thread_.join() : Stragglers::add(inbox_, std::move(thread_));
+  // A task may have held the last handle to the thread's owner.
+  const bool ended = thread_.get_id() != std::this_thread::get_id() && inbox_->await_end(give_up);
+  ended ? thread_.join() : Stragglers::add(inbox_, std::move(thread_));
 }
 
 }  // namespace coexec::detail

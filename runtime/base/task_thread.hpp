@@ -19,8 +19,8 @@ class TaskThread {
 
   /// `task` must not throw, and must own whatever it uses. The first starts the thread.
   void post(std::function<void()> task);
-  /// Waits for the tasks so far and ends the thread, unless `give_up` says to leave it. The
-  /// process's exit then waits for it, briefly.
+  /// Waits for the tasks so far and ends the thread, unless `give_up` says to leave it, or it is
+  /// the caller. The process's exit then waits for it, briefly.
   void stop(const std::function<bool()>& give_up);
 
  private:

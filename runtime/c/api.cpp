@@ -96,8 +96,7 @@ detail::ArraySpec spec_of(int role, int type, std::size_t per_item, std::size_t 
 coexec_status mirror_of(const coexec_runtime* runtime, const detail::MirrorSpec& spec,
                         coexec_mirror** mirror) {
   return make(mirror, [&] {
-    const auto state = make_mirror(detail::RuntimeState::of(given(runtime)->runtime), spec);
-    return coexec_mirror{detail::MirrorBase(state), state};
+    return detail::MirrorBase(detail::RuntimeState::of(given(runtime)->runtime), spec);
   });
 }
 
@@ -230,7 +229,7 @@ coexec_status coexec_mirror_hold(const coexec_mirror* mirror, int held) {
 }
 
 void coexec_mirror_release(coexec_mirror* mirror) {
-  if (mirror != nullptr) detail::BoundMirror::of(mirror->state).release_when_idle();
+  if (mirror != nullptr) detail::BoundMirror::of(mirror->state()).release_when_idle();
   delete mirror;
 }
 

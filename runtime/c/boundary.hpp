@@ -10,9 +10,7 @@ struct coexec_runtime {
   coexec::Runtime runtime;
 };
 struct coexec_array : coexec::Array {};
-struct coexec_mirror : coexec::detail::MirrorBase {
-  std::shared_ptr<coexec::detail::MirrorState> state;
-};
+struct coexec_mirror : coexec::detail::MirrorBase {};
 struct coexec_body : coexec::DeviceBody {};
 struct coexec_loop {
   void (*begin)(void*, int) = nullptr;

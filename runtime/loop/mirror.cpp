@@ -16,13 +16,12 @@ MirrorMemory& idle(const std::shared_ptr<MirrorState>& state, const char* action
 
 }  // namespace
 
-std::shared_ptr<MirrorState> make_mirror(const std::shared_ptr<RuntimeState>& runtime,
-                                         const MirrorSpec& spec) {
-  auto state = std::make_shared<BoundMirror>();
-  state->runtime = runtime;
-  state->memory = std::make_shared<MirrorMemory>(spec, *runtime->devices);
-  state->storage = state->memory->storage();
-  return state;
+MirrorBase::MirrorBase(std::shared_ptr<RuntimeState> runtime, const MirrorSpec& spec)
+    : runtime_(std::move(runtime)), state_(std::make_shared<BoundMirror>()) {
+  BoundMirror& bound = BoundMirror::of(state_);
+  bound.runtime = runtime_;
+  bound.memory = std::make_shared<MirrorMemory>(spec, *runtime_->devices);
+  bound.storage = bound.memory->storage();
 }
 
 void BoundMirror::release_when_idle() noexcept {
@@ -36,8 +35,9 @@ void BoundMirror::end_use() noexcept {
   try {
     if (std::exchange(memory->held, false)) memory->complete_home([] { return false; });
   } catch (const std::exception& error) {
-    runtime->log->warn("{}", error.what());
-    runtime->deliver_log();
+    const std::shared_ptr<RuntimeState> owner = runtime.lock();
+    owner->log->warn("{}", error.what());
+    owner->deliver_log();
   }
 }
 
@@ -63,7 +63,7 @@ void MirrorBase::exchange(const MirrorBase& other) const {
   BoundMirror& ours = BoundMirror::of(state_);
   BoundMirror& theirs = BoundMirror::of(other.state_);
   if (idle(state_, "swapped").host().size() != idle(other.state_, "swapped").host().size() ||
-      ours.runtime != theirs.runtime) {
+      runtime_ != other.runtime_) {
     throw Error("mirrors to be swapped must have one size and one runtime");
   }
   std::swap(ours.memory, theirs.memory);

@@ -18,7 +18,9 @@ struct BoundMirror : MirrorState {
   void release_when_idle() noexcept;
   void end_use() noexcept;
 
-  std::shared_ptr<RuntimeState> runtime;
+  /// Its handles and its loops keep this alive. A device's thread may be the last to hold a role,
+  /// and the runtime should end on the caller's, which then waits for the driver.
+  std::weak_ptr<RuntimeState> runtime;
   std::shared_ptr<MirrorMemory> memory;
   std::atomic<unsigned> passes = 0;  ///< That are using it.
   std::atomic<bool> to_be_released = false;

@@ -26,7 +26,7 @@ void check_array(const ArrayState& array, const std::string& name, std::size_t i
   if (array.role() == Role::partial && array.workers() < runtime.workers)
     throw Error(name + " has a partial that another runtime made");
   if (!array.mirror()) return;
-  if (BoundMirror::of(array.mirror()).runtime.get() != &runtime)
+  if (BoundMirror::of(array.mirror()).runtime.lock().get() != &runtime)
     throw Error(name + " has a mirror that another runtime made");
   if (has_body(body) && !body.whole_arrays)
     throw Error(name + " has a mirror, which needs a whole-array body");

@@ -57,7 +57,7 @@ Buffer Call::retain(std::size_t index, const KernelArgument& argument) const {
   if (argument.kind == KernelArgument::Kind::buffer && argument.pointer != nullptr)
     return share(static_cast<cl_mem>(argument.pointer));
   if (is_role(argument)) {
-    if (BoundMirror::of(argument.array->mirror()).runtime.get() != runtime_)
+    if (BoundMirror::of(argument.array->mirror()).runtime.lock().get() != runtime_)
       throw Error(fmt::format("argument {} is a mirror that another runtime made", index));
     home_of(*argument.array);
   } else if (argument.kind == KernelArgument::Kind::array &&

@@ -67,7 +67,7 @@ class SharedLoop final : public LoopBase {
   }
   SharedLoop(const SharedLoop&) = delete;
   SharedLoop& operator=(const SharedLoop&) = delete;
-  // A mirror keeps the runtime, which must not end on a thread of its own.
+  // The end of a mirror's use needs the runtime, of which this may be the last holder.
   ~SharedLoop() override {
     if (deferred_mirrors_) enqueued_.finish();
   }

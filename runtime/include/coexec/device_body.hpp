@@ -96,7 +96,7 @@ inline constexpr struct Keep {
 /// Made by Runtime::kernel, Runtime::whole_kernel or Runtime::callback.
 ///
 /// Its functions run on a device's thread, which outlives the loop if the driver hangs. They must
-/// capture by value.
+/// capture by value. One that captures a Runtime or a Mirror may keep the runtime for that long.
 struct DeviceBody {
   std::string source;
   std::string name;

@@ -16,12 +16,9 @@ struct MirrorSpec {
   std::size_t bytes = 0;
 };
 
-std::shared_ptr<MirrorState> make_mirror(const std::shared_ptr<RuntimeState>& runtime,
-                                         const MirrorSpec& spec);
-
 class MirrorBase {
  public:
-  explicit MirrorBase(std::shared_ptr<MirrorState> state) : state_(std::move(state)) {}
+  MirrorBase(std::shared_ptr<RuntimeState> runtime, const MirrorSpec& spec);
 
   /// Until release(), the caller keeps away from the home, and results stay where they were made.
   void hold() const;
@@ -31,8 +28,10 @@ class MirrorBase {
   std::span<std::byte> bytes() const;
   Array as(ArraySpec spec) const;
   void exchange(const MirrorBase& other) const;
+  const std::shared_ptr<MirrorState>& state() const { return state_; }
 
  private:
+  std::shared_ptr<RuntimeState> runtime_;
   std::shared_ptr<MirrorState> state_;
 };
 

@@ -133,21 +133,20 @@ class Runtime {
   template <WritableHostData R>
   Mirror<std::ranges::range_value_t<R>> mirror(R&& data) const {
     using T = std::ranges::range_value_t<R>;
-    return Mirror<T>(detail::make_mirror(
-        state_, {.host = std::ranges::data(data), .bytes = std::ranges::size(data) * sizeof(T)}));
+    return Mirror<T>(
+        state_, {.host = std::ranges::data(data), .bytes = std::ranges::size(data) * sizeof(T)});
   }
 
   /// Over `count` elements of a buffer in the adopted context, which it retains.
   template <Element T>
   Mirror<T> mirror(_cl_mem* buffer, std::size_t count, std::size_t byte_offset = 0) const {
-    return Mirror<T>(detail::make_mirror(
-        state_, {.buffer = buffer, .offset = byte_offset, .bytes = count * sizeof(T)}));
+    return Mirror<T>(state_, {.buffer = buffer, .offset = byte_offset, .bytes = count * sizeof(T)});
   }
 
   /// Over the start of an allocation from clSVMAlloc, coarse-grained or fine.
   template <Element T>
   Mirror<T> mirror_svm(T* pointer, std::size_t count) const {
-    return Mirror<T>(detail::make_mirror(state_, {.svm = pointer, .bytes = count * sizeof(T)}));
+    return Mirror<T>(state_, {.svm = pointer, .bytes = count * sizeof(T)});
   }
 
   template <Element T>

@@ -1,11 +1,13 @@
-// A program may exit while a thread that it left behind is still in the driver.
-#include <gtest/gtest.h>
+// A runtime, or the whole program, may end while a device's thread is still in the driver.
+#include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <future>
 #include <thread>
+#include <utility>
 
 #include "tests/support/environment.hpp"
 #include "tests/support/opencl_shim.hpp"
@@ -13,6 +15,76 @@
 // NOLINTBEGIN(concurrency-mt-unsafe): exit() beside other threads is what is tested.
 namespace coexec::test {
 namespace {
+
+/// Leaves the device building a loop that has ended, until `go_on` returns. The runtime's options
+/// hold the result, which so tells whether the runtime has ended too.
+std::weak_ptr<int> end_during_a_build(const std::function<DeviceBody(const Runtime&)>& body,
+                                      const std::function<void()>& on_return,
+                                      const std::function<void()>& go_on) {
+  const auto token = std::make_shared<int>();
+  Options options = uncached(on_device(Split::fixed(100)));
+  options.on_pass = [token](const PassStats& /*stats*/) {};
+  const Runtime runtime(options);
+  const Hook hook(Hook::Before::build, [&runtime, go_on] {
+    runtime.cancel();
+    go_on();
+  });
+  Loop loop = runtime.loop(
+      64, [](Range) {}, body(runtime));
+  EXPECT_THROW(loop.run(), Cancelled);
+  on_return();
+  return token;
+}
+
+TEST(Ending, ARuntimeWaitsForADeviceThatStillHasItsMirror) {
+  std::vector<int> home(64);
+  std::promise<void> returned;
+  const std::weak_ptr<int> runtime = end_during_a_build(
+      [&](const Runtime& made) {
+        return Runtime::whole_kernel("kernel void f(global const int* x) {}", "f",
+                                     made.mirror(home).input());
+      },
+      [&] { returned.set_value(); },
+      [pass = returned.get_future().share()] {
+        pass.wait();
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      });
+  EXPECT_TRUE(runtime.expired());
+}
+
+TEST(Ending, ARuntimeThatOnlyItsDeviceStillHoldsEndsThere) {
+  std::promise<void> dropped;
+  const std::weak_ptr<int> runtime = end_during_a_build(
+      [](const Runtime& made) {
+        DeviceBody body = Runtime::kernel("kernel void f() {}", "");
+        body.enqueue = [made](const Launch& launch) {
+          launch.run("f", {}, 1, {});
+          return nullptr;
+        };
+        return body;
+      },
+      [] {}, [handles = dropped.get_future().share()] { handles.wait(); });
+  EXPECT_FALSE(runtime.expired());
+  dropped.set_value();
+  for (int wait = 0; wait < 30000 && !runtime.expired(); ++wait)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_TRUE(runtime.expired());
+}
+
+TEST(Ending, AMirrorKeepsItsRuntimeAndItsRolesDoNot) {
+  std::vector<int> home(64);
+  auto token = std::make_shared<int>();
+  const std::weak_ptr<int> runtime = token;
+  Options options = on_cpu();
+  options.on_pass = [token = std::move(token)](const PassStats& /*stats*/) {};
+  std::optional mirror = Runtime(std::exchange(options, {})).mirror(home);
+  const Array role = mirror->input();
+  EXPECT_FALSE(runtime.expired());
+  mirror.reset();
+  EXPECT_TRUE(runtime.expired());
+  const auto use = [&] { Runtime(on_cpu()).loop(64, [](Range) {}, {}, {.arrays = {role}}); };
+  EXPECT_THAT(error_of(use), testing::HasSubstr("a mirror that another runtime made"));
+}
 
 constexpr int torn_down_under_a_thread = 3;
 
