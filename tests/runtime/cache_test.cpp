@@ -92,8 +92,7 @@ TEST(ProgramCache, AJobThatEndsBeforeItsBuildWaitsOnlyIfThatHasHappenedBefore) {
     const Runtime runtime(options);
     const Hook hook(Hook::Before::build, [&] {
       building = true;
-      for (int wait = 0; wait < 500 && !ended; ++wait)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      poll_until([&] { return ended.load(); }, 500);
     });
     {
       EveryRole loop(runtime, 100, false);

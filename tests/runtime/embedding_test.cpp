@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <thread>
 
 #include <coexec/coexec.h>
 
@@ -19,7 +18,6 @@ namespace coexec::test {
 namespace {
 
 using namespace detail;
-using namespace std::chrono_literals;
 
 constexpr std::size_t width = 70;
 constexpr std::size_t height = 61;
@@ -216,8 +214,7 @@ TEST_F(Embedding, NothingIsRetainedAfterwards) {
     EXPECT_NE(references(), before);
   }
   // A driver lets go of its finished commands in its own time.
-  for (int wait = 0; wait < 5000 && references() != before; ++wait)
-    std::this_thread::sleep_for(1ms);
+  poll_until([&] { return references() == before; }, 5000);
   EXPECT_EQ(references(), before);
 }
 

@@ -66,8 +66,7 @@ TEST(Ending, ARuntimeThatOnlyItsDeviceStillHoldsEndsThere) {
       [] {}, [handles = dropped.get_future().share()] { handles.wait(); });
   EXPECT_FALSE(runtime.expired());
   dropped.set_value();
-  for (int wait = 0; wait < 30000 && !runtime.expired(); ++wait)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  poll_until([&] { return runtime.expired(); }, 30000);
   EXPECT_TRUE(runtime.expired());
 }
 
@@ -110,7 +109,7 @@ void abandon_a_launch() {
   options.patience = 1e5;
   const Runtime runtime(options);
   Loop loop = runtime.loop(
-      100, [](Range) {}, Runtime::kernel("kernel void f(ulong first, ulong count) {}", "f"));
+      100, [](Range) {}, idle_kernel());
   loop.run();
   std::atexit([] { _exit(in_driver ? torn_down_under_a_thread : 0); });
   const Hook hang(Hook::Before::launch, [] {

@@ -14,10 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-DeviceBody idle_kernel() {
-  return Runtime::kernel("kernel void f(ulong first, ulong count) {}", "f");
-}
-
 TEST(Loop, AFixedShareIsExactToTheChunk) {
   Options options = on_device(Split::fixed(37));
   options.chunk = 100;
@@ -163,7 +159,7 @@ TEST(Loop, AdoptsAQueueAndGivesItBack) {
       EXPECT_GT(references(), 1);
     }
     // A driver lets go of its finished commands in its own time.
-    for (int wait = 0; wait < 5000 && references() > 1; ++wait) std::this_thread::sleep_for(1ms);
+    poll_until([&] { return references() <= 1; }, 5000);
     EXPECT_EQ(references(), 1);
     clReleaseCommandQueue(queue);
   }

@@ -149,8 +149,7 @@ TEST(OpeningEarly, StatedWorkOpensAndBuildsWithNoLoop) {
   const Fault meter;
   const Runtime runtime(unnamed_device());
   runtime.expect({.core_seconds = 10, .bodies = {stated_kernel()}});
-  for (int wait = 0; wait < 60000 && meter.compilations() < chosen; ++wait)
-    std::this_thread::sleep_for(1ms);
+  poll_until([&] { return meter.compilations() >= chosen; }, 60000);
   ASSERT_EQ(meter.compilations(), chosen);
   EXPECT_TRUE(runtime
                   .loop(

@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <thread>
 
 #include "runtime/opencl/discovery.hpp"
 #include "tests/support/poses.hpp"
@@ -69,6 +70,14 @@ std::vector<MemoryKind> memory_kinds() {
   std::vector kinds{MemoryKind::mapped, MemoryKind::copy};
   if (devices().at(std::stoul(device())).fine_grained_svm) kinds.push_back(MemoryKind::svm);
   return kinds;
+}
+
+DeviceBody idle_kernel() {
+  return Runtime::kernel("kernel void f(ulong first, ulong count) {}", "f");
+}
+
+void poll_until(const std::function<bool()>& done, int tries) {
+  for (; tries > 0 && !done(); --tries) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 std::string error_of(const std::function<void()>& action) {

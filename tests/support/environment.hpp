@@ -50,6 +50,11 @@ struct Log {
   std::vector<std::string> details;
 };
 
+DeviceBody idle_kernel();
+
+/// Asks each millisecond, and returns after so many tries even if it is not `done`.
+void poll_until(const std::function<bool()>& done, int tries);
+
 /// The message of the Error that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 
